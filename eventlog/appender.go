@@ -1,0 +1,104 @@
+package eventlog
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/fleetfold/fleetfold/events"
+)
+
+// decisionRoom is kept free in every fact, so that a decision which quotes all of it still fits.
+const decisionRoom = 64 << 10
+
+// An Appender adds facts to a hub's log, exactly once. It is not safe for concurrent use.
+type Appender struct {
+	hub    *Hub
+	writer writer
+	head   events.Position
+}
+
+// Appender opens the hub's log for writing at its present end, creating the stream if need be.
+// The caller should hold the hub's [RoleBridge] lease.
+func (h *Hub) Appender(ctx context.Context) (*Appender, error) {
+	name := resourceName(h.name, factsPart)
+	existing, err := h.store.openStream(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	if existing == nil || existing.info.State.LastSeq == 0 {
+		if err := h.checkNoDecisions(ctx); err != nil {
+			return nil, err
+		}
+	}
+	stream, err := h.store.ensureStream(ctx, h.store.streamConfig(name, events.FactPrefix(h.name)+">"))
+	if err != nil {
+		return nil, err
+	}
+	appender := &Appender{hub: h, writer: writer{stream: stream}}
+	if stream.info.State.LastSeq > 0 {
+		log := &Log{hub: h, stream: stream}
+		if err := log.checkFormat(ctx); err != nil {
+			return nil, err
+		}
+		if appender.head, err = log.Head(ctx); err != nil {
+			return nil, err
+		}
+		appender.writer.last = appender.head.Sequence
+	}
+	return appender, nil
+}
+
+func (h *Hub) checkNoDecisions(ctx context.Context) error {
+	for _, projection := range events.Projections() {
+		stream, err := h.store.openStream(ctx, resourceName(h.name, string(projection)))
+		if err != nil {
+			return err
+		}
+		if stream != nil && stream.info.State.Msgs > 0 {
+			return fmt.Errorf("hub %q: %w", h.name, ErrForeignDecisions)
+		}
+	}
+	return nil
+}
+
+// Head returns the position of the last fact that was added, flushed or not.
+func (a *Appender) Head() events.Position { return a.head }
+
+// Pending returns how many facts are not yet known to be stored.
+func (a *Appender) Pending() int { return len(a.writer.pending) }
+
+// Add chains a fact to the log and holds it for [Appender.Flush]. In an empty log it first adds the
+// opening fact. After an error, such as [ErrTooLarge], the body is not added and the appender stays usable.
+func (a *Appender) Add(at time.Time, body events.Body) (events.Fact, error) {
+	if _, opens := body.(events.LogOpened); a.head.Sequence == 0 && !opens {
+		if _, err := a.Add(at, events.LogOpened{Log: uuid.New(), Format: events.Format}); err != nil {
+			return events.Fact{}, err
+		}
+	}
+	fact, err := a.head.Next(at, body)
+	if err != nil {
+		return events.Fact{}, err
+	}
+	return fact, a.Copy(fact)
+}
+
+// Copy holds a fact from an archive for [Appender.Flush]. It must be the one that follows the head.
+func (a *Appender) Copy(fact events.Fact) error {
+	if err := a.head.Check(fact); err != nil {
+		return err
+	}
+	msg, err := pack(events.FactPrefix(a.hub.name)+fact.Subject, fact.Header(), fact.Data, a.writer.payloadLimit()-decisionRoom)
+	if err != nil {
+		return err
+	}
+	a.writer.pending, a.head = append(a.writer.pending, msg), fact.Position
+	return nil
+}
+
+// Flush returns once every added fact is stored and synced. It rides out a lost connection or a
+// change of leader. After [ErrConflict] or [ErrReplaced] the appender is of no more use; after any
+// other error Flush may be called again.
+func (a *Appender) Flush(ctx context.Context) error { return a.writer.flush(ctx) }

@@ -1,0 +1,118 @@
+package eventlog
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"time"
+
+	"github.com/klauspost/compress/zstd"
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+// Lines is the content of a snapshot: records without line breaks. A line is valid until the next is yielded.
+type Lines = iter.Seq2[[]byte, error]
+
+// blobTimeout bounds one transfer, which the client would otherwise give only a few seconds.
+const blobTimeout = 10 * time.Minute
+
+// openBlobs returns nil if there is no such object store.
+func (s *Store) openBlobs(ctx context.Context, name string) (jetstream.ObjectStore, error) {
+	blobs, err := retry(ctx, func() (jetstream.ObjectStore, error) { return s.js.ObjectStore(ctx, name) })
+	if errors.Is(err, jetstream.ErrBucketNotFound) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, fmt.Errorf("open object store %s: %w", name, err)
+	}
+	return blobs, nil
+}
+
+func (s *Store) ensureBlobs(ctx context.Context, name string) (jetstream.ObjectStore, error) {
+	if blobs, err := s.openBlobs(ctx, name); blobs != nil || err != nil {
+		return blobs, err
+	}
+	blobs, err := retry(ctx, func() (jetstream.ObjectStore, error) {
+		return s.js.CreateObjectStore(ctx, jetstream.ObjectStoreConfig{Bucket: name, Replicas: s.options.Replicas})
+	})
+	if err != nil {
+		return nil, fmt.Errorf("create object store %s: %w", name, err)
+	}
+	return blobs, nil
+}
+
+// putLines stores lines as one object, compressed with Zstandard.
+func putLines(ctx context.Context, blobs jetstream.ObjectStore, meta jetstream.ObjectMeta, lines Lines) error {
+	var compressed bytes.Buffer
+	w, err := zstd.NewWriter(&compressed, zstd.WithEncoderConcurrency(1))
+	if err != nil {
+		return err
+	}
+	for line, err := range lines {
+		if err == nil {
+			_, err = w.Write(append(line, '\n'))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if err := w.Close(); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, blobTimeout)
+	defer cancel()
+	_, err = blobs.Put(ctx, meta, &compressed)
+	return err
+}
+
+// getLines yields an object's lines. It fetches the chunks as a stream read, because the client's
+// own reader waits out its whole timeout when the last chunk is damaged. Zstandard's checksum and
+// framing expose any that are missing.
+func (s *Store) getLines(ctx context.Context, info *jetstream.ObjectInfo) Lines {
+	return func(yield func([]byte, error) bool) {
+		compressed, err := s.getChunks(ctx, info)
+		var r *zstd.Decoder
+		if err == nil {
+			r, err = zstd.NewReader(compressed)
+		}
+		if err != nil {
+			yield(nil, err)
+			return
+		}
+		defer r.Close()
+		scanner := bufio.NewScanner(r)
+		scanner.Buffer(make([]byte, 0, 1<<20), maxInflated)
+		for scanner.Scan() {
+			if !yield(scanner.Bytes(), nil) {
+				return
+			}
+		}
+		if err := scanner.Err(); err != nil {
+			yield(nil, err)
+		}
+	}
+}
+
+func (s *Store) getChunks(ctx context.Context, info *jetstream.ObjectInfo) (io.Reader, error) {
+	stream, err := s.openStream(ctx, "OBJ_"+info.Bucket)
+	if err != nil {
+		return nil, err
+	}
+	var content bytes.Buffer
+	if stream != nil {
+		for chunk, err := range stream.read(ctx, query{through: Follow - 1, filters: []string{"$O." + info.Bucket + ".C." + info.NUID}}) {
+			if err != nil {
+				return nil, err
+			}
+			content.Write(chunk.payload)
+		}
+	}
+	if uint64(content.Len()) != info.Size { //nolint:gosec // A length is not negative.
+		return nil, fmt.Errorf("object %s has %d of its %d bytes", info.Name, content.Len(), info.Size)
+	}
+	return &content, nil
+}

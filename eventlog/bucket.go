@@ -1,0 +1,53 @@
+package eventlog
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/go-json-experiment/json"
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+// openBucket returns nil if there is no such bucket.
+func (s *Store) openBucket(ctx context.Context, name string) (jetstream.KeyValue, error) {
+	bucket, err := retry(ctx, func() (jetstream.KeyValue, error) { return s.js.KeyValue(ctx, name) })
+	if errors.Is(err, jetstream.ErrBucketNotFound) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, fmt.Errorf("open bucket %s: %w", name, err)
+	}
+	return bucket, nil
+}
+
+func (s *Store) ensureBucket(ctx context.Context, config jetstream.KeyValueConfig) (jetstream.KeyValue, error) {
+	if bucket, err := s.openBucket(ctx, config.Bucket); bucket != nil || err != nil {
+		return bucket, err
+	}
+	config.Replicas = s.options.Replicas
+	bucket, err := retry(ctx, func() (jetstream.KeyValue, error) { return s.js.CreateKeyValue(ctx, config) })
+	if err != nil {
+		return nil, fmt.Errorf("create bucket %s: %w", config.Bucket, err)
+	}
+	return bucket, nil
+}
+
+// readKey decodes a key's JSON into value and returns its revision, or 0 if there is no such key.
+func (s *Store) readKey(ctx context.Context, bucketName, key string, value any) (uint64, error) {
+	bucket, err := s.openBucket(ctx, bucketName)
+	if bucket == nil {
+		return 0, err
+	}
+	entry, err := retry(ctx, func() (jetstream.KeyValueEntry, error) { return bucket.Get(ctx, key) })
+	if errors.Is(err, jetstream.ErrKeyNotFound) {
+		return 0, nil
+	}
+	if err == nil {
+		err = json.Unmarshal(entry.Value(), value)
+	}
+	if err != nil {
+		return 0, fmt.Errorf("read %s in bucket %s: %w", key, bucketName, err)
+	}
+	return entry.Revision(), nil
+}

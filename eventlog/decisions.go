@@ -1,0 +1,196 @@
+package eventlog
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/fleetfold/fleetfold/events"
+)
+
+// ErrNoDecisions means that no worker has created the projection's stream yet.
+var ErrNoDecisions = errors.New("no worker has started on it")
+
+// A Decisions reads one projection's stream. It is safe for concurrent use.
+type Decisions struct {
+	hub        *Hub
+	projection events.Projection
+	stream     *stream
+}
+
+// A StoredDecision is a decision and its place in its stream.
+type StoredDecision struct {
+	events.Decision
+	// Sequence counts from 1. A stream rebuilt under the same epoch gives each decision the same one.
+	Sequence uint64
+}
+
+// A DecisionError names a decision that is missing from its stream, or cannot be read.
+type DecisionError struct {
+	Projection events.Projection
+	Sequence   uint64
+	Problem    string
+}
+
+func (e *DecisionError) Error() string {
+	return fmt.Sprintf("%s decision %d %s", e.Projection, e.Sequence, e.Problem)
+}
+
+// Size is how much a stream holds.
+type Size struct {
+	Events uint64 `json:"events"`
+	// Bytes is counted before compression, as the cap is.
+	Bytes uint64 `json:"bytes"`
+	// MaxBytes is the stream's cap, or 0 if it has none.
+	MaxBytes int64 `json:"maxBytes,omitzero"`
+}
+
+func sizeOf(info *jetstream.StreamInfo) Size {
+	return Size{Events: info.State.Msgs, Bytes: info.State.Bytes, MaxBytes: max(info.Config.MaxBytes, 0)}
+}
+
+// Decisions opens a projection's stream for reading. It returns [ErrNoDecisions] if there is none.
+func (h *Hub) Decisions(ctx context.Context, projection events.Projection) (*Decisions, error) {
+	stream, err := h.store.openStream(ctx, resourceName(h.name, string(projection)))
+	if err != nil {
+		return nil, err
+	}
+	if stream == nil {
+		return nil, fmt.Errorf("hub %q, projection %s: %w", h.name, projection, ErrNoDecisions)
+	}
+	return &Decisions{hub: h, projection: projection, stream: stream}, nil
+}
+
+// Size returns how much the stream holds.
+func (d *Decisions) Size(ctx context.Context) (Size, error) {
+	info, err := d.stream.current(ctx)
+	if err != nil {
+		return Size{}, err
+	}
+	return sizeOf(info), nil
+}
+
+// Tail returns the last decision, or the zero value if the stream is empty.
+func (d *Decisions) Tail(ctx context.Context) (StoredDecision, error) {
+	info, err := d.stream.current(ctx)
+	if err != nil || info.State.LastSeq == 0 {
+		return StoredDecision{}, err
+	}
+	msg, err := d.stream.get(ctx, info.State.LastSeq)
+	if err != nil {
+		return StoredDecision{}, err
+	}
+	if msg == nil {
+		return StoredDecision{}, d.missing(info.State.LastSeq)
+	}
+	return d.parse(msg)
+}
+
+// Read yields the decisions after one sequence, up to and including another that exists, or without
+// end for [Follow]. Filters are decision subjects, which may hold NATS wildcards and must not
+// overlap. Without filters, a missing decision ends the read with a [*DecisionError].
+func (d *Decisions) Read(ctx context.Context, after, through uint64, filters ...string) iter.Seq2[StoredDecision, error] {
+	decisions := parseEach(d.stream.read(ctx, query{after: after, through: through, filters: d.subjects(filters)}), d.parse)
+	if len(filters) > 0 {
+		return decisions
+	}
+	return func(yield func(StoredDecision, error) bool) {
+		last := after
+		for decision, err := range decisions {
+			if err == nil && decision.Sequence != last+1 {
+				err = d.missing(last + 1)
+			}
+			if !yield(decision, err) || err != nil {
+				return
+			}
+			last = decision.Sequence
+		}
+		if last < through {
+			yield(StoredDecision{}, d.missing(last+1))
+		}
+	}
+}
+
+// Last yields the last decision on each subject that matches the filters, tombstones included, in
+// the stream's order. It may yield earlier ones too, so the caller lets later ones win. What it
+// yields is the whole state as of the final decision yielded.
+func (d *Decisions) Last(ctx context.Context, filters ...string) iter.Seq2[StoredDecision, error] {
+	return parseEach(d.stream.read(ctx, query{through: Follow - 1, filters: d.subjects(filters), lastPerSubject: true}), d.parse)
+}
+
+// State returns the state that the stream's decisions add up to.
+func (d *Decisions) State(ctx context.Context) (events.State, error) {
+	state := events.State{}
+	for decision, err := range d.Last(ctx) {
+		if err != nil {
+			return nil, err
+		}
+		change, err := decision.Change()
+		if errors.Is(err, events.ErrUnknownEntity) {
+			continue
+		}
+		if err != nil {
+			return nil, err
+		}
+		state.Apply(change)
+	}
+	return state, nil
+}
+
+// Search returns the sequence of the last decision for which before holds, or 0. The decisions for
+// which it holds must all precede the others, as with a bound on their fact or their time.
+func (d *Decisions) Search(ctx context.Context, before func(events.Decision) bool) (uint64, error) {
+	info, err := d.stream.current(ctx)
+	if err != nil {
+		return 0, err
+	}
+	low, high := uint64(0), info.State.LastSeq
+	for low < high {
+		middle := high - (high-low)/2
+		// Asking by subject finds the next decision where the stream has a hole.
+		msg, err := d.stream.get(ctx, middle, jetstream.WithGetMsgSubject(d.stream.info.Config.Subjects[0]))
+		if err != nil {
+			return 0, err
+		}
+		if msg == nil || msg.sequence > high {
+			high = middle - 1
+			continue
+		}
+		decision, err := d.parse(msg)
+		if err != nil {
+			return 0, err
+		}
+		if before(decision.Decision) {
+			low = decision.Sequence
+		} else {
+			high = middle - 1
+		}
+	}
+	return low, nil
+}
+
+func (d *Decisions) subjects(filters []string) []string {
+	return prefixed(events.DecisionPrefix(d.hub.name), filters)
+}
+
+func (d *Decisions) parse(msg *message) (StoredDecision, error) {
+	var decision events.Decision
+	data, err := msg.data()
+	if err == nil {
+		decision, err = events.ParseDecision(msg.header, data)
+	}
+	if err == nil && msg.subject != events.DecisionPrefix(d.hub.name)+decision.Subject {
+		err = errors.New("it is stored under another subject than its own")
+	}
+	if err != nil {
+		return StoredDecision{}, &DecisionError{d.projection, msg.sequence, "is damaged: " + err.Error()}
+	}
+	return StoredDecision{Decision: decision, Sequence: msg.sequence}, nil
+}
+
+func (d *Decisions) missing(sequence uint64) error {
+	return &DecisionError{d.projection, sequence, "is missing or damaged in the store"}
+}

@@ -1,0 +1,57 @@
+package eventlog
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/fleetfold/fleetfold/events"
+)
+
+// A Publisher adds decisions to one projection's stream, exactly once. It is not safe for concurrent use.
+type Publisher struct {
+	*Decisions
+	writer writer
+	end    StoredDecision
+}
+
+// Publisher opens a projection's stream for writing at its present end, creating it if need be.
+// The caller should hold the hub's [RoleWorker] lease.
+func (h *Hub) Publisher(ctx context.Context, projection events.Projection) (*Publisher, error) {
+	config := h.store.streamConfig(resourceName(h.name, string(projection)), events.DecisionPrefix(h.name)+string(projection)+".>")
+	stream, err := h.store.ensureStream(ctx, config)
+	if err != nil {
+		return nil, err
+	}
+	decisions := &Decisions{hub: h, projection: projection, stream: stream}
+	end, err := decisions.Tail(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return &Publisher{Decisions: decisions, writer: writer{stream: stream, last: end.Sequence}, end: end}, nil
+}
+
+// End returns the last decision that was stored or added, or the zero value if there is none.
+func (p *Publisher) End() StoredDecision { return p.end }
+
+// Pending returns how many decisions are not yet known to be stored.
+func (p *Publisher) Pending() int { return len(p.writer.pending) }
+
+// Add holds a decision for [Publisher.Flush].
+func (p *Publisher) Add(decision events.Decision) error {
+	msg, err := pack(events.DecisionPrefix(p.hub.name)+decision.Subject, decision.Header(), decision.Data, p.writer.payloadLimit())
+	if err != nil {
+		return fmt.Errorf("the decision on %s: %w", decision.Subject, err)
+	}
+	p.writer.pending = append(p.writer.pending, msg)
+	p.end = StoredDecision{Decision: decision, Sequence: p.end.Sequence + 1}
+	return nil
+}
+
+// Flush returns once every added decision is stored and synced. Its errors are those of [Appender.Flush].
+func (p *Publisher) Flush(ctx context.Context) error { return p.writer.flush(ctx) }
+
+// Check returns [ErrReplaced] if the stream is gone, which an idle publisher would not notice.
+func (p *Publisher) Check(ctx context.Context) error {
+	_, err := p.stream.current(ctx)
+	return err
+}

@@ -1,0 +1,73 @@
+package eventlog
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+const (
+	// patience outlasts a leader election or a server's restart.
+	patience   = 20 * time.Second
+	retryPause = 100 * time.Millisecond
+)
+
+// retry repeats a call that is safe to repeat while it fails in a way that passes by itself.
+func retry[T any](ctx context.Context, call func() (T, error)) (T, error) {
+	for deadline := time.Now().Add(patience); ; {
+		result, err := call()
+		if err == nil || !transient(err) || ctx.Err() != nil {
+			return result, err
+		}
+		if time.Now().After(deadline) {
+			return result, fmt.Errorf("JetStream has not answered for %s (is it enabled, and may this user reach it?): %w", patience, err)
+		}
+		if err := pause(ctx, retryPause); err != nil {
+			return result, err
+		}
+	}
+}
+
+func transient(err error) bool {
+	if api, ok := errors.AsType[*jetstream.APIError](err); ok {
+		return api.Code == http.StatusServiceUnavailable && !refusedForRoom(err) &&
+			api.ErrorCode != jetstream.JSErrCodeJetStreamNotEnabledForAccount
+	}
+	for _, passing := range []error{
+		context.DeadlineExceeded, nats.ErrTimeout, nats.ErrNoResponders, nats.ErrDisconnected,
+		nats.ErrReconnectBufExceeded, jetstream.ErrNoStreamResponse,
+	} {
+		if errors.Is(err, passing) {
+			return true
+		}
+	}
+	return false
+}
+
+// The server's codes for a stream at its cap or a failing disk, and for a server or account at its limit.
+const (
+	codeStoreFailed       jetstream.ErrorCode = 10077
+	codeServerResources   jetstream.ErrorCode = 10023
+	codeAccountResources  jetstream.ErrorCode = 10002
+	codeStorageReservable jetstream.ErrorCode = 10047
+)
+
+func refusedForRoom(err error) bool {
+	api, ok := errors.AsType[*jetstream.APIError](err)
+	return ok && (api.ErrorCode == codeStoreFailed || api.ErrorCode == codeServerResources ||
+		api.ErrorCode == codeAccountResources || api.ErrorCode == codeStorageReservable)
+}
+
+func pause(ctx context.Context, d time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	case <-time.After(d):
+		return nil
+	}
+}

@@ -1,0 +1,108 @@
+package eventlog
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+// A stream is one incarnation of a JetStream stream. Its methods fail with [ErrReplaced] once
+// another stream has taken its name.
+type stream struct {
+	js  jetstream.JetStream
+	api jetstream.Stream
+	// info is as it was when the stream was opened.
+	info jetstream.StreamInfo
+}
+
+// openStream returns nil if there is no such stream.
+func (s *Store) openStream(ctx context.Context, name string) (*stream, error) {
+	api, err := retry(ctx, func() (jetstream.Stream, error) { return s.js.Stream(ctx, name) })
+	if errors.Is(err, jetstream.ErrStreamNotFound) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, fmt.Errorf("open stream %s: %w", name, err)
+	}
+	return &stream{js: s.js, api: api, info: *api.CachedInfo()}, nil
+}
+
+// ensureStream opens a stream for writing, and creates it if need be.
+func (s *Store) ensureStream(ctx context.Context, config jetstream.StreamConfig) (*stream, error) {
+	existing, err := s.openStream(ctx, config.Name)
+	if err != nil {
+		return nil, err
+	}
+	if existing == nil {
+		_, err = retry(ctx, func() (jetstream.Stream, error) { return s.js.CreateStream(ctx, config) })
+	} else if current := existing.info.Config; 0 < current.MaxBytes && current.MaxBytes < config.MaxBytes {
+		current.MaxBytes = config.MaxBytes
+		_, err = retry(ctx, func() (jetstream.Stream, error) { return s.js.UpdateStream(ctx, current) })
+	} else {
+		return existing, nil
+	}
+	if err != nil && !errors.Is(err, jetstream.ErrStreamNameAlreadyInUse) {
+		return nil, fmt.Errorf("set up stream %s: %w", config.Name, err)
+	}
+	created, err := s.openStream(ctx, config.Name)
+	if created == nil && err == nil {
+		err = fmt.Errorf("stream %s: %w", config.Name, ErrReplaced)
+	}
+	return created, err
+}
+
+func (s *Store) streamConfig(name, subjects string) jetstream.StreamConfig {
+	return jetstream.StreamConfig{
+		Name:        name,
+		Subjects:    []string{subjects},
+		Storage:     jetstream.FileStorage,
+		Compression: jetstream.S2Compression,
+		Replicas:    s.options.Replicas,
+		MaxBytes:    s.options.MaxStreamBytes,
+		// A full stream must refuse new messages, not drop old ones.
+		Discard:            jetstream.DiscardNew,
+		DenyDelete:         true,
+		AllowAtomicPublish: true,
+		// No write depends on this window, and a long one slows the server's start.
+		Duplicates: 100 * time.Millisecond,
+	}
+}
+
+func (s *stream) name() string { return s.info.Config.Name }
+
+// current returns the stream's information as it is now.
+func (s *stream) current(ctx context.Context) (*jetstream.StreamInfo, error) {
+	api, err := retry(ctx, func() (jetstream.Stream, error) { return s.js.Stream(ctx, s.name()) })
+	if errors.Is(err, jetstream.ErrStreamNotFound) || err == nil && !api.CachedInfo().Created.Equal(s.info.Created) {
+		err = ErrReplaced
+	}
+	if err != nil {
+		return nil, fmt.Errorf("stream %s: %w", s.name(), err)
+	}
+	return api.CachedInfo(), nil
+}
+
+// get returns the message at a sequence or, given a subject filter, the first match from there on.
+// It returns nil if there is none.
+func (s *stream) get(ctx context.Context, sequence uint64, options ...jetstream.GetMsgOpt) (*message, error) {
+	return s.fetch(ctx, func() (*jetstream.RawStreamMsg, error) { return s.api.GetMsg(ctx, sequence, options...) })
+}
+
+// lastOn returns the last message on a subject, or nil.
+func (s *stream) lastOn(ctx context.Context, subject string) (*message, error) {
+	return s.fetch(ctx, func() (*jetstream.RawStreamMsg, error) { return s.api.GetLastMsgForSubject(ctx, subject) })
+}
+
+func (s *stream) fetch(ctx context.Context, call func() (*jetstream.RawStreamMsg, error)) (*message, error) {
+	raw, err := retry(ctx, call)
+	if errors.Is(err, jetstream.ErrMsgNotFound) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, fmt.Errorf("read stream %s: %w", s.name(), err)
+	}
+	return &message{sequence: raw.Sequence, subject: raw.Subject, header: raw.Header, payload: raw.Data}, nil
+}

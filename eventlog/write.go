@@ -1,0 +1,121 @@
+package eventlog
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+	"github.com/synadia-io/orbit.go/jetstreamext"
+)
+
+const (
+	// An atomic batch costs about six syncs and a lone message one, so short runs go one by one.
+	minBatch = 8
+	// maxBatch is the server's limit.
+	maxBatch      = 1000
+	maxBatchBytes = 8 << 20
+	writeTimeout  = 10 * time.Second
+)
+
+// A writer appends to a stream exactly once.
+type writer struct {
+	stream *stream
+	// last is the sequence of the last message known to be stored. pending follows it directly.
+	last    uint64
+	pending []*nats.Msg
+}
+
+func (w *writer) payloadLimit() int64 {
+	return max(w.stream.js.Conn().MaxPayload(), minPayload) - headerRoom
+}
+
+// flush stores the pending messages. After an error, those that are not known to be stored stay pending.
+func (w *writer) flush(ctx context.Context) error {
+	deadline := time.Now().Add(patience)
+	for len(w.pending) > 0 {
+		count, sendErr := w.send(ctx)
+		if sendErr != nil {
+			// The failed write may be stored whole, in part or not at all.
+			var err error
+			if count, err = w.countStored(ctx); err != nil {
+				return err
+			}
+		}
+		if count > 0 {
+			clear(w.pending[:count])
+			w.pending, w.last = w.pending[count:], w.last+uint64(count)
+			deadline = time.Now().Add(patience)
+			continue
+		}
+		if refusedForRoom(sendErr) {
+			return fmt.Errorf("stream %s: %w (%w)", w.stream.name(), ErrFull, sendErr)
+		}
+		if time.Now().After(deadline) {
+			return fmt.Errorf("write to stream %s: %w", w.stream.name(), sendErr)
+		}
+		if err := pause(ctx, retryPause); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// send writes one message or one atomic batch, fenced by the sequence that it must follow. Only
+// one write is ever in flight: pipelined writes could line up again behind a rival's.
+func (w *writer) send(ctx context.Context) (int, error) {
+	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
+	defer cancel()
+
+	batch := w.nextBatch()
+	batch[0].Header.Set(jetstream.ExpectedLastSeqHeader, strconv.FormatUint(w.last, 10))
+	if len(batch) < minBatch {
+		_, err := w.stream.js.PublishMsg(ctx, batch[0], jetstream.WithRetryAttempts(0))
+		return 1, err
+	}
+	_, err := jetstreamext.PublishMsgBatch(ctx, w.stream.js, batch)
+	return len(batch), err
+}
+
+func (w *writer) nextBatch() []*nats.Msg {
+	count, size := 0, 0
+	for count < min(len(w.pending), maxBatch) && size < maxBatchBytes {
+		size += len(w.pending[count].Data)
+		count++
+	}
+	return w.pending[:count]
+}
+
+// countStored reports how many of the pending messages the stream already holds.
+func (w *writer) countStored(ctx context.Context) (int, error) {
+	info, err := w.stream.current(ctx)
+	if err != nil {
+		return 0, err
+	}
+	end := info.State.LastSeq
+	if end == w.last {
+		return 0, nil
+	}
+	if w.last < end && end-w.last <= uint64(len(w.pending)) {
+		count := int(end - w.last) //nolint:gosec // It is at most len(w.pending).
+		tail, err := w.stream.get(ctx, end)
+		if err != nil {
+			return 0, err
+		}
+		if tail != nil && sameEvent(tail, w.pending[count-1]) {
+			return count, nil
+		}
+	}
+	return 0, fmt.Errorf("stream %s ends at %d, not %d: %w", w.stream.name(), end, w.last, ErrConflict)
+}
+
+// sameEvent tells our own write from a rival's. Equal events imply equal predecessors: a fact's hash
+// covers them, and a decision's id fixes its place.
+func sameEvent(stored *message, sent *nats.Msg) bool {
+	return stored.header.Get("ce-id") == sent.Header.Get("ce-id") &&
+		stored.header.Get("ce-hash") == sent.Header.Get("ce-hash") &&
+		bytes.Equal(stored.payload, sent.Data)
+}

@@ -1,0 +1,72 @@
+package kube
+
+import "github.com/fleetfold/fleetfold/events"
+
+// The labels and annotations of OCM's policy framework.
+const (
+	LabelRootPolicy      = "policy.open-cluster-management.io/root-policy"
+	LabelPlacement       = "cluster.open-cluster-management.io/placement"
+	AnnotationStandards  = "policy.open-cluster-management.io/standards"
+	AnnotationCategories = "policy.open-cluster-management.io/categories"
+	AnnotationControls   = "policy.open-cluster-management.io/controls"
+)
+
+// Policy is an OCM policy: a root, or a root's replica in a cluster's namespace.
+type Policy struct {
+	Common
+	Spec struct {
+		Disabled bool `json:"disabled,omitzero"`
+	} `json:"spec,omitzero"`
+	// Status is nil until the hub or the cluster has answered.
+	Status *PolicyStatus `json:"status,omitzero"`
+}
+
+// PolicyStatus is a cluster's report on a replica, or the hub's own answer on a root.
+type PolicyStatus struct {
+	Compliant events.Compliance `json:"compliant,omitempty"`
+	Details   []struct {
+		Compliant events.Compliance `json:"compliant,omitempty"`
+		// History has the newest report first.
+		History []struct {
+			Message string `json:"message"`
+		} `json:"history,omitempty"`
+	} `json:"details,omitempty"`
+}
+
+// PolicySet groups policies of its namespace.
+type PolicySet struct {
+	Common
+	Spec struct {
+		Policies []string `json:"policies,omitempty"`
+	} `json:"spec,omitzero"`
+}
+
+// PlacementBinding binds policies and policy sets to the clusters of a placement or a placement rule.
+type PlacementBinding struct {
+	Common
+	Subjects     []TypedName `json:"subjects,omitempty"`
+	PlacementRef TypedName   `json:"placementRef,omitzero"`
+	SubFilter    string      `json:"subFilter,omitempty"`
+}
+
+// TypedName refers to an object in the same namespace.
+type TypedName struct {
+	APIGroup string `json:"apiGroup,omitempty"`
+	Kind     string `json:"kind,omitempty"`
+	Name     string `json:"name,omitempty"`
+}
+
+// Is reports whether the reference is to exactly that kind and group.
+func (t TypedName) Is(kind events.Kind) bool {
+	return t.Kind == kind.Name() && t.APIGroup == kind.Group()
+}
+
+// ClusterDecisions is a PlacementDecision or a PlacementRule: a list of chosen clusters.
+type ClusterDecisions struct {
+	Common
+	Status struct {
+		Decisions []struct {
+			ClusterName string `json:"clusterName"`
+		} `json:"decisions,omitempty"`
+	} `json:"status,omitzero"`
+}

@@ -1,0 +1,175 @@
+package events
+
+import (
+	"fmt"
+	"time"
+)
+
+// ConditionStatus is the status of a Kubernetes condition.
+type ConditionStatus string
+
+// The statuses of a condition.
+const (
+	True    ConditionStatus = "True"
+	False   ConditionStatus = "False"
+	Unknown ConditionStatus = "Unknown"
+)
+
+// A Condition is shaped as in Kubernetes.
+type Condition struct {
+	Type               string          `json:"type"`
+	Status             ConditionStatus `json:"status"`
+	Reason             string          `json:"reason"`
+	Message            string          `json:"message,omitempty"`
+	ObservedGeneration int64           `json:"observedGeneration,omitzero"`
+	// LastTransitionTime is, in a derived condition, the fact time of its last change of status.
+	LastTransitionTime time.Time `json:"lastTransitionTime,omitzero"`
+}
+
+// Phase sums up the conditions of a placement, or of one of its clusters.
+type Phase string
+
+// The phases.
+const (
+	// PhaseScheduling waits for the scheduler.
+	PhaseScheduling Phase = "Scheduling"
+	// PhaseUnscheduled has no cluster to roll out to.
+	PhaseUnscheduled Phase = "Unscheduled"
+	// PhaseProgressing has a stage that is not reported yet, or a rollout that waits its turn.
+	PhaseProgressing Phase = "Progressing"
+	// PhaseFailing has a stage, later than the start of the rollout, that is False on some cluster.
+	PhaseFailing Phase = "Failing"
+	// PhaseAvailable has passed every stage on every selected cluster.
+	PhaseAvailable Phase = "Available"
+	// PhaseDiffReported is the end of a placement that only reports differences.
+	PhaseDiffReported Phase = "DiffReported"
+	// PhaseDeleting is a placement on its way out.
+	PhaseDeleting Phase = "Deleting"
+	// PhaseFaulty is a placement for which the rules have no answer.
+	PhaseFaulty Phase = "Faulty"
+)
+
+// Placement is the top-level status of a ClusterResourcePlacement or a ResourcePlacement.
+type Placement struct {
+	UID                   string      `json:"uid,omitempty"`
+	Phase                 Phase       `json:"phase"`
+	ObservedResourceIndex string      `json:"observedResourceIndex"`
+	Conditions            []Condition `json:"conditions"`
+	// Fault says why the rules have no answer. Such a placement has no conditions.
+	Fault string `json:"fault,omitempty"`
+}
+
+// State implements [Value].
+func (p *Placement) State() string { return string(p.Phase) }
+
+// Detail implements [Value].
+func (p *Placement) Detail() string { return p.Fault + lastMessage(p.Conditions) }
+
+// Schedule orders a placement's per-cluster entries as the scheduler listed them. It is a key of
+// its own so that neither an entry nor the roll-up grows with the fleet.
+type Schedule struct {
+	Clusters []string `json:"clusters"`
+	// Shortfall is the number of entries for clusters that were asked for and not found.
+	Shortfall int `json:"shortfall,omitzero"`
+	// ShortfallCondition is the one condition of each such entry.
+	ShortfallCondition Condition `json:"shortfallCondition,omitzero"`
+}
+
+// State implements [Value].
+func (s *Schedule) State() string {
+	if s.Shortfall > 0 {
+		return "Short"
+	}
+	return "Scheduled"
+}
+
+// Detail implements [Value].
+func (s *Schedule) Detail() string {
+	if s.Shortfall > 0 {
+		return fmt.Sprintf("Clusters selected: %d. Not found: %d.", len(s.Clusters), s.Shortfall)
+	}
+	return fmt.Sprintf("Clusters selected: %d.", len(s.Clusters))
+}
+
+// PlacementCluster is a placement's status on one selected cluster.
+type PlacementCluster struct {
+	Phase Phase `json:"phase"`
+	// Binding names the binding that the conditions come from, if there is one.
+	Binding                            string             `json:"binding,omitempty"`
+	ObservedResourceIndex              string             `json:"observedResourceIndex,omitempty"`
+	Conditions                         []Condition        `json:"conditions"`
+	ApplicableResourceOverrides        []NamespacedName   `json:"applicableResourceOverrides,omitempty"`
+	ApplicableClusterResourceOverrides []string           `json:"applicableClusterResourceOverrides,omitempty"`
+	FailedPlacements                   []FailedPlacement  `json:"failedPlacements,omitempty"`
+	DriftedPlacements                  []DriftedPlacement `json:"driftedPlacements,omitempty"`
+	DiffedPlacements                   []DiffedPlacement  `json:"diffedPlacements,omitempty"`
+}
+
+// State implements [Value].
+func (p *PlacementCluster) State() string { return string(p.Phase) }
+
+// Detail implements [Value].
+func (p *PlacementCluster) Detail() string { return lastMessage(p.Conditions) }
+
+func lastMessage(conditions []Condition) string {
+	if len(conditions) == 0 {
+		return ""
+	}
+	return conditions[len(conditions)-1].Message
+}
+
+// NamespacedName names an object of a kind that is known from the context.
+type NamespacedName struct {
+	Namespace string `json:"namespace"`
+	Name      string `json:"name"`
+}
+
+// ResourceID names a resource that a placement propagates.
+type ResourceID struct {
+	Group     string `json:"group"`
+	Version   string `json:"version"`
+	Kind      string `json:"kind"`
+	Namespace string `json:"namespace"`
+	Name      string `json:"name"`
+}
+
+// Envelope names the object that wraps a propagated resource.
+type Envelope struct {
+	Name      string `json:"name"`
+	Namespace string `json:"namespace,omitempty"`
+	Type      string `json:"type,omitempty"`
+}
+
+// FailedPlacement is a resource that a cluster could not apply or make available.
+type FailedPlacement struct {
+	ResourceID
+	Envelope  Envelope  `json:"envelope,omitzero"`
+	Condition Condition `json:"condition"`
+}
+
+// DriftedPlacement is a resource that was changed on a cluster after it was applied.
+type DriftedPlacement struct {
+	ResourceID
+	Envelope                        Envelope     `json:"envelope,omitzero"`
+	ObservationTime                 string       `json:"observationTime,omitempty"`
+	FirstDriftedObservedTime        string       `json:"firstDriftedObservedTime,omitempty"`
+	TargetClusterObservedGeneration int64        `json:"targetClusterObservedGeneration"`
+	ObservedDrifts                  []Difference `json:"observedDrifts,omitempty"`
+}
+
+// DiffedPlacement is a resource that differs between the hub and a cluster.
+type DiffedPlacement struct {
+	ResourceID
+	Envelope                        Envelope     `json:"envelope,omitzero"`
+	ObservationTime                 string       `json:"observationTime,omitempty"`
+	FirstDiffedObservedTime         string       `json:"firstDiffedObservedTime,omitempty"`
+	TargetClusterObservedGeneration *int64       `json:"targetClusterObservedGeneration,omitzero"`
+	ObservedDiffs                   []Difference `json:"observedDiffs,omitempty"`
+}
+
+// Difference is one field that differs. For a Secret the log holds only the path.
+type Difference struct {
+	Path          string `json:"path"`
+	ValueInHub    string `json:"valueInHub,omitempty"`
+	ValueInMember string `json:"valueInMember,omitempty"`
+}

@@ -1,0 +1,173 @@
+package events
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+)
+
+// State is the present value of every key: what the last decision on each subject says.
+type State map[Key]Value
+
+// Apply takes a change in.
+func (s State) Apply(change Change) {
+	switch {
+	case change.Entity == EntityRules:
+	case change.Value == nil:
+		delete(s, change.Key)
+	default:
+		s[change.Key] = change.Value
+	}
+}
+
+// Keys returns the keys in the order of [Key.Compare].
+func (s State) Keys() []Key { return slices.SortedFunc(maps.Keys(s), Key.Compare) }
+
+// Diff returns the changes that turn s into next, in key order.
+func (s State) Diff(next State) []Change {
+	var changes []Change
+	for key, after := range next {
+		if before := s[key]; before == nil || !sameValue(before, after) {
+			changes = append(changes, NewChange(key, before, after))
+		}
+	}
+	for key, before := range s {
+		if next[key] == nil {
+			changes = append(changes, NewChange(key, before, nil))
+		}
+	}
+	SortChanges(changes)
+	return changes
+}
+
+func sameValue(a, b Value) bool {
+	if a == b {
+		return true
+	}
+	first, errFirst := Marshal(a)
+	second, errSecond := Marshal(b)
+	return errFirst == nil && errSecond == nil && string(first) == string(second)
+}
+
+// Result assembles the result document.
+func (s State) Result() Result {
+	var result Result
+	// Key order puts each roll-up after its parts, so the parts are collected until it comes.
+	var collected parts
+	for _, key := range s.Keys() {
+		name := NamespacedName{Namespace: key.Namespace, Name: key.Name}
+		if name != collected.name {
+			collected = parts{name: name}
+		}
+		if !collected.add(key, s[key]) {
+			result.add(key, s[key], &collected)
+		}
+	}
+	return result
+}
+
+// parts are the keys under one namespace and name that the result document nests in a roll-up.
+type parts struct {
+	name       NamespacedName
+	schedule   *Schedule
+	placed     map[string]*PlacementCluster
+	replicas   []PolicyClusterResult
+	candidates []Key
+	candidate  map[Key]*Candidate
+	resources  []*SelectedResource
+}
+
+func (p *parts) add(key Key, value Value) bool {
+	switch value := value.(type) {
+	case *Schedule:
+		p.schedule = value
+	case *PlacementCluster:
+		if p.placed == nil {
+			p.placed = map[string]*PlacementCluster{}
+		}
+		p.placed[key.Cluster] = value
+	case *PolicyCluster:
+		p.replicas = append(p.replicas, PolicyClusterResult{key.Cluster, key.Cluster, *value})
+	case *Candidate:
+		if p.candidate == nil {
+			p.candidate = map[Key]*Candidate{}
+		}
+		p.candidates, p.candidate[key] = append(p.candidates, key), value
+	case *SelectedResource:
+		p.resources = append(p.resources, value)
+	default:
+		return false
+	}
+	return true
+}
+
+func (r *Result) add(key Key, value Value, parts *parts) {
+	switch value := value.(type) {
+	case *Placement:
+		r.Placements = append(r.Placements, PlacementResult{parts.name, *value, parts.placementStatuses()})
+	case *Policy:
+		r.Policies = append(r.Policies, PolicyResult{parts.name, *value, parts.replicas})
+	case *Eviction:
+		r.Evictions = append(r.Evictions, EvictionResult{key.Name, *value})
+	case *Reservation:
+		r.Reservations = append(r.Reservations, ReservationResult{key.Name, key.Cluster, *value})
+	case *ClusterSelection:
+		r.ClusterSelections = append(r.ClusterSelections, parts.clusterSelection(key.Item, value))
+	case *ResourceSelection:
+		r.ResourceSelections = append(r.ResourceSelections, parts.resourceSelection(value))
+	case *Warning:
+		r.Warnings = append(r.Warnings, WarningResult{parts.name, *value})
+	case *Malformed:
+		r.Malformed = append(r.Malformed, MalformedResult{Ref{Kind(key.Item), key.Namespace, key.Name}, *value})
+	case *Freshness:
+		if value.Stale {
+			r.Stale = append(r.Stale, StaleResult{Projection(key.Name), *value})
+		}
+	}
+}
+
+func (p *parts) placementStatuses() []PlacementClusterResult {
+	if p.schedule == nil {
+		return nil
+	}
+	var statuses []PlacementClusterResult
+	for _, cluster := range p.schedule.Clusters {
+		if entry := p.placed[cluster]; entry != nil {
+			statuses = append(statuses, PlacementClusterResult{cluster, *entry})
+		}
+	}
+	missing := PlacementCluster{Phase: PhaseUnscheduled, Conditions: []Condition{p.schedule.ShortfallCondition}}
+	for range p.schedule.Shortfall {
+		statuses = append(statuses, PlacementClusterResult{PlacementCluster: missing})
+	}
+	return statuses
+}
+
+func (p *parts) clusterSelection(item string, selection *ClusterSelection) ClusterSelectionResult {
+	result := ClusterSelectionResult{NamespacedName: p.name, Legacy: item == ItemLegacy, ClusterSelection: *selection}
+	for _, key := range p.candidates {
+		switch candidate := p.candidate[key]; {
+		case key.Item != item:
+		case candidate.Reason != "":
+			result.Excluded = append(result.Excluded, ExcludedCluster{key.Cluster, candidate.Reason, candidate.Message})
+		default:
+			result.Clusters = append(result.Clusters, slices.Repeat([]string{key.Cluster}, 1+candidate.Repeats)...)
+		}
+	}
+	return result
+}
+
+func (p *parts) resourceSelection(selection *ResourceSelection) ResourceSelectionResult {
+	slices.SortStableFunc(p.resources, func(a, b *SelectedResource) int {
+		byName := cmp.Compare(a.Namespace+"/"+a.Name, b.Namespace+"/"+b.Name)
+		if selection.Descending {
+			byName = -byName
+		}
+		return cmp.Or(cmp.Compare(a.Rank, b.Rank), byName)
+	})
+	result := ResourceSelectionResult{NamespacedName: p.name, ResourceSelection: *selection}
+	for _, resource := range p.resources {
+		result.Resources = append(result.Resources, resource.ResourceID)
+	}
+	return result
+}

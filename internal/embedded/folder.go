@@ -1,0 +1,179 @@
+package embedded
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"net"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/gofrs/flock"
+	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go"
+)
+
+const (
+	// lockFile keeps a second server off the folder, which NATS itself would let in.
+	lockFile = "lock"
+	// addressFile tells other processes where the lock's holder listens.
+	addressFile = "address"
+
+	// startPatience covers another process's recovery of a large store.
+	startPatience = 2 * time.Minute
+	// linger lets other processes' short commands finish before their server goes.
+	linger = time.Second
+	poll   = 20 * time.Millisecond
+)
+
+// Options say which folder to open.
+type Options struct {
+	Dir string
+	// Listen is the server's HOST:PORT, should this process run it. The default is a free loopback port.
+	Listen string
+	Logger *slog.Logger
+}
+
+// A Folder is a connection to a data folder's server. The process that holds the folder's lock
+// runs the server, and the others connect to it. When it exits, one of them takes over.
+type Folder struct {
+	options Options
+	lock    *flock.Flock
+	conn    *nats.Conn
+
+	mu     sync.Mutex
+	server *server.Server
+	closed bool
+}
+
+// Exists reports whether dir has ever been opened as a data folder.
+func Exists(dir string) bool {
+	_, err := os.Stat(filepath.Join(dir, server.JetStreamStoreDir))
+	return !errors.Is(err, fs.ErrNotExist)
+}
+
+// Open connects to the folder's server, starting it if no other process has. It creates the folder if need be.
+func Open(options Options) (*Folder, error) {
+	options.Listen = cmp.Or(options.Listen, "127.0.0.1:0")
+	options.Logger = cmp.Or(options.Logger, slog.New(slog.DiscardHandler))
+	if err := os.MkdirAll(options.Dir, 0o700); err != nil {
+		return nil, fmt.Errorf("create the data folder: %w", err)
+	}
+	f := &Folder{options: options, lock: flock.New(filepath.Join(options.Dir, lockFile))}
+	for deadline := time.Now().Add(startPatience); ; time.Sleep(poll) {
+		if err := f.serve(); err != nil {
+			return nil, fmt.Errorf("data folder %s: %w", options.Dir, err)
+		}
+		var err error
+		// The dialer ignores the URL: it looks the address up anew each time.
+		f.conn, err = nats.Connect("nats://127.0.0.1", nats.SetCustomDialer(dialer{f}), nats.SkipHostLookup(),
+			nats.Name("fleetfold"), nats.MaxReconnects(-1), nats.ReconnectWait(5*poll), nats.ReconnectJitter(poll, poll),
+			nats.NoCallbacksAfterClientClose(), nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}))
+		if err == nil {
+			return f, nil
+		}
+		if time.Now().After(deadline) {
+			f.stop()
+			return nil, fmt.Errorf("data folder %s is locked by a process that does not answer: %w", options.Dir, err)
+		}
+	}
+}
+
+// Conn returns the connection, which reconnects by itself until the folder is closed.
+func (f *Folder) Conn() *nats.Conn { return f.conn }
+
+// URL returns where other NATS clients can reach the server.
+func (f *Folder) URL() string {
+	address, _ := f.address() // Without an address, between two servers, there is no URL to give.
+	return "nats://" + address
+}
+
+// Serving reports whether this process runs the server.
+func (f *Folder) Serving() bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.server != nil
+}
+
+// Close ends the connection, and stops the server if this process runs it.
+func (f *Folder) Close() {
+	f.conn.Close()
+	f.stop()
+}
+
+func (f *Folder) stop() {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.closed = true
+	if f.server == nil {
+		return
+	}
+	for deadline := time.Now().Add(linger); f.server.NumClients() > 0 && time.Now().Before(deadline); {
+		time.Sleep(time.Millisecond)
+	}
+	_ = os.Remove(f.addressPath()) // The next server replaces it anyway.
+	f.server.Shutdown()
+	f.server.WaitForShutdown()
+	f.server = nil
+	_ = f.lock.Unlock() // The lock also ends with the process.
+}
+
+// serve starts the server unless this process or another runs it already.
+func (f *Folder) serve() error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.closed {
+		return net.ErrClosed
+	}
+	if f.server != nil {
+		return nil
+	}
+	if locked, err := f.lock.TryLock(); !locked {
+		return err
+	}
+	// A killed process leaves its address behind, and its port may be another program's by now.
+	_ = os.Remove(f.addressPath())
+	srv, err := startServer(f.options)
+	if err == nil {
+		if err = os.WriteFile(f.addressPath(), []byte(srv.Addr().String()+"\n"), 0o600); err != nil {
+			srv.Shutdown()
+		}
+	}
+	if err != nil {
+		return errors.Join(err, f.lock.Unlock())
+	}
+	f.server = srv
+	return nil
+}
+
+func (f *Folder) addressPath() string { return filepath.Join(f.options.Dir, addressFile) }
+
+func (f *Folder) address() (string, error) {
+	content, err := os.ReadFile(f.addressPath())
+	if err != nil {
+		return "", err
+	}
+	address, complete := strings.CutSuffix(string(content), "\n")
+	if !complete {
+		return "", errors.New("its server is still starting")
+	}
+	return address, CheckListen(address)
+}
+
+type dialer struct{ folder *Folder }
+
+func (d dialer) Dial(network, _ string) (net.Conn, error) {
+	if err := d.folder.serve(); err != nil {
+		return nil, err
+	}
+	address, err := d.folder.address()
+	if err != nil {
+		return nil, err
+	}
+	return net.DialTimeout(network, address, time.Second) //nolint:noctx // The client's dialer has no context.
+}

@@ -1,0 +1,98 @@
+// Package embedded runs the NATS server of a data folder inside whichever process needs it first.
+package embedded
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"strconv"
+	"sync/atomic"
+	"time"
+
+	"github.com/nats-io/nats-server/v2/server"
+)
+
+const (
+	// maxStore is beyond any disk. The server's default follows the free space at each start, and
+	// would then refuse to open streams whose caps no longer fit.
+	maxStore = 1 << 60
+	// maxPayload holds the largest object that etcd stores, uncompressed.
+	maxPayload = 4 << 20
+)
+
+// CheckListen reports whether the embedded server may listen on an address. It has no
+// authentication, so only loopback is allowed.
+func CheckListen(address string) error {
+	_, _, err := splitListen(address)
+	return err
+}
+
+func splitListen(address string) (host string, port int, err error) {
+	host, portText, err := net.SplitHostPort(address)
+	number, portErr := strconv.ParseUint(portText, 10, 16)
+	if err != nil || portErr != nil {
+		return "", 0, fmt.Errorf("%q is not an address of the form HOST:PORT", address)
+	}
+	if ip := net.ParseIP(host); host != "localhost" && (ip == nil || !ip.IsLoopback()) {
+		return "", 0, fmt.Errorf("the embedded NATS server has no authentication, so it listens only on loopback, not on %q: "+
+			"to serve other machines, run a NATS server with credentials and pass --nats", address)
+	}
+	if number == 0 {
+		return host, server.RANDOM_PORT, nil
+	}
+	return host, int(number), nil
+}
+
+func startServer(options Options) (*server.Server, error) {
+	host, port, err := splitListen(options.Listen)
+	if err != nil {
+		return nil, err
+	}
+	srv, err := server.NewServer(&server.Options{
+		ServerName:        "fleetfold",
+		Host:              host,
+		Port:              port,
+		NoSigs:            true,
+		MaxPayload:        maxPayload,
+		JetStream:         true,
+		JetStreamMaxStore: maxStore,
+		StoreDir:          options.Dir,
+		SyncAlways:        true,
+	})
+	if err != nil {
+		return nil, fmt.Errorf("configure the embedded NATS server: %w", err)
+	}
+	log := &serverLog{log: options.Logger}
+	srv.SetLogger(log, false, false)
+	srv.Start()
+	for !srv.ReadyForConnections(50 * time.Millisecond) {
+		if fatal := log.fatal.Load(); fatal != nil {
+			srv.Shutdown()
+			return nil, errors.New("start the embedded NATS server: " + *fatal)
+		}
+	}
+	return srv, nil
+}
+
+// serverLog passes on the server's errors, and keeps a fatal one in place of exiting.
+type serverLog struct {
+	log   *slog.Logger
+	fatal atomic.Pointer[string]
+}
+
+func (l *serverLog) Fatalf(format string, args ...any) {
+	l.fatal.CompareAndSwap(nil, new(fmt.Sprintf(format, args...)))
+}
+
+func (l *serverLog) Errorf(format string, args ...any) {
+	l.log.Warn("embedded NATS server", "error", fmt.Sprintf(format, args...))
+}
+
+func (l *serverLog) Warnf(format string, args ...any) {
+	l.log.Debug("embedded NATS server", "warning", fmt.Sprintf(format, args...))
+}
+
+func (*serverLog) Noticef(string, ...any) {}
+func (*serverLog) Debugf(string, ...any)  {}
+func (*serverLog) Tracef(string, ...any)  {}
