@@ -39,8 +39,17 @@ func FactSubject(body Body) string { return body.subject() }
 func FactBodies() map[string]Body {
 	bodies := map[string]Body{}
 	for _, body := range []Body{
-		LogOpened{}, Settings{}, Coverage{}, Tick{}, Catalog{}, Enforcement{}, Import{}, Pruned{},
-		ObjectChange{Change: ObjectAdded}, ObjectChange{Change: ObjectChanged}, ObjectChange{Change: ObjectDeleted},
+		LogOpened{},
+		Settings{},
+		Coverage{},
+		Tick{},
+		Catalog{},
+		Enforcement{},
+		Import{},
+		Pruned{},
+		ObjectChange{Change: ObjectAdded},
+		ObjectChange{Change: ObjectChanged},
+		ObjectChange{Change: ObjectDeleted},
 	} {
 		bodies[body.factType()] = body
 	}

@@ -128,8 +128,9 @@ type HubOutcome struct {
 
 // Reservation makes the target of an allowed eviction count as deleting until the log shows that it is.
 type Reservation struct {
-	Eviction    string     `json:"eviction"`
-	RequestFact uint64     `json:"requestFact"`
+	Eviction string `json:"eviction"`
+	// DecidedFact is that of the verdict which made the reservation.
+	DecidedFact uint64     `json:"decidedFact"`
 	Target      BindingRef `json:"target"`
 	Since       time.Time  `json:"since"`
 	// Intended is set once an enforcing bridge has announced the delete. It no longer expires then.

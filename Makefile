@@ -1,0 +1,29 @@
+GO ?= go
+export CGO_ENABLED = 0
+
+.PHONY: build demo test e2e lint generate
+
+## build: the binary, as bin/fleetfold
+build:
+	$(GO) build -o bin/fleetfold ./cmd/fleetfold
+
+## demo: a simulated fleet through the real pipeline
+demo: build
+	bin/fleetfold demo
+
+## test: every test that needs nothing but Go. RACE=1 adds the race detector, which needs a C compiler.
+test:
+	$(if $(RACE),CGO_ENABLED=1) $(GO) test $(if $(RACE),-race) ./...
+
+## e2e: the tests against a real etcd and kube-apiserver, found through KUBEBUILDER_ASSETS or PATH
+e2e:
+	$(GO) test -tags e2e -count 1 -timeout 15m ./e2e/...
+
+## lint: go vet and golangci-lint, tests included
+lint:
+	$(GO) vet -tags e2e ./...
+	golangci-lint run
+
+## generate: the schemas and the golden files, after a change to what they describe
+generate:
+	$(GO) generate ./...

@@ -1,0 +1,131 @@
+package eviction
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/fleetfold/fleetfold/events"
+	"github.com/fleetfold/fleetfold/events/kube"
+	"github.com/fleetfold/fleetfold/projector/internal/fold"
+)
+
+// judge fills in a verdict by the first rule that applies.
+func (d decider) judge(v *events.Eviction) {
+	placement := fold.View[kube.Placement](d.world.Object(events.KindClusterResourcePlacement, "", v.Placement))
+	var targets []string
+	for name, binding := range d.bindings[v.Placement] {
+		if binding.Spec.TargetCluster == v.Cluster {
+			targets = append(targets, name)
+		}
+	}
+	switch {
+	case placement == nil:
+		rule(v, events.Invalid, events.ReasonPlacementNotFound, "There is no placement named %s.", v.Placement)
+	case placement.Deleting():
+		rule(v, events.Invalid, events.ReasonPlacementDeleting, "Placement %s is on its way out as a whole.", v.Placement)
+	case placement.Spec.Policy.Type() == kube.PickFixed:
+		rule(v, events.Invalid, events.ReasonPickFixedPlacement,
+			"Placement %s names its clusters. Take %s out of its clusterNames instead.", v.Placement, v.Cluster)
+	case len(targets) > 1:
+		rule(v, events.Invalid, events.ReasonMultipleBindings,
+			"Placement %s has %d bindings on %s, so it is unclear which should go.", v.Placement, len(targets), v.Cluster)
+	case len(targets) == 0:
+		rule(v, events.Invalid, events.ReasonBindingNotFound, "Placement %s has nothing on %s.", v.Placement, v.Cluster)
+	default:
+		d.judgeTarget(v, placement, targets[0])
+	}
+}
+
+func (d decider) judgeTarget(v *events.Eviction, placement *kube.Placement, name string) {
+	target := d.bindings[v.Placement][name]
+	v.Target = events.BindingRef{Name: name, UID: target.Metadata.UID, ResourceVersion: target.Metadata.ResourceVersion}
+	budget := d.world.Object(events.KindBudget, "", v.Placement)
+	switch held := d.reservation(reservationKey(v.Placement, v.Cluster, name)); {
+	case target.Deleting():
+		rule(v, events.Allowed, events.ReasonAlreadyRemoving, "Placement %s is leaving %s anyway.", v.Placement, v.Cluster)
+	case held != nil:
+		rule(v, events.Allowed, events.ReasonAlreadyRemoving,
+			"Placement %s is leaving %s anyway, through eviction %s.", v.Placement, v.Cluster, held.Eviction)
+	case !isPresent(target):
+		rule(v, events.Blocked, events.ReasonNotYetPlaced, "Placement %s has not reached %s, so nothing can be taken off.", v.Placement, v.Cluster)
+	case hasFailed(target) || target.Current("DiffReported") != nil:
+		rule(v, events.Allowed, events.ReasonPlacementFailed,
+			"Placement %s serves nothing on %s, where it has failed or only reports differences.", v.Placement, v.Cluster)
+	case budget == nil:
+		rule(v, events.Allowed, events.ReasonNoBudget, "No disruption budget guards placement %s.", v.Placement)
+	case budget.View == nil:
+		// A budget that cannot be read must not count as no budget.
+		rule(v, events.Blocked, events.ReasonBudgetMisconfigured, "The budget of placement %s is malformed: %s.", v.Placement, budget.Error)
+	default:
+		d.judgeBudget(v, newAllowance(fold.View[kube.Budget](budget), placement))
+	}
+}
+
+func (d decider) judgeBudget(v *events.Eviction, budget allowance) {
+	if budget.misconfigured {
+		rule(v, events.Blocked, events.ReasonBudgetMisconfigured,
+			"Placement %s picks all clusters, so its budget can only be a whole number in minAvailable.", v.Placement)
+		return
+	}
+	unavailable := d.unavailable(v.Placement)
+	total := len(d.bindings[v.Placement])
+	available := total - len(unavailable)
+	v.AvailableBindings, v.TotalBindings = &available, &total
+
+	v.Budget = &budget.BudgetEvidence
+	v.Budget.Headroom = budget.headroom(available, total)
+	v.Budget.Unavailable = slices.Clone(unavailable[:min(len(unavailable), fold.MaxListed)])
+
+	counted := fmt.Sprintf("%d of %s available, and %s", available, fold.Count(total, "binding"), budget)
+	if v.Budget.Headroom > 0 {
+		rule(v, events.Allowed, events.ReasonWithinBudget, "With %s, %d can go.", counted, v.Budget.Headroom)
+	} else {
+		rule(v, events.Blocked, events.ReasonBudgetExhausted, "With %s, none can go.", counted)
+	}
+}
+
+// unavailable lists a placement's bindings that do not count as available, by cluster.
+func (d decider) unavailable(placement string) []events.UnavailableBinding {
+	var list []events.UnavailableBinding
+	for name, binding := range d.bindings[placement] {
+		entry := events.UnavailableBinding{Name: name, Cluster: binding.Spec.TargetCluster}
+		switch held := d.reservation(reservationKey(placement, entry.Cluster, name)); {
+		case held != nil:
+			entry.Why, entry.ReservedBy = "Reserved", held.Eviction
+		case isAvailable(binding):
+			continue
+		case binding.Deleting():
+			entry.Why = "Deleting"
+		default:
+			entry.Why = "NotAvailable"
+		}
+		list = append(list, entry)
+	}
+	slices.SortFunc(list, func(a, b events.UnavailableBinding) int {
+		return cmp.Or(cmp.Compare(a.Cluster, b.Cluster), cmp.Compare(a.Name, b.Name))
+	})
+	return list
+}
+
+func rule(v *events.Eviction, verdict events.Verdict, reason events.EvictionReason, format string, args ...any) {
+	v.Verdict, v.Reason, v.Message = verdict, reason, fmt.Sprintf(format, args...)
+}
+
+func isPresent(binding *kube.Binding) bool {
+	const bound = "Bound"
+	return binding.Spec.State == bound ||
+		binding.Spec.State == "Unscheduled" && binding.Metadata.Annotations[kube.AnnotationPreviousState] == bound
+}
+
+func isAvailable(binding *kube.Binding) bool {
+	available := binding.Current("Available")
+	return available != nil && available.Status == events.True
+}
+
+func hasFailed(binding *kube.Binding) bool {
+	return slices.ContainsFunc([]string{"Overridden", "WorkSynchronized", "Applied", "Available"}, func(stage string) bool {
+		condition := binding.Current(stage)
+		return condition != nil && condition.Status == events.False
+	})
+}

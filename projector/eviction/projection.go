@@ -1,0 +1,197 @@
+// Package eviction judges requests to take a placement off a cluster, reserves the bindings that
+// it lets go, and warns of placements that have fallen below their disruption budget.
+package eviction
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/fleetfold/fleetfold/events"
+	"github.com/fleetfold/fleetfold/events/kube"
+	"github.com/fleetfold/fleetfold/projector/internal/fold"
+)
+
+// Spec describes the projection to package projector, through which programs use it.
+func Spec() fold.Spec {
+	return fold.Spec{
+		Name:    events.ProjectionEviction,
+		Version: 1,
+		Kinds: []events.Kind{
+			events.KindClusterResourceBinding, events.KindClusterResourcePlacement, events.KindBudget, events.KindEviction,
+		},
+		New: func(world *fold.World) fold.Projection {
+			return &projection{world: world, available: map[string]int{}}
+		},
+	}
+}
+
+type projection struct {
+	world *fold.World
+	// bindings are by placement, then name. available counts them by placement, reservations aside.
+	bindings  fold.Index[string, string, *kube.Binding]
+	available map[string]int
+	// reserving includes every placement that has a reservation.
+	reserving fold.Set[string]
+
+	dirtyPlacements, dirtyRequests fold.Set[string]
+}
+
+func (p *projection) Observe(before, after *fold.Object) {
+	switch ref := cmp.Or(after, before).Ref; ref.Kind {
+	case events.KindClusterResourceBinding:
+		if placement, binding := parentOf(before); binding != nil {
+			p.bindings.Remove(placement, ref.Name)
+			p.count(placement, binding, -1)
+		}
+		if placement, binding := parentOf(after); binding != nil {
+			p.bindings.Put(placement, ref.Name, binding)
+			p.count(placement, binding, 1)
+		}
+	case events.KindEviction:
+		p.dirtyRequests.Add(ref.Name)
+	default:
+		p.dirtyPlacements.Add(ref.Name)
+	}
+}
+
+func parentOf(object *fold.Object) (string, *kube.Binding) {
+	if binding := fold.View[kube.Binding](object); binding != nil {
+		if placement, owned := binding.Metadata.Labels[kube.LabelParent]; owned {
+			return placement, binding
+		}
+	}
+	return "", nil
+}
+
+func (p *projection) count(placement string, binding *kube.Binding, weight int) {
+	p.dirtyPlacements.Add(placement)
+	if isAvailable(binding) {
+		if p.available[placement] += weight; p.available[placement] == 0 {
+			delete(p.available, placement)
+		}
+	}
+}
+
+func (p *projection) Touch(key events.Key) {
+	if key.Entity == events.EntityEviction {
+		p.dirtyRequests.Add(key.Name)
+		return
+	}
+	p.dirtyPlacements.Add(key.Name)
+	if key.Entity == events.EntityReservation {
+		p.reserving.Add(key.Name)
+	}
+}
+
+func (p *projection) Decide(ledger *fold.Ledger) {
+	d := decider{projection: p, ledger: ledger}
+	placements, requests := p.dirtyPlacements.Take(), p.dirtyRequests.Take()
+
+	var waiting []*fold.Object
+	for name := range requests {
+		if request := d.followUp(name); request != nil {
+			waiting = append(waiting, request)
+		}
+	}
+	// Reservations end before any verdict is made. One may have outlived its request, so a step
+	// on any request has them all reviewed.
+	reviewed := placements
+	if len(requests) > 0 {
+		reviewed = p.reserving
+	}
+	for placement := range reviewed {
+		d.reviewReservations(placement)
+	}
+	// Several requests wait only at the end of a listing, which does not say in what order they came.
+	slices.SortFunc(waiting, func(a, b *fold.Object) int {
+		byAge := a.View.Meta().Metadata.CreationTimestamp.Compare(b.View.Meta().Metadata.CreationTimestamp)
+		return cmp.Or(byAge, cmp.Compare(a.Name, b.Name))
+	})
+	for _, request := range waiting {
+		d.answer(request)
+	}
+	for placement := range placements {
+		d.watchBudget(placement)
+	}
+}
+
+// A decider is the projection during one Decide.
+type decider struct {
+	*projection
+	ledger *fold.Ledger
+}
+
+func verdictKey(request string) events.Key {
+	return events.Key{Entity: events.EntityEviction, Name: request}
+}
+
+// followUp adds to an existing verdict what has become of its request. It returns the request if
+// that needs a verdict.
+func (d decider) followUp(name string) *fold.Object {
+	object := d.world.Object(events.KindEviction, "", name)
+	request := fold.View[kube.Eviction](object)
+	verdict := fold.Published[events.Eviction](d.ledger, verdictKey(name))
+	if verdict != nil && (object == nil || object.Added != verdict.RequestFact) {
+		// Deleting a request that was carried out withdraws nothing: its binding is still on its way out.
+		if !verdict.CarriedOut() {
+			d.release(name, verdict)
+		}
+		d.ledger.Remove(verdictKey(name))
+		verdict = nil
+	}
+	if request == nil {
+		return nil
+	}
+	if verdict == nil {
+		return object
+	}
+
+	updated := *verdict
+	if updated.Hub = request.Outcome(); updated.Hub != nil {
+		if verdict.Reason == events.ReasonSettledByHub {
+			updated.Verdict = updated.Hub.Verdict
+		} else if updated.Hub.Verdict != events.Undetermined {
+			updated.Hub.Agrees = new(updated.Hub.Verdict == verdict.Verdict)
+		}
+		if updated.Hub.Verdict == events.Blocked || updated.Hub.Verdict == events.Invalid {
+			d.release(name, verdict)
+		}
+	}
+	if step := d.world.Steps[name]; step.Fact > verdict.DecidedFact && step.EvictionUID == verdict.UID {
+		if step.Step == events.StepRequeued && updated.Hub == nil {
+			d.release(name, verdict)
+			return object
+		}
+		updated.Enforcement = step.Step
+		if step.Step == events.StepIntent && verdict.Verdict == events.Allowed {
+			d.reserve(name, verdict)
+		}
+	}
+	d.ledger.Set(verdictKey(name), &updated)
+	return nil
+}
+
+// answer makes a request's verdict.
+func (d decider) answer(object *fold.Object) {
+	request := fold.View[kube.Eviction](object)
+	verdict := &events.Eviction{
+		UID:         request.Metadata.UID,
+		Placement:   request.Spec.PlacementName,
+		Cluster:     request.Spec.ClusterName,
+		RequestFact: object.Added,
+		DecidedFact: d.world.Position.Sequence,
+		DecidedAt:   d.world.Now(),
+		Hub:         request.Outcome(),
+	}
+	if verdict.Hub != nil {
+		// The objects may already show what the hub did about it, so they cannot be judged on.
+		verdict.Verdict, verdict.Reason = verdict.Hub.Verdict, events.ReasonSettledByHub
+		verdict.Message = "The hub had answered this request before fleetfold could judge it."
+	} else {
+		d.judge(verdict)
+		if verdict.Verdict == events.Allowed && verdict.Reason != events.ReasonAlreadyRemoving {
+			d.reserve(object.Name, verdict)
+		}
+	}
+	d.ledger.Set(verdictKey(object.Name), verdict)
+}

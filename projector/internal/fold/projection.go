@@ -1,0 +1,79 @@
+package fold
+
+import "github.com/fleetfold/fleetfold/events"
+
+// A Projection derives keys from the world. Its output must not depend on the order of the calls
+// to Observe and Touch that precede a Decide, nor on there being more of them than necessary.
+type Projection interface {
+	// Observe notes that an object of a kind in [Spec.Kinds] changed. The world holds after
+	// already. before is nil for an addition, and after for a deletion.
+	Observe(before, after *Object)
+	// Touch asks for a key to be decided again, and for all the keys of its entity, namespace and
+	// name, if it has no cluster and no item. The key may be one that only has a memo or an alarm.
+	Touch(key events.Key)
+	// Decide brings the ledger up to date with all that was observed and touched since the last
+	// call. It follows every fact, except while the projection is stale.
+	Decide(ledger *Ledger)
+}
+
+// A Spec describes a projection.
+type Spec struct {
+	Name events.Projection
+	// Version rises with any change to the bytes, number or order of the decisions that some facts give.
+	Version int
+	// Kinds are the kinds that the projection reads and waits for. Nil stands for every kind, and
+	// for the catalog.
+	Kinds []events.Kind
+	// Enabled, unless nil, says whether the projection runs. While it does not, it has no keys.
+	Enabled func(events.Settings) bool
+	// New returns the projection with empty indexes. The world's settings and catalog do not change
+	// during its life.
+	New func(*World) Projection
+}
+
+// A Set is a set of comparable values. The zero value is empty and ready to use.
+type Set[T comparable] map[T]struct{}
+
+// Add puts a value in the set.
+func (s *Set[T]) Add(value T) {
+	if *s == nil {
+		*s = Set[T]{}
+	}
+	(*s)[value] = struct{}{}
+}
+
+// Has reports whether the set holds a value.
+func (s *Set[T]) Has(value T) bool {
+	_, ok := (*s)[value]
+	return ok
+}
+
+// Take empties the set and returns what it held. Unlike clear, it leaves no large map behind for
+// every later fact to range over.
+func (s *Set[T]) Take() Set[T] {
+	taken := *s
+	*s = nil
+	return taken
+}
+
+// An Index groups values under an outer key, and drops a group with its last member. The zero
+// value is empty and ready to use.
+type Index[G, K comparable, V any] map[G]map[K]V
+
+// Put adds or replaces a member of a group.
+func (x *Index[G, K, V]) Put(group G, key K, value V) {
+	if *x == nil {
+		*x = Index[G, K, V]{}
+	}
+	if (*x)[group] == nil {
+		(*x)[group] = map[K]V{}
+	}
+	(*x)[group][key] = value
+}
+
+// Remove takes a member out of a group.
+func (x *Index[G, K, V]) Remove(group G, key K) {
+	if delete((*x)[group], key); len((*x)[group]) == 0 {
+		delete(*x, group)
+	}
+}

@@ -1,0 +1,99 @@
+// Package projector folds a hub's facts into decisions.
+//
+// It is pure: it does no I/O, reads no clock and draws no random numbers, and the same facts give
+// the same changes in the same order, whether they are folded from the start or from a snapshot.
+package projector
+
+import (
+	"fmt"
+	"iter"
+	"strings"
+
+	"github.com/fleetfold/fleetfold/events"
+	"github.com/fleetfold/fleetfold/projector/compliance"
+	"github.com/fleetfold/fleetfold/projector/eviction"
+	"github.com/fleetfold/fleetfold/projector/internal/fold"
+	"github.com/fleetfold/fleetfold/projector/placement"
+)
+
+func specs() []fold.Spec {
+	return []fold.Spec{placement.Spec(), compliance.Spec(), eviction.Spec()}
+}
+
+// RulesVersion returns the version of a projection's rules in this release.
+func RulesVersion(projection events.Projection) int {
+	for _, spec := range specs() {
+		if spec.Name == projection {
+			return spec.Version
+		}
+	}
+	return 0
+}
+
+// Rules identifies all that a snapshot depends on. A fold restores only snapshots made under the same.
+func Rules() string {
+	var b strings.Builder
+	fmt.Fprintf(&b, "snapshot=%d", fold.SnapshotFormat)
+	for _, spec := range specs() {
+		fmt.Fprintf(&b, " %s=%d", spec.Name, spec.Version)
+	}
+	return b.String()
+}
+
+// An Input is a decoded fact.
+type Input struct{ decoded fold.Input }
+
+// Parse decodes a fact. That is most of the cost of folding it, and may run ahead on another goroutine.
+func Parse(fact events.Fact) (Input, error) {
+	decoded, err := fold.Parse(fact)
+	return Input{decoded}, err
+}
+
+// An Output is what one fact changed in one projection, in the order of publication.
+type Output struct {
+	Projection events.Projection
+	Changes    []events.Change
+}
+
+// A Fold is the state of every projection after some facts. It is not safe for concurrent use.
+type Fold struct{ engine *fold.Engine }
+
+// New returns a fold that has seen no fact.
+func New() *Fold { return &Fold{fold.NewEngine(specs()...)} }
+
+// Restore returns the fold that gave those lines to [Fold.Snapshot].
+func Restore(lines iter.Seq2[[]byte, error]) (*Fold, error) {
+	engine, err := fold.Restore(lines, specs()...)
+	if err != nil {
+		return nil, err
+	}
+	return &Fold{engine}, nil
+}
+
+// Apply folds the next fact of the log, and returns the outputs of the projections that it changed.
+func (f *Fold) Apply(input Input) []Output {
+	var outputs []Output
+	for _, output := range f.engine.Apply(input.decoded) {
+		outputs = append(outputs, Output(output))
+	}
+	return outputs
+}
+
+// Position returns that of the last fact folded.
+func (f *Fold) Position() events.Position { return f.engine.World().Position }
+
+// Settings returns the settings in force.
+func (f *Fold) Settings() events.Settings { return f.engine.World().Settings }
+
+// Objects returns how many objects the hub has, which is what a snapshot's size follows.
+func (f *Fold) Objects() int { return f.engine.Size() }
+
+// State returns the present keys of some projections, or of all if none is named. The map is the
+// caller's; its values must not be modified.
+func (f *Fold) State(projections ...events.Projection) events.State {
+	return f.engine.State(projections...)
+}
+
+// Snapshot captures the fold as it is now. The lines may be taken later, on another goroutine,
+// while the fold goes on.
+func (f *Fold) Snapshot() iter.Seq2[[]byte, error] { return f.engine.Snapshot() }
