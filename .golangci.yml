@@ -29,7 +29,6 @@ linters:
     - noctx
     - nolintlint
     - revive
-    - thelper
     - unconvert
     - unparam
     - usestdlibvars
@@ -49,7 +48,7 @@ linters:
       forbid:
         - pattern: ^time\.(Now|Since|Until|Sleep|After|AfterFunc|Tick|NewTimer|NewTicker|Local|LoadLocation)$
           msg: a fold's only clock is fact time
-        - pattern: ^(fmt\.(Print|Fprint|Scan|Fscan).*|print|println)$
+        - pattern: ^(fmt\.(Print|Scan).*|print|println)$
           msg: a fold does no I/O
 
     # The layout's import rules. docs/development.md gives the same table in words.

@@ -12,7 +12,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 )
 
-// Follow, given as the end of a read, makes it wait for new events until its context ends.
+// Follow is the end of a read that waits for new events until its context ends.
 const Follow uint64 = math.MaxUint64
 
 const (

@@ -69,9 +69,10 @@ const maxStages = 5
 // condition writes the stage with a status. ending completes the message.
 func (s *stage) condition(status events.ConditionStatus, ending string) events.Condition {
 	result := s.pending
-	if status == events.True {
+	switch status {
+	case events.True:
 		result = s.passed
-	} else if status == events.False {
+	case events.False:
 		result = s.failed
 	}
 	return events.Condition{Type: s.name, Status: status, Reason: result.reason, Message: result.message + ending}
