@@ -53,8 +53,8 @@ var kubernetesKinds = []servedKinds{
 
 const placementGroup = "placement.kubernetes-fleet.io"
 
-// hubKinds come with a KubeFleet or OCM hub, so a dump need not hold their definitions.
-var hubKinds = []servedKinds{
+// productKinds come with a KubeFleet or OCM hub, so a dump need not hold their definitions.
+var productKinds = []servedKinds{
 	{"cluster.kubernetes-fleet.io", "v1 v1beta1", "MemberCluster", "InternalMemberCluster"},
 	{placementGroup, "v1 v1beta1", "ClusterResourcePlacement", "ResourcePlacement ClusterResourcePlacementStatus Work"},
 	{placementGroup, "v1 v1beta1", "ClusterResourceBinding ClusterResourceSnapshot ClusterSchedulingPolicySnapshot", ""},
@@ -81,7 +81,7 @@ var hubKinds = []servedKinds{
 // builtinCatalog stands in for discovery when the input is files. It is sorted by kind.
 func builtinCatalog() events.Catalog {
 	var catalog events.Catalog
-	for _, row := range slices.Concat(kubernetesKinds, hubKinds) {
+	for _, row := range slices.Concat(kubernetesKinds, productKinds) {
 		add := func(names string, namespaced bool) {
 			for name := range strings.FieldsSeq(names) {
 				catalog.Kinds = append(catalog.Kinds, events.ServedKind{

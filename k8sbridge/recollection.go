@@ -1,0 +1,90 @@
+package k8sbridge
+
+import (
+	"context"
+	"errors"
+	"iter"
+	"time"
+
+	"github.com/fleetfold/fleetfold/eventlog"
+	"github.com/fleetfold/fleetfold/events"
+)
+
+// A recollection is as much of a log's present state as it takes to tell what is new.
+type recollection struct {
+	objects map[events.Kind]map[events.Ref]recorded
+	// stated holds the data of the last settings and catalog, by subject.
+	stated   map[string]string
+	settings events.Settings
+	// continued is set if the log was covering the hub before, so that a listing finds what it missed.
+	continued bool
+}
+
+// recorded describes the last fact about an object that exists.
+type recorded struct {
+	digests
+	uid       string
+	heartbeat events.Heartbeat
+	at        time.Time
+}
+
+func newRecollection() *recollection {
+	return &recollection{
+		objects:  map[events.Kind]map[events.Ref]recorded{},
+		stated:   map[string]string{},
+		settings: events.DefaultSettings(),
+	}
+}
+
+// recalledSubjects are those of the facts that a recollection is made from.
+var recalledSubjects = []string{
+	"object.>",
+	events.FactSubject(events.Settings{}), events.FactSubject(events.Catalog{}), events.FactSubject(events.Coverage{}),
+}
+
+// recall reads the present state of a hub's log, which may be empty.
+func recall(ctx context.Context, hub *eventlog.Hub) (*recollection, error) {
+	log, err := hub.Log(ctx)
+	if errors.Is(err, eventlog.ErrNoLog) {
+		return newRecollection(), nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	return recallFrom(log.LastFacts(ctx, recalledSubjects...))
+}
+
+func recallFrom(facts iter.Seq2[events.Fact, error]) (*recollection, error) {
+	past := newRecollection()
+	for fact, err := range facts {
+		if err != nil {
+			return nil, err
+		}
+		body, err := fact.Body()
+		if err != nil {
+			return nil, err
+		}
+		switch body := body.(type) {
+		case events.ObjectChange:
+			past.remember(fact.Time, body, digest(body.Object, body.Error))
+		case events.Coverage:
+			past.continued = true
+		case events.Settings:
+			past.settings, past.stated[fact.Subject] = body, string(fact.Data)
+		case events.Catalog:
+			past.stated[fact.Subject] = string(fact.Data)
+		}
+	}
+	return past, nil
+}
+
+func (r *recollection) remember(at time.Time, change events.ObjectChange, sums digests) {
+	if change.Change == events.ObjectDeleted {
+		delete(r.objects[change.Kind], change.Ref)
+		return
+	}
+	if r.objects[change.Kind] == nil {
+		r.objects[change.Kind] = map[events.Ref]recorded{}
+	}
+	r.objects[change.Kind][change.Ref] = recorded{digests: sums, uid: change.UID, heartbeat: change.Heartbeat, at: at}
+}
