@@ -79,12 +79,17 @@ func (d *Decisions) Tail(ctx context.Context) (StoredDecision, error) {
 	if err != nil || info.State.LastSeq == 0 {
 		return StoredDecision{}, err
 	}
-	msg, err := d.stream.get(ctx, info.State.LastSeq)
+	return d.At(ctx, info.State.LastSeq)
+}
+
+// At returns the decision at a sequence, or a [*DecisionError].
+func (d *Decisions) At(ctx context.Context, sequence uint64) (StoredDecision, error) {
+	msg, err := d.stream.get(ctx, sequence)
 	if err != nil {
 		return StoredDecision{}, err
 	}
 	if msg == nil {
-		return StoredDecision{}, d.missing(info.State.LastSeq)
+		return StoredDecision{}, d.missing(sequence)
 	}
 	return d.parse(msg)
 }

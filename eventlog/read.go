@@ -65,7 +65,7 @@ func (r *reader) run(ctx context.Context) error {
 			failures, r.lastPerSubject = 0, false
 		}
 		if failures > 10 && r.through != Follow {
-			return fmt.Errorf("read stream %s after message %d: %w", r.stream.name(), r.after, err)
+			return fmt.Errorf("read stream %s after message %d: %w: %w", r.stream.name(), r.after, ErrUnavailable, err)
 		}
 		if err := pause(ctx, retryPause); err != nil {
 			return err

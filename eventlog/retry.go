@@ -25,7 +25,7 @@ func retry[T any](ctx context.Context, call func() (T, error)) (T, error) {
 			return result, err
 		}
 		if time.Now().After(deadline) {
-			return result, fmt.Errorf("JetStream has not answered for %s (is it enabled, and may this user reach it?): %w", patience, err)
+			return result, fmt.Errorf("%w after %s (is it enabled, and may this user reach it?): %w", ErrUnavailable, patience, err)
 		}
 		if err := pause(ctx, retryPause); err != nil {
 			return result, err

@@ -31,6 +31,9 @@ var (
 	ErrTooLarge = errors.New("too large for the NATS server's max_payload, even compressed")
 	// ErrReplaced means that a stream was deleted, or deleted and created again, while it was in use.
 	ErrReplaced = errors.New("the stream was deleted or recreated")
+	// ErrUnavailable means that the server stayed out of reach for longer than a restart or an
+	// election takes. The call may be made again.
+	ErrUnavailable = errors.New("JetStream does not answer")
 	// ErrForeignDecisions means that the hub's decisions were made from a fact stream that is gone.
 	ErrForeignDecisions = errors.New("the hub's decisions belong to a fact stream that no longer exists: " +
 		"restore that stream, or record under another --hub")

@@ -47,6 +47,24 @@ func (s *Server) Append(t testing.TB, at time.Time, bodies ...events.Body) event
 	return appender.Head()
 }
 
+// Decide stores the changes that one fact caused as decisions of the default hub, and returns them.
+func (s *Server) Decide(t testing.TB, origin events.Origin, changes ...events.Change) []events.Decision {
+	t.Helper()
+	decisions := Must(origin.DecideAll(changes))(t)
+	s.Publish(t, decisions...)
+	return decisions
+}
+
+// Publish stores decisions of one projection in the default hub.
+func (s *Server) Publish(t testing.TB, decisions ...events.Decision) {
+	t.Helper()
+	publisher := Must(s.Hub.Publisher(t.Context(), decisions[0].Projection))(t)
+	for _, decision := range decisions {
+		Check(t, publisher.Add(decision))
+	}
+	Check(t, publisher.Flush(t.Context()))
+}
+
 // Facts returns the default hub's whole log.
 func (s *Server) Facts(t testing.TB) []events.Fact {
 	t.Helper()
