@@ -1,0 +1,37 @@
+package main
+
+import (
+	"bufio"
+	"context"
+	"io"
+	"testing"
+
+	"github.com/fleetfold/fleetfold/events"
+	"github.com/fleetfold/fleetfold/internal/logtest"
+)
+
+func TestPrintsAViolationAndItsEnd(t *testing.T) {
+	server := logtest.Start(t)
+	key := events.Key{Entity: events.EntityPolicyCluster, Namespace: "policies", Name: "tls", Cluster: "east"}
+	violated := &events.PolicyCluster{Compliant: events.NonCompliant, Message: "no\ncertificate"}
+	origin := events.Origin{Projection: events.ProjectionCompliance, Epoch: events.Epoch(1, 0), Fact: 2}
+	server.Decide(t, origin, events.NewChange(key, nil, violated))
+
+	ctx, cancel := context.WithCancel(t.Context())
+	r, w := io.Pipe()
+	go func() { w.CloseWithError(run(ctx, server.Folder.URL(), events.DefaultHub, w)) }()
+	lines := bufio.NewScanner(r)
+	expect := func(want string) {
+		t.Helper()
+		if lines.Scan(); lines.Text() != want || lines.Err() != nil {
+			t.Fatalf("got %q and %v, want %q", lines.Text(), lines.Err(), want)
+		}
+	}
+	expect(`NonCompliant "policy-cluster policies/tls on east": "no\ncertificate"`)
+	expect("up to date")
+	origin.Fact++
+	server.Decide(t, origin, events.NewChange(key, violated, &events.PolicyCluster{Compliant: events.Compliant}))
+	expect(`Cleared "policy-cluster policies/tls on east"`)
+	cancel()
+	expect("")
+}
