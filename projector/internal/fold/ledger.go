@@ -12,6 +12,9 @@ import (
 // equality takes nil and empty for equal, as a value that went through a snapshot needs.
 var equality = conversion.EqualitiesOrDie(time.Time.Equal)
 
+// Equal compares two values or parts of views as a ledger does. They must have no unexported fields.
+func Equal[T any](a, b T) bool { return equality.DeepEqual(a, b) }
+
 // A family is the keys that share an entity, a namespace and a name. A part is one of them.
 type (
 	family struct {
