@@ -26,6 +26,7 @@ func (e SelectionError) state() string {
 
 // ClusterSelection says whether a placement's clusters could be selected. Each cluster is a [Candidate].
 type ClusterSelection struct {
+	// PolicyType is empty for a placement of the legacy API.
 	PolicyType string         `json:"policyType,omitempty"`
 	Error      SelectionError `json:"error"`
 	Message    string         `json:"message,omitempty"`
@@ -43,7 +44,6 @@ type ExclusionReason string
 // The reasons for which a cluster is excluded.
 const (
 	ExcludedNotFound         ExclusionReason = "NotFound"
-	ExcludedNotNamed         ExclusionReason = "NotNamed"
 	ExcludedLeaving          ExclusionReason = "Leaving"
 	ExcludedNotJoined        ExclusionReason = "NotJoined"
 	ExcludedHeartbeatLapsed  ExclusionReason = "HeartbeatLapsed"
@@ -51,9 +51,13 @@ const (
 	ExcludedTaint            ExclusionReason = "TaintNotTolerated"
 	ExcludedAffinity         ExclusionReason = "NoTermMatches"
 	ExcludedNamespaceMissing ExclusionReason = "NamespaceMissing"
+	// ExcludedInvalidProperty marks a cluster whose own property makes the whole selection fail.
+	ExcludedInvalidProperty ExclusionReason = "InvalidProperty"
 )
 
-// Candidate says whether a placement could newly pick one cluster, and if not, why.
+// Candidate says whether a placement could newly pick one cluster, and if not, why. A policy that
+// names its clusters has candidates for those alone, and a failed selection only for the clusters
+// that are [ExcludedInvalidProperty].
 type Candidate struct {
 	// Reason is empty for a cluster that can be picked.
 	Reason  ExclusionReason `json:"reason,omitempty"`

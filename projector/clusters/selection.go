@@ -1,0 +1,130 @@
+package clusters
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/fleetfold/fleetfold/events"
+	"github.com/fleetfold/fleetfold/projector/internal/fold"
+)
+
+// A selection keeps the keys of one placement up to date while its policy stays the same.
+type selection struct {
+	name   events.NamespacedName
+	item   string
+	policy *policy
+	// clusters are the fleet's.
+	clusters map[string]*cluster
+
+	// reached is the fault that each cluster runs into, if any, and tally counts the clusters of
+	// each fault. There are no more distinct faults than the policy has requirements.
+	reached map[string]*fault
+	tally   map[*fault]int
+}
+
+// start decides every key, whatever the ledger holds from an earlier policy.
+func (s *selection) start(ledger *fold.Ledger) {
+	s.reached, s.tally = map[string]*fault{}, map[*fault]int{}
+	if s.policy.refused != nil {
+		s.tally[s.policy.refused] = 1
+	}
+	for key := range ledger.Keys(events.EntityCandidate, s.name.Namespace, s.name.Name) {
+		if key.Item == s.item && !s.concerns(key.Cluster) {
+			ledger.Remove(key)
+		}
+	}
+	s.update(ledger, s.concerned())
+	s.summarise(ledger)
+}
+
+// update decides the keys of some clusters, and those of the others only if that makes the
+// selection fail or recover.
+func (s *selection) update(ledger *fold.Ledger, changed []string) {
+	failure := s.failure()
+	for _, name := range changed {
+		s.consider(ledger, name, failure != nil)
+	}
+	now := s.failure()
+	if (now == nil) != (failure == nil) {
+		for _, name := range s.concerned() {
+			s.consider(ledger, name, now != nil)
+		}
+	}
+	if now != failure {
+		s.summarise(ledger)
+	}
+}
+
+func (s *selection) consider(ledger *fold.Ledger, name string, failed bool) {
+	var verdict verdict
+	if s.concerns(name) {
+		verdict = s.policy.judge(name, s.clusters[name])
+	}
+	s.count(name, verdict.fault)
+	// Of a failed selection there remain only the clusters that are to blame.
+	if key := s.key(events.EntityCandidate, name); verdict.candidate == nil || failed && verdict.fault == nil {
+		ledger.Remove(key)
+	} else {
+		ledger.Set(key, verdict.candidate)
+	}
+}
+
+func (s *selection) count(cluster string, now *fault) {
+	if before := s.reached[cluster]; before != nil {
+		delete(s.reached, cluster)
+		if s.tally[before]--; s.tally[before] == 0 {
+			delete(s.tally, before)
+		}
+	}
+	if now != nil {
+		s.reached[cluster] = now
+		s.tally[now]++
+	}
+}
+
+// failure returns the fault to report, or nil.
+func (s *selection) failure() *fault {
+	var first *fault
+	for f := range s.tally {
+		if first == nil || f.compare(first) < 0 {
+			first = f
+		}
+	}
+	return first
+}
+
+func (s *selection) summarise(ledger *fold.Ledger) {
+	summary := &events.ClusterSelection{PolicyType: s.policy.policyType}
+	if f := s.failure(); f != nil {
+		summary.Error, summary.Message = f.code, f.message
+	}
+	ledger.Set(s.key(events.EntityClusterSelection, ""), summary)
+}
+
+func (s *selection) withdraw(ledger *fold.Ledger) {
+	for key := range ledger.Keys(events.EntityCandidate, s.name.Namespace, s.name.Name) {
+		if key.Item == s.item {
+			ledger.Remove(key)
+		}
+	}
+	ledger.Remove(s.key(events.EntityClusterSelection, ""))
+}
+
+// concerned returns, in no order, the clusters that the policy has a verdict on.
+func (s *selection) concerned() []string {
+	if s.policy.named != nil {
+		return slices.Collect(maps.Keys(s.policy.named))
+	}
+	return slices.Collect(maps.Keys(s.clusters))
+}
+
+func (s *selection) concerns(name string) bool {
+	if s.policy.named != nil {
+		return s.policy.named[name] > 0
+	}
+	return s.clusters[name] != nil
+}
+
+func (s *selection) key(entity events.Entity, cluster string) events.Key {
+	return events.Key{Entity: entity, Namespace: s.name.Namespace, Name: s.name.Name, Cluster: cluster, Item: s.item}
+}
