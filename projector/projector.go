@@ -10,14 +10,16 @@ import (
 	"strings"
 
 	"github.com/fleetfold/fleetfold/events"
+	"github.com/fleetfold/fleetfold/projector/clusters"
 	"github.com/fleetfold/fleetfold/projector/compliance"
 	"github.com/fleetfold/fleetfold/projector/eviction"
 	"github.com/fleetfold/fleetfold/projector/internal/fold"
 	"github.com/fleetfold/fleetfold/projector/placement"
+	"github.com/fleetfold/fleetfold/projector/resources"
 )
 
 func specs() []fold.Spec {
-	return []fold.Spec{placement.Spec(), compliance.Spec(), eviction.Spec()}
+	return []fold.Spec{placement.Spec(), compliance.Spec(), eviction.Spec(), clusters.Spec(), resources.Spec()}
 }
 
 // RulesVersion returns the version of a projection's rules in this release.
