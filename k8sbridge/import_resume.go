@@ -1,0 +1,93 @@
+package k8sbridge
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/fleetfold/fleetfold/eventlog"
+	"github.com/fleetfold/fleetfold/events"
+)
+
+var errDiverged = errors.New("the log went on without the interrupted import")
+
+// continueEarlier deals with a log whose last import had the same input, and reports whether it did.
+// An import's facts follow from its input and the log before it, so one that was interrupted is
+// made again from there, and only what lies beyond the head is appended.
+func (i *importer) continueEarlier(ctx context.Context, mark events.Import) (bool, error) {
+	head := i.appender.Head()
+	if head.Sequence == 0 {
+		return false, nil
+	}
+	log, err := i.hub.Log(ctx)
+	if err != nil {
+		return false, err
+	}
+	last, err := log.LastFact(ctx, events.FactSubject(mark))
+	if last == nil {
+		return false, err
+	}
+	body, err := last.Body()
+	earlier, _ := body.(events.Import)
+	if err != nil || earlier.Digest != mark.Digest {
+		return false, err
+	}
+	if earlier.Finished {
+		i.result.Repeated = last.Sequence == head.Sequence
+		return i.result.Repeated, nil
+	}
+	err = i.resume(ctx, log, *last, mark)
+	if errors.Is(err, errDiverged) {
+		return false, nil
+	}
+	i.result.Resumed = true
+	return true, err
+}
+
+func (i *importer) resume(ctx context.Context, log *eventlog.Log, begun events.Fact, mark events.Import) error {
+	past, err := recallFrom(log.FactsOn(ctx, 0, begun.Sequence, recalledSubjects...))
+	if err != nil {
+		return err
+	}
+	// The opening fact of a new log was dated by the import, not the other way round.
+	var headTime time.Time
+	if begun.Sequence > 2 {
+		previous, err := log.Fact(ctx, begun.Sequence-1)
+		if err != nil {
+			return err
+		}
+		headTime = previous.Time
+	}
+	p := i.newPlayer(past)
+	p.undated = i.date(headTime, begun.Time)
+	overtaking := &overtaker{appender: i.appender, position: begun.Position}
+	p.recorder.sink = overtaking
+	if err := i.play(ctx, p, mark); err != nil {
+		return err
+	}
+	if overtaking.position.Sequence < i.appender.Head().Sequence {
+		return errDiverged
+	}
+	return nil
+}
+
+// An overtaker is a sink that passes over the facts which the log holds already.
+type overtaker struct {
+	appender *eventlog.Appender
+	position events.Position
+}
+
+func (o *overtaker) Add(at time.Time, body events.Body) (events.Fact, error) {
+	fact, err := o.position.Next(at, body)
+	if err != nil {
+		return events.Fact{}, err
+	}
+	o.position = fact.Position
+	switch head := o.appender.Head(); {
+	case fact.Sequence > head.Sequence:
+		return fact, o.appender.Copy(fact)
+	case fact.Sequence == head.Sequence && fact.Hash != head.Hash:
+		return events.Fact{}, errDiverged
+	}
+	return fact, nil
+}

@@ -1,0 +1,217 @@
+package k8sbridge
+
+import (
+	"bufio"
+	"bytes"
+	"compress/gzip"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
+	"sigs.k8s.io/yaml"
+)
+
+// maxDocument bounds one YAML document or JSON value, and with it what a small gzip file can
+// inflate to at once. A List of 100,000 bindings is about half of it.
+const maxDocument = 1 << 30
+
+var errDocumentTooLarge = fmt.Errorf("the document is larger than %d GiB: split the List into several files", maxDocument>>30)
+
+// An InputError says what is wrong with a file, and where.
+type InputError struct {
+	File string
+	// Line is where the fault is, or else where its document begins. It is 0 for the file as a whole.
+	Line int
+	// Path leads from the document to the fault, such as "items[3]".
+	Path string
+	Err  error
+}
+
+func (e *InputError) Error() string {
+	place := e.File
+	if e.Line > 0 {
+		place += ":" + strconv.Itoa(e.Line)
+	}
+	if e.Path != "" {
+		place += ": " + e.Path
+	}
+	return place + ": " + e.Err.Error()
+}
+
+func (e *InputError) Unwrap() error { return e.Err }
+
+// A place is somewhere in the input.
+type place struct {
+	file string
+	line int
+	path string
+}
+
+func (p place) fault(err error) *InputError {
+	return &InputError{File: p.file, Line: p.line, Path: p.path, Err: err}
+}
+
+func (p place) faultf(format string, args ...any) *InputError {
+	return p.fault(fmt.Errorf(format, args...))
+}
+
+func (p place) inside(step string) place {
+	p.path = strings.TrimPrefix(p.path+step, ".")
+	return p
+}
+
+// readDocuments calls take with each YAML document or JSON value of a file.
+func readDocuments(file string, raw io.Reader, take func(place, any) error) error {
+	buffered := bufio.NewReader(raw)
+	content := io.Reader(buffered)
+	if magic, _ := buffered.Peek(2); string(magic) == "\x1f\x8b" {
+		var err error
+		if content, err = gzip.NewReader(buffered); err != nil {
+			return place{file: file}.fault(err)
+		}
+	}
+	text := bufio.NewReaderSize(transform.NewReader(content, unicode.BOMOverride(transform.Nop)), 64<<10)
+	if start, _ := text.Peek(4096); jsonStart.Match(start) {
+		return readJSON(file, text, take)
+	}
+	return readYAML(file, text, take)
+}
+
+// jsonStart tells JSON from YAML in flow style, which also begins with a bracket.
+var jsonStart = regexp.MustCompile(`^[\s\[]*(\{\s*["}]|\]|\{\s*$)`)
+
+func readJSON(file string, text io.Reader, take func(place, any) error) error {
+	lines := &lineCounter{reader: text, line: 1}
+	decoder := jsontext.NewDecoder(lines)
+	for {
+		raw, err := decoder.ReadValue()
+		if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
+			at := place{file: file, line: lines.lineAt(syntax.ByteOffset)}
+			if errors.Is(err, io.ErrUnexpectedEOF) {
+				return at.faultf("the file ends in the middle of a JSON value")
+			}
+			return at.faultf("not valid JSON: %w", syntax.Err)
+		}
+		if err == io.EOF { //nolint:errorlint // Only the decoder's own EOF is a clean end.
+			return nil
+		}
+		if err != nil {
+			return place{file: file, line: lines.line}.fault(unreadable(err))
+		}
+		at := place{file: file, line: lines.lineAt(decoder.InputOffset() - int64(len(raw)))}
+		if err := takeJSON(at, raw, take); err != nil {
+			return err
+		}
+	}
+}
+
+func takeJSON(at place, raw []byte, take func(place, any) error) error {
+	// Kubernetes' own decoder keeps whole numbers whole, as they are in objects from a live hub.
+	var document any
+	if err := utiljson.Unmarshal(raw, &document); err != nil {
+		return at.fault(err)
+	}
+	return take(at, document)
+}
+
+func unreadable(err error) error {
+	switch {
+	case errors.Is(err, errDocumentTooLarge), errors.Is(err, bufio.ErrTooLong):
+		return errDocumentTooLarge
+	case errors.Is(err, io.ErrUnexpectedEOF):
+		return errors.New("the compressed file is cut short")
+	}
+	return err
+}
+
+// A lineCounter turns offsets in what was read through it into lines. Offsets must be asked for in order.
+type lineCounter struct {
+	reader io.Reader
+	// line is that of offset asked. breaks are the offsets of the line breaks from there up to read.
+	line        int
+	asked, read int64
+	breaks      []int64
+}
+
+func (c *lineCounter) Read(p []byte) (int, error) {
+	if c.read-c.asked > maxDocument {
+		return 0, errDocumentTooLarge
+	}
+	n, err := c.reader.Read(p)
+	for from := 0; ; from++ {
+		i := bytes.IndexByte(p[from:n], '\n')
+		if i < 0 {
+			break
+		}
+		from += i
+		c.breaks = append(c.breaks, c.read+int64(from))
+	}
+	c.read += int64(n)
+	return n, err
+}
+
+func (c *lineCounter) lineAt(offset int64) int {
+	for len(c.breaks) > 0 && c.breaks[0] < offset {
+		c.breaks = c.breaks[1:]
+		c.line++
+	}
+	c.asked = offset
+	return c.line
+}
+
+var (
+	yamlMarker    = regexp.MustCompile(`^(---|\.\.\.)(\s|$)`)
+	yamlErrorLine = regexp.MustCompile(`line (\d+): (.*)`)
+)
+
+// readYAML splits the documents itself, since the libraries that do so do not say on which line each begins.
+func readYAML(file string, text io.Reader, take func(place, any) error) error {
+	scanner := bufio.NewScanner(text)
+	scanner.Buffer(nil, maxDocument)
+	var document []byte
+	at := place{file: file, line: 1}
+	for line := 1; scanner.Scan(); line++ {
+		content := scanner.Bytes()
+		if yamlMarker.Match(content) {
+			if err := takeYAML(at, document, take); err != nil {
+				return err
+			}
+			document, at.line, content = document[:0], line, content[3:]
+		}
+		if len(bytes.TrimSpace(content)) == 0 && len(document) == 0 || bytes.HasPrefix(content, []byte("%YAML")) {
+			document, at.line = document[:0], line+1
+			continue
+		}
+		if document = append(append(document, content...), '\n'); len(document) > maxDocument {
+			return at.fault(errDocumentTooLarge)
+		}
+	}
+	if err := scanner.Err(); err != nil {
+		return at.fault(unreadable(err))
+	}
+	return takeYAML(at, document, take)
+}
+
+func takeYAML(at place, document []byte, take func(place, any) error) error {
+	// Strictness refuses a repeated key. Two dumps joined without "---" would otherwise lose the first.
+	raw, err := yaml.YAMLToJSONStrict(document)
+	if err == nil {
+		return takeJSON(at, raw, take)
+	}
+	cause := strings.TrimPrefix(err.Error(), "yaml: ")
+	if match := yamlErrorLine.FindStringSubmatch(cause); match != nil {
+		line, _ := strconv.Atoi(match[1]) // The pattern matched digits.
+		at.line, cause = at.line+line-1, match[2]
+	}
+	if strings.Contains(cause, "already set") {
+		cause += ` (documents need a line of "---" between them)`
+	}
+	return at.faultf("not valid YAML: %s", cause)
+}
