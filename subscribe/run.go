@@ -37,7 +37,7 @@ func (r *run) begin(ctx context.Context) error {
 		return err
 	}
 	r.position = clone(start.position)
-	r.position.Filter = r.options.Filter.describe()
+	r.position.Filter = describe(r.options.Filter)
 	for _, source := range r.sources {
 		if _, ok := r.position.Streams[source.projection]; ok {
 			continue
@@ -76,7 +76,7 @@ func (r *run) chooseStart(ctx context.Context) (Start, error) {
 }
 
 func (r *run) checkFilter(position Position) error {
-	if filter := r.options.Filter.describe(); len(position.Streams) > 0 && position.Filter != filter {
+	if filter := describe(r.options.Filter); len(position.Streams) > 0 && position.Filter != filter {
 		return fmt.Errorf("%w: it was %q, and is now %q", ErrFilterChanged, position.Filter, filter)
 	}
 	return nil

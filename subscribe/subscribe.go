@@ -81,7 +81,7 @@ func New(conn *nats.Conn, options Options) (*Subscriber, error) {
 	if err != nil {
 		return nil, err
 	}
-	sources, err := options.Filter.sources()
+	sources, err := sourcesOf(options.Filter)
 	if err != nil {
 		return nil, err
 	}
