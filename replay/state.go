@@ -1,0 +1,72 @@
+package replay
+
+import (
+	"context"
+
+	"github.com/fleetfold/fleetfold/eventlog"
+	"github.com/fleetfold/fleetfold/projector"
+)
+
+// Options say how a past state is reached. The zero value starts from the nearest snapshot, in silence.
+type Options struct {
+	// FromStart folds every fact, trusting no snapshot, and so checks the whole chain.
+	FromStart bool
+	// Progress, unless nil, is told how many of the facts to fold are done.
+	Progress func(done, total uint64)
+	// Warn, unless nil, is told of a snapshot that could not be used.
+	Warn func(error)
+}
+
+// FoldAt returns the state of every projection at a point, under this release's rules. It needs no
+// worker to have run.
+func FoldAt(ctx context.Context, log *eventlog.Log, at Point, options Options) (*projector.Fold, error) {
+	through, err := at.Resolve(ctx, log)
+	if err != nil {
+		return nil, err
+	}
+	fold := nearest(ctx, log, through, options)
+	if err := advance(ctx, log, fold, through, options.Progress); err != nil {
+		return nil, err
+	}
+	return fold, nil
+}
+
+// nearest returns the latest fold that can be had at or before a fact without folding.
+func nearest(ctx context.Context, log *eventlog.Log, through uint64, options Options) *projector.Fold {
+	if options.FromStart {
+		return projector.New()
+	}
+	usable := func(snapshot eventlog.Snapshot) bool {
+		return snapshot.Rules == projector.Rules() && snapshot.Position.Sequence <= through
+	}
+	var fold *projector.Fold
+	restore := func(lines eventlog.Lines) (err error) {
+		fold, err = projector.Restore(lines)
+		return err
+	}
+	skipped := func(err error) {
+		if options.Warn != nil {
+			options.Warn(err)
+		}
+	}
+	if log.Restore(ctx, usable, restore, skipped) {
+		return fold
+	}
+	return projector.New()
+}
+
+// advance folds on, up to and including a fact.
+func advance(ctx context.Context, log *eventlog.Log, fold *projector.Fold, through uint64, progress func(done, total uint64)) error {
+	start := fold.Position()
+	facts, stop := eventlog.ReadAhead(ctx, log, start, through, projector.Parse)
+	defer stop()
+	for fact := range facts {
+		if fact.Err != nil {
+			return fact.Err
+		}
+		if fold.Apply(fact.Value); progress != nil {
+			progress(fold.Position().Sequence-start.Sequence, through-start.Sequence)
+		}
+	}
+	return context.Cause(ctx)
+}

@@ -1,0 +1,146 @@
+package replay
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/fleetfold/fleetfold/eventlog"
+	"github.com/fleetfold/fleetfold/events"
+)
+
+// HubStatus says how well a hub is being recorded and decided on.
+type HubStatus struct {
+	Hub   string          `json:"hub"`
+	Head  events.Position `json:"head"`
+	Facts eventlog.Size   `json:"facts"`
+	// Bridge and Worker are the processes that have those roles now, if any.
+	Bridge *eventlog.Holder `json:"bridge,omitzero"`
+	Worker *eventlog.Holder `json:"worker,omitzero"`
+	// Lag counts the facts whose decisions are not known to be stored. A worker says so twice a second.
+	Lag         uint64             `json:"lag"`
+	Snapshots   int                `json:"snapshots"`
+	Projections []ProjectionStatus `json:"projections"`
+	Coverage    []KindStatus       `json:"coverage"`
+}
+
+// ProjectionStatus describes one decision stream.
+type ProjectionStatus struct {
+	Projection events.Projection `json:"projection"`
+	Decisions  eventlog.Size     `json:"decisions"`
+	// RulesVersion and Epoch are those of the last decision.
+	RulesVersion int    `json:"rulesVersion,omitzero"`
+	Epoch        string `json:"epoch,omitempty"`
+	// Freshness is nil for a projection that has never waited for a kind.
+	Freshness *events.Freshness `json:"freshness,omitzero"`
+}
+
+// KindStatus is one kind's coverage at the log's head.
+type KindStatus struct {
+	events.KindCoverage
+	// Confirmed is, for a watched kind, the time up to which the last tick vouches for it.
+	Confirmed time.Time `json:"confirmed,omitzero"`
+}
+
+// Status describes a hub without folding its facts.
+func Status(ctx context.Context, log *eventlog.Log) (HubStatus, error) {
+	hub := log.Hub()
+	status := HubStatus{Hub: hub.Name()}
+	// Progress is read before the head, so that it cannot be ahead of it.
+	progress, err := hub.Progress(ctx)
+	if err != nil {
+		return status, err
+	}
+	if status.Head, err = log.Head(ctx); err != nil {
+		return status, err
+	}
+	if status.Lag = status.Head.Sequence; progress.Log == status.Head.Log {
+		status.Lag -= min(progress.Sequence, status.Lag)
+	}
+	snapshots, snapshotsErr := hub.Snapshots(ctx)
+	status.Snapshots = len(snapshots)
+	var sizeErr, bridgeErr, workerErr, coverageErr, projectionsErr error
+	status.Facts, sizeErr = log.Size(ctx)
+	status.Bridge, bridgeErr = hub.Holder(ctx, eventlog.RoleBridge)
+	status.Worker, workerErr = hub.Holder(ctx, eventlog.RoleWorker)
+	status.Coverage, coverageErr = coverage(ctx, log, status.Head.Sequence)
+	status.Projections, projectionsErr = projections(ctx, hub)
+	return status, cmp.Or(snapshotsErr, sizeErr, bridgeErr, workerErr, coverageErr, projectionsErr)
+}
+
+func coverage(ctx context.Context, log *eventlog.Log, head uint64) ([]KindStatus, error) {
+	kinds := map[events.Kind]KindStatus{}
+	for fact, err := range log.FactsOn(ctx, 0, head, events.FactSubject(events.Coverage{})) {
+		var body events.Body
+		if err == nil {
+			body, err = fact.Body()
+		}
+		if err != nil {
+			return nil, err
+		}
+		changes, _ := body.(events.Coverage)
+		for _, change := range changes.Kinds {
+			kinds[change.Kind] = KindStatus{KindCoverage: change, Confirmed: fact.Time}
+		}
+	}
+	var tick events.Tick
+	fact, err := log.LastFact(ctx, events.FactSubject(tick))
+	if fact != nil {
+		var body events.Body
+		body, err = fact.Body()
+		tick, _ = body.(events.Tick)
+	}
+	var all []KindStatus
+	for _, kind := range slices.Sorted(maps.Keys(kinds)) {
+		status := kinds[kind]
+		if status.State != events.Watching {
+			status.Confirmed = time.Time{}
+		} else if until := tick.Confirmed[kind]; until.After(status.Confirmed) {
+			status.Confirmed = until
+		}
+		all = append(all, status)
+	}
+	return all, err
+}
+
+func projections(ctx context.Context, hub *eventlog.Hub) ([]ProjectionStatus, error) {
+	var all []ProjectionStatus
+	for _, projection := range events.Projections() {
+		status := ProjectionStatus{Projection: projection}
+		stream, err := hub.Decisions(ctx, projection)
+		if err == nil {
+			err = status.read(ctx, stream)
+		}
+		if err != nil && !errors.Is(err, eventlog.ErrNoDecisions) {
+			return nil, err
+		}
+		all = append(all, status)
+	}
+	return all, nil
+}
+
+func (s *ProjectionStatus) read(ctx context.Context, stream *eventlog.Decisions) (err error) {
+	if s.Decisions, err = stream.Size(ctx); err != nil {
+		return err
+	}
+	tail, err := stream.Tail(ctx)
+	if err != nil {
+		return err
+	}
+	s.RulesVersion, s.Epoch = tail.RulesVersion, tail.Epoch
+	key := events.Key{Entity: events.EntityFreshness, Name: string(s.Projection)}
+	for decision, err := range stream.Last(ctx, key.Subject(s.Projection)) {
+		var change events.Change
+		if err == nil {
+			change, err = decision.Change()
+		}
+		if err != nil {
+			return err
+		}
+		s.Freshness, _ = change.Value.(*events.Freshness)
+	}
+	return nil
+}

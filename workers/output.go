@@ -1,0 +1,121 @@
+package workers
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/fleetfold/fleetfold/eventlog"
+	"github.com/fleetfold/fleetfold/events"
+)
+
+// An output continues one projection's stream from wherever it ends.
+type output struct {
+	*eventlog.Publisher
+	// origin has the fields that all the stream's new decisions share.
+	origin events.Origin
+	// found is the stream's last decision when the session began. All up to it are stored.
+	found eventlog.StoredDecision
+	// correcting is set until the stream has been brought in line with this release's state as of
+	// fact correctAt. Until then the fold's own changes mean nothing to it.
+	correcting bool
+	correctAt  uint64
+}
+
+func openOutput(ctx context.Context, log *eventlog.Log, projection events.Projection, version int) (*output, error) {
+	publisher, err := log.Hub().Publisher(ctx, projection)
+	if err != nil {
+		return nil, err
+	}
+	// The head is read second, so that a rival's latest decision cannot be ahead of it.
+	head, err := log.Head(ctx)
+	if err != nil {
+		return nil, err
+	}
+	o := &output{Publisher: publisher, found: publisher.End()}
+	o.origin = events.Origin{Log: head.Log, Projection: projection, Epoch: events.Epoch(version, 0), RulesVersion: version}
+	switch found := o.found; {
+	case found.Sequence == 0:
+	case found.Log != head.Log:
+		return nil, fmt.Errorf("hub %q: %w", log.Hub().Name(), eventlog.ErrForeignDecisions)
+	case found.RulesVersion > version:
+		return nil, fmt.Errorf("the %s rules are at version %d in the stream, and %d here: %w", projection, found.RulesVersion, version, ErrNewerRules)
+	case found.Fact > head.Sequence:
+		return nil, fmt.Errorf("%s decisions go up to fact %d, and the log ends at %d: %w", projection, found.Fact, head.Sequence, ErrDiverged)
+	default:
+		o.origin.Epoch = found.Epoch
+		o.correcting, o.correctAt = found.RulesVersion < version || found.Correction && !found.Last, found.Fact
+	}
+	return o, nil
+}
+
+// continuesFrom reports whether the stream holds every decision that a fold from a snapshot would not make again.
+func (o *output) continuesFrom(snapshot eventlog.Snapshot) bool {
+	mark := snapshot.Streams[o.origin.Projection]
+	return mark.Epoch == o.origin.Epoch && mark.Sequence <= o.found.Sequence &&
+		(!o.correcting || snapshot.Position.Sequence <= o.correctAt)
+}
+
+func (o *output) mark() eventlog.StreamMark {
+	return eventlog.StreamMark{Epoch: o.origin.Epoch, Sequence: o.End().Sequence}
+}
+
+// take adds those of a fact's changes that the stream lacks.
+func (o *output) take(fact events.Position, changes []events.Change) error {
+	atEnd := fact.Sequence == o.found.Fact
+	if o.correcting || fact.Sequence < o.found.Fact || atEnd && o.found.Correction || !atEnd && len(changes) == 0 {
+		return nil
+	}
+	decisions, err := o.originAt(fact).DecideAll(changes)
+	if err != nil {
+		return err
+	}
+	if atEnd {
+		if o.found.Index >= len(decisions) || !decisions[o.found.Index].Equal(o.found.Decision) {
+			return fmt.Errorf("%s decision %d is not what fact %d gives: %w", o.origin.Projection, o.found.Sequence, fact.Sequence, ErrDiverged)
+		}
+		decisions = decisions[o.found.Index+1:]
+	}
+	return o.add(decisions)
+}
+
+// correct appends what turns the stream's state into the fold's, once the fold has reached the
+// stream's end. It starts from what is stored, so it also completes corrections that were cut short.
+func (o *output) correct(ctx context.Context, f fold) error {
+	if !o.correcting || f.Position().Sequence != o.correctAt {
+		return nil
+	}
+	stored, err := o.State(ctx)
+	if err != nil {
+		return err
+	}
+	var changes []events.Change
+	if from, to := o.found.RulesVersion, o.origin.RulesVersion; from != 0 && from != to {
+		marker := events.Key{Entity: events.EntityRules, Name: string(o.origin.Projection)}
+		changes = append(changes, events.NewChange(marker, nil, &events.RulesChange{From: from, To: to}))
+	}
+	origin := o.originAt(f.Position())
+	if origin.Correction = true; o.found.Fact == o.correctAt {
+		origin.Index = o.found.Index + 1
+	}
+	decisions, err := origin.DecideAll(append(changes, stored.Diff(f.State(o.origin.Projection))...))
+	if err != nil {
+		return err
+	}
+	o.correcting = false
+	return o.add(decisions)
+}
+
+func (o *output) originAt(fact events.Position) events.Origin {
+	origin := o.origin
+	origin.Fact, origin.Time = fact.Sequence, fact.Time
+	return origin
+}
+
+func (o *output) add(decisions []events.Decision) error {
+	for _, decision := range decisions {
+		if err := o.Add(decision); err != nil {
+			return err
+		}
+	}
+	return nil
+}

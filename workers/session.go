@@ -1,0 +1,192 @@
+package workers
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/fleetfold/fleetfold/eventlog"
+	"github.com/fleetfold/fleetfold/events"
+	"github.com/fleetfold/fleetfold/projector"
+)
+
+const (
+	// maxPending decisions are stored even while more facts are waiting.
+	maxPending = 1000
+	// stopTimeout bounds the last writes of a worker that was asked to stop.
+	stopTimeout = 10 * time.Second
+	// progressInterval is how often progress is noted, and checkInterval how often idle streams are looked at.
+	progressInterval = 500 * time.Millisecond
+	checkInterval    = 5 * time.Second
+)
+
+// A session folds one hub from a snapshot on, until its first error.
+type session struct {
+	options   Options
+	log       *eventlog.Log
+	outputs   []*output
+	fold      fold
+	snapshots snapshotter
+	// noted is the last fact given as the hub's progress.
+	noted uint64
+}
+
+func openSession(ctx context.Context, log *eventlog.Log, options Options) (*session, error) {
+	options.Logger = options.Logger.With("hub", log.Hub().Name())
+	s := &session{options: options, log: log, snapshots: snapshotter{hub: log.Hub(), options: options}}
+	for _, projection := range events.Projections() {
+		o, err := openOutput(ctx, log, projection, options.rules.version(projection))
+		if err != nil {
+			return nil, err
+		}
+		s.outputs = append(s.outputs, o)
+	}
+	restore := func(lines eventlog.Lines) (err error) {
+		s.fold, err = options.rules.start(lines)
+		return err
+	}
+	skipped := func(err error) { options.Logger.Warn("folding from an earlier point", "error", err) }
+	if !log.Restore(ctx, s.canStartFrom, restore, skipped) {
+		if err := restore(nil); err != nil {
+			return nil, err
+		}
+	}
+	s.snapshots.begin(ctx, s.fold.Position().Sequence)
+	options.Logger.Info("the worker has the hub", "afterFact", s.fold.Position().Sequence)
+	return s, nil
+}
+
+func (s *session) canStartFrom(snapshot eventlog.Snapshot) bool {
+	usable := snapshot.Rules == s.options.rules.identity()
+	for _, o := range s.outputs {
+		usable = usable && o.continuesFrom(snapshot)
+	}
+	return usable
+}
+
+// run returns nil once the decisions up to a fact are stored.
+func (s *session) run(ctx context.Context, through uint64) error {
+	defer s.snapshots.wait()
+	err := s.follow(ctx, through)
+	if err != nil && (!errors.Is(err, context.Canceled) || !errors.Is(context.Cause(ctx), context.Canceled)) {
+		return err
+	}
+	// The session is over or was asked to stop. Either way, what it has folded is worth keeping.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), stopTimeout)
+	defer cancel()
+	if flushErr := s.flush(ctx); flushErr != nil {
+		return flushErr
+	}
+	s.noteProgress(ctx)
+	s.snapshots.saveInterim(ctx, s.fold, s.outputs)
+	return err
+}
+
+func (s *session) follow(ctx context.Context, through uint64) error {
+	if err := s.correct(ctx); err != nil {
+		return err
+	}
+	facts, stop := eventlog.ReadAhead(ctx, s.log, s.fold.Position(), through, projector.Parse)
+	defer stop()
+	progress, check := time.NewTicker(progressInterval), time.NewTicker(checkInterval)
+	defer progress.Stop()
+	defer check.Stop()
+	for {
+		var err error
+		select {
+		case fact, more := <-facts:
+			if !more {
+				return context.Cause(ctx)
+			}
+			if err = s.apply(ctx, fact); err == nil && (len(facts) == 0 || s.pending() >= maxPending) {
+				err = s.flush(ctx)
+			}
+		case <-progress.C:
+			if err = s.flush(ctx); err == nil {
+				s.noteProgress(ctx)
+			}
+		case <-check.C:
+			err = s.checkStreams(ctx)
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+func (s *session) apply(ctx context.Context, fact eventlog.Parsed[projector.Input]) error {
+	if fact.Err != nil {
+		return fact.Err
+	}
+	outputs := s.fold.Apply(fact.Value)
+	for _, o := range s.outputs {
+		var changes []events.Change
+		if len(outputs) > 0 && outputs[0].Projection == o.origin.Projection {
+			changes, outputs = outputs[0].Changes, outputs[1:]
+		}
+		if err := o.take(s.fold.Position(), changes); err != nil {
+			return err
+		}
+	}
+	if err := s.correct(ctx); err != nil {
+		return err
+	}
+	if s.options.Progress != nil {
+		s.options.Progress(s.fold.Position().Sequence)
+	}
+	if !s.snapshots.due(s.fold) {
+		return nil
+	}
+	// A snapshot may only hold state whose decisions are all stored.
+	if err := s.flush(ctx); err != nil {
+		return err
+	}
+	s.snapshots.save(ctx, s.fold, s.outputs, false)
+	return nil
+}
+
+func (s *session) correct(ctx context.Context) error {
+	for _, o := range s.outputs {
+		if err := o.correct(ctx, s.fold); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *session) pending() (count int) {
+	for _, o := range s.outputs {
+		count += o.Pending()
+	}
+	return count
+}
+
+func (s *session) flush(ctx context.Context) error {
+	for _, o := range s.outputs {
+		if err := o.Flush(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *session) checkStreams(ctx context.Context) error {
+	for _, o := range s.outputs {
+		if err := o.Check(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// noteProgress must follow a flush. Its failure stops nothing, since the note only informs.
+func (s *session) noteProgress(ctx context.Context) {
+	position := s.fold.Position()
+	if position.Sequence == s.noted {
+		return
+	}
+	if err := s.log.Hub().SetProgress(ctx, position); err != nil && ctx.Err() == nil {
+		s.options.Logger.Warn("status will show too much lag", "error", err)
+	}
+	s.noted = position.Sequence
+}

@@ -1,0 +1,149 @@
+// Package workers runs the projections against a hub's log, and stores each decision exactly once.
+//
+// A worker keeps no cursor of its own. It reads the last decision of each stream, folds again from
+// a snapshot, and drops what it derives up to that decision. Any error starts that over.
+package workers
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"time"
+
+	"github.com/fleetfold/fleetfold/eventlog"
+	"github.com/fleetfold/fleetfold/events"
+)
+
+// ErrNewerRules means that a later release has decided in one of the hub's streams.
+var ErrNewerRules = errors.New("a newer release has decided on this hub, so this one may not: upgrade this worker")
+
+// ErrDiverged means that stored decisions do not follow from the stored facts.
+var ErrDiverged = errors.New("the stored decisions do not follow from the facts, as when only one of the two was restored from a backup: " +
+	"restore the facts, or delete the decision stream to have it rebuilt")
+
+const (
+	defaultSnapshotEvery = 10_000
+	poll                 = 250 * time.Millisecond
+	maxBackoff           = 5 * time.Second
+)
+
+// Options tune a worker. The zero value is ready to use.
+type Options struct {
+	// SnapshotEvery is the least number of facts between two snapshots that are kept. A hub with
+	// more objects than that gets one for every so many facts as it has objects, so that snapshots
+	// never outweigh the log.
+	SnapshotEvery uint64
+	// Progress, unless nil, is told of each fact folded.
+	Progress func(sequence uint64)
+	Logger   *slog.Logger
+
+	// rules is replaced by tests, to stand for another release.
+	rules rules
+}
+
+func (o Options) withDefaults() Options {
+	o.SnapshotEvery = cmp.Or(o.SnapshotEvery, defaultSnapshotEvery)
+	o.Logger = cmp.Or(o.Logger, slog.New(slog.DiscardHandler))
+	if o.rules == nil {
+		o.rules = thisRelease{}
+	}
+	return o
+}
+
+// Run decides for one hub until the context ends, and then returns nil. It waits for the hub's log
+// to exist, stands by while another worker has the hub, and outlasts faults of the store. It returns
+// those that no retry can mend.
+func Run(ctx context.Context, hub *eventlog.Hub, options Options) error {
+	options = options.withDefaults()
+	log := options.Logger.With("hub", hub.Name())
+	for backoff := poll; ; backoff = min(2*backoff, maxBackoff) {
+		announced := false
+		lease, err := hub.AwaitLease(ctx, eventlog.RoleWorker, "worker", func(held *eventlog.HeldError) error {
+			if !announced {
+				log.Info("standing by: another worker has the hub", "holder", held.Holder.String())
+			}
+			announced = true
+			return nil
+		})
+		began := time.Now()
+		if err == nil {
+			err = work(lease, hub, eventlog.Follow, options)
+		}
+		switch {
+		case ctx.Err() != nil:
+			return nil
+		case permanent(err):
+			return err
+		case time.Since(began) > maxBackoff:
+			backoff = poll
+		}
+		log.Warn("the worker starts again", "error", err)
+		if !sleep(ctx, backoff) {
+			return nil
+		}
+	}
+}
+
+// CatchUp returns when the decisions of all facts up to a sequence are stored. It does the work
+// itself unless a worker has the hub.
+func CatchUp(ctx context.Context, hub *eventlog.Hub, through uint64, options Options) error {
+	errDone := errors.New("another worker got there")
+	options = options.withDefaults()
+	for {
+		lease, err := hub.AwaitLease(ctx, eventlog.RoleWorker, "catching up", func(*eventlog.HeldError) error {
+			progress, err := hub.Progress(ctx)
+			if err == nil && progress.Sequence >= through {
+				return errDone
+			}
+			return err
+		})
+		if errors.Is(err, errDone) {
+			return nil
+		}
+		if err == nil {
+			err = work(lease, hub, through, options)
+		}
+		if ctx.Err() != nil || !errors.Is(err, eventlog.ErrConflict) && !errors.Is(err, eventlog.ErrLeaseLost) {
+			return err
+		}
+	}
+}
+
+// work runs one session under a lease, and releases it.
+func work(lease *eventlog.Lease, hub *eventlog.Hub, through uint64, options Options) error {
+	defer lease.Release()
+	ctx := lease.Context()
+	log, err := hub.Log(ctx)
+	for errors.Is(err, eventlog.ErrNoLog) && through == eventlog.Follow && sleep(ctx, poll/5) {
+		log, err = hub.Log(ctx)
+	}
+	var s *session
+	if err == nil {
+		s, err = openSession(ctx, log, options)
+	}
+	if err == nil {
+		err = s.run(ctx, through)
+	}
+	if err != nil && ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	return err
+}
+
+func permanent(err error) bool {
+	_, brokenChain := errors.AsType[*events.ChainError](err)
+	_, brokenStream := errors.AsType[*eventlog.DecisionError](err)
+	return brokenChain || brokenStream || errors.Is(err, ErrNewerRules) || errors.Is(err, ErrDiverged) ||
+		errors.Is(err, events.ErrNewerFormat) || errors.Is(err, eventlog.ErrForeignDecisions)
+}
+
+// sleep reports whether the context is still alive.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(d):
+		return true
+	}
+}
