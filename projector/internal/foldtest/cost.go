@@ -1,0 +1,55 @@
+package foldtest
+
+import (
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/fleetfold/fleetfold/events"
+	"github.com/fleetfold/fleetfold/projector/internal/fold"
+)
+
+// A Workload is a hub of any size and some changes to it, in the commands of [Scenarios].
+type Workload struct {
+	// Once comes first. Each is then run once for every unit of size, with "#" replaced by a number.
+	Once, Each string
+	// Cycle is the changes. It must leave the hub as it found it.
+	Cycle string
+}
+
+// FlatCost fails if a workload's cycle costs more on a large hub than on a small one. It counts
+// allocations, which follow the work done and, unlike time, do not vary with the machine's load.
+func FlatCost(t *testing.T, spec fold.Spec, workload Workload) {
+	t.Helper()
+	const small, large = 5, 200
+	if few, many := workload.allocations(t, spec, small), workload.allocations(t, spec, large); many > 1.5*few {
+		t.Errorf("a cycle takes %.0f allocations at size %d, and %.0f at size %d", few, small, many, large)
+	}
+}
+
+func (w Workload) allocations(t *testing.T, spec fold.Spec, size int) float64 {
+	t.Helper()
+	var inputs []fold.Input
+	s, macros, engine := &scenario{t: t, spec: spec}, readMacros(t), fold.NewEngine(spec)
+	s.hub = newHub(t, func(fact events.Fact) { inputs = append(inputs, must(fold.Parse(fact))(t)) })
+	record := func(script string) {
+		for line := range strings.Lines(script) {
+			if line = strings.TrimSpace(line); line != "" {
+				s.run(macros.expand(t, line))
+			}
+		}
+	}
+	apply := func() {
+		for _, input := range inputs {
+			engine.Apply(input)
+		}
+	}
+	record(w.Once)
+	for i := range size {
+		record(strings.ReplaceAll(w.Each, "#", strconv.Itoa(i)))
+	}
+	apply()
+	inputs = nil
+	record(w.Cycle)
+	return testing.AllocsPerRun(10, apply)
+}
