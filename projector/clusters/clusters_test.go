@@ -16,6 +16,31 @@ import (
 
 func TestScenarios(t *testing.T) { foldtest.Scenarios(t, clusters.Spec()) }
 
+func TestCostDoesNotGrowWithTheFleet(t *testing.T) {
+	for name, cycle := range map[string]string{
+		"a heartbeat lapses": `
+			put MemberCluster c0 lapsed {status: {$sound()}}
+			put MemberCluster c0 alive {status: {$sound()}}`,
+		"one more cluster reaches an invalid selector": `
+			put MemberCluster extra alive {}
+			delete MemberCluster extra`,
+		"the hub rewrites a status": `
+			put ClusterResourcePlacement none {spec: {policy: {$terms(){$label(env,prod)}$end()}}, status: {observedResourceIndex: "1"}}
+			put ClusterResourcePlacement none {spec: {policy: {$terms(){$label(env,prod)}$end()}}}`,
+	} {
+		t.Run(name, func(t *testing.T) {
+			foldtest.FlatCost(t, clusters.Spec(), foldtest.Workload{
+				Once: `
+					put ClusterResourcePlacement all {}
+					put ClusterResourcePlacement none {spec: {policy: {$terms(){$label(env,prod)}$end()}}}
+					put ClusterResourcePlacement invalid {spec: {policy: {$terms(){$label(env,_x)}$end()}}}`,
+				Each:  `put MemberCluster c# alive {status: {$sound()}}`,
+				Cycle: cycle,
+			})
+		})
+	}
+}
+
 func TestProperties(t *testing.T) {
 	reached := map[string]bool{}
 	foldtest.Properties(t, foldtest.Suite{

@@ -16,12 +16,48 @@ import (
 
 func TestScenarios(t *testing.T) { foldtest.Scenarios(t, resources.Spec()) }
 
+func TestCostDoesNotGrowWithTheHub(t *testing.T) {
+	for name, cycle := range map[string]string{
+		"an object comes and goes": `
+			put ConfigMap shop/extra $plain()
+			delete ConfigMap shop/extra`,
+		"a Namespace is relabelled, but matches as before": `
+			put Namespace shop $labelled(other)
+			put Namespace shop $plain()`,
+		"the hub rewrites a status": `
+			put $crp() web {apiVersion: v1, spec: {resourceSelectors: [$named(Namespace,shop)]}, status: {observedResourceIndex: "1"}}
+			put $crp() web $selects()$named(Namespace,shop)$end()`,
+	} {
+		t.Run(name, func(t *testing.T) {
+			foldtest.FlatCost(t, resources.Spec(), foldtest.Workload{
+				Once: `
+					settings {recordResources: true}
+					catalog $served()
+					put Namespace shop $plain()
+					put $crp() web $selects()$named(Namespace,shop)$end()`,
+				Each: `
+					put ConfigMap shop/c# $plain()
+					put $rp() shop/p# $selects()$named(ConfigMap,c#)$end()
+					put $rp() other#/p $selects()$matching(ConfigMap,web)$end()`,
+				Cycle: cycle,
+			})
+		})
+	}
+}
+
 func TestProperties(t *testing.T) {
 	reached := map[events.SelectionError]bool{}
 	foldtest.Properties(t, foldtest.Suite{
 		Spec: resources.Spec(),
 		Setup: func(t *rapid.T) []events.Body {
-			return []events.Body{drawSettings(t), catalog(len(namespacedKinds)), drawNamespace(t), drawPlacement(t), drawPlacement(t)}
+			// Random selectors mostly fail or stay apart, so two placements see to contents and to duplicates.
+			return []events.Body{
+				drawSettings(t), catalog(len(namespacedKinds)), drawNamespace(t), drawPlacement(t), drawPlacement(t),
+				placement(t, events.KindClusterResourcePlacement, "", "whole", kube.ResourceSelector{Version: "v1", Kind: "Namespace", Name: "shop"}),
+				placement(t, events.KindResourcePlacement, "shop", "overlapping",
+					kube.ResourceSelector{Version: "v1", Kind: "ConfigMap"},
+					kube.ResourceSelector{Version: "v1", Kind: "ConfigMap", LabelSelector: &kube.LabelSelector{MatchLabels: map[string]string{"app": "web"}}}),
+			}
 		},
 		Object: func(t *rapid.T, _ *foldtest.Hub) events.ObjectChange {
 			return foldtest.Pick(t, drawContent, drawContent, drawNamespace, drawPlacement, drawClusterScoped, drawDefinition)(t)
@@ -157,5 +193,9 @@ func drawPlacement(t *rapid.T) events.ObjectChange {
 	for range foldtest.Pick(t, 1, 2, 3, 0) {
 		selectors = append(selectors, drawSelector(t, namespace != ""))
 	}
-	return drawObject(t, gvk{kind.Group(), "v1", kind.Name()}, namespace, foldtest.Pick(t, "p", "q"), object{"spec": object{"resourceSelectors": selectors}})
+	return placement(t, kind, namespace, foldtest.Pick(t, "p", "q"), selectors...)
+}
+
+func placement(t *rapid.T, kind events.Kind, namespace, name string, selectors ...kube.ResourceSelector) events.ObjectChange {
+	return drawObject(t, gvk{kind.Group(), "v1", kind.Name()}, namespace, name, object{"spec": object{"resourceSelectors": selectors}})
 }
