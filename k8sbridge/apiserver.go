@@ -101,8 +101,8 @@ func (e endpoint) explain(verb string, err error) error {
 	return err
 }
 
-// list passes each page of a consistent listing to each, and returns the listing's resourceVersion.
-func (a *apiServer) list(ctx context.Context, e endpoint, options metav1.ListOptions, each func([]*observation) error) (string, error) {
+// list passes each page of a consistent listing to take, and returns the listing's resourceVersion.
+func (a *apiServer) list(ctx context.Context, e endpoint, options metav1.ListOptions, take func([]*observation) error) (string, error) {
 	options.Limit = 500
 	if e.kind == events.KindClusterResourceSnapshot || e.kind == events.KindResourceSnapshot {
 		options.Limit = 50 // Each may be close to a megabyte until it is trimmed.
@@ -112,7 +112,7 @@ func (a *apiServer) list(ctx context.Context, e endpoint, options metav1.ListOpt
 		if err != nil {
 			return "", e.explain("list", err)
 		}
-		if err := each(page); err != nil {
+		if err := take(page); err != nil {
 			return "", err
 		}
 		if options.Continue = meta.GetContinue(); options.Continue == "" {

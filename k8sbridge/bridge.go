@@ -35,6 +35,8 @@ type Bridge struct {
 	pace   pace
 	// unready holds the reason for which the bridge is not ready, or nil.
 	unready atomic.Pointer[error]
+	// yielded is set once another controller has settled an eviction. Only Run's goroutine touches it.
+	yielded bool
 }
 
 var (

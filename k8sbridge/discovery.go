@@ -175,7 +175,7 @@ func (s *session) adopt(ctx context.Context, at time.Time, found *survey) error 
 	if len(unknown) > 0 {
 		s.log.Warn("the hub's discovery fails for some kinds, so it is unknown whether it serves them", "kinds", unknown)
 	}
-	return s.cover(at, absent...)
+	return s.recorder.cover(at, absent...)
 }
 
 // startWatchers marks the kinds that are new, or served elsewhere now, as listing in one fact, so
@@ -192,7 +192,7 @@ func (s *session) startWatchers(ctx context.Context, at time.Time, found *survey
 			listing = append(listing, events.KindCoverage{Kind: kind, State: events.Listing, Reason: "the hub has begun to serve it"})
 		}
 	}
-	if err := s.cover(at, listing...); err != nil || !s.config.Settings.RecordResources {
+	if err := s.recorder.cover(at, listing...); err != nil || !s.config.Settings.RecordResources {
 		return err
 	}
 	s.catalog = found.catalog(s.catalog)

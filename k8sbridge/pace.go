@@ -22,6 +22,8 @@ type pace struct {
 	watch, silence time.Duration
 	// retry is the first wait after a failure.
 	retry time.Duration
+	// verdict is how long after a fresh read began its verdict may be acted on.
+	verdict time.Duration
 }
 
 func newPace() pace {
@@ -35,6 +37,7 @@ func newPace() pace {
 		watch:     watch,
 		silence:   2*watch + 3*time.Second,
 		retry:     scaled(time.Second),
+		verdict:   max(scaled(15*time.Second), 5*time.Second),
 	}
 }
 

@@ -30,6 +30,8 @@ type session struct {
 	log     *slog.Logger
 	inbox   chan task
 	helpers sync.WaitGroup
+	// enforcer is nil unless evictions are carried out.
+	enforcer *enforcer
 
 	recorder *recorder
 	appender *eventlog.Appender
@@ -75,6 +77,11 @@ func (b *Bridge) openSession(ctx context.Context, hub *eventlog.Hub, factTime *c
 		recorder: newRecorder(past, appender, b.config.UsageInterval), appender: appender, clock: factTime,
 		watchers: map[events.Kind]runningWatcher{}, catalog: catalog,
 	}
+	if b.config.Enforce {
+		if s.enforcer, err = s.newEnforcer(ctx); err != nil {
+			return nil, err
+		}
+	}
 	factTime.advanceTo(appender.Head().Time)
 	s.lastRun = factTime.now()
 	if factTime.lead > 0 {
@@ -96,13 +103,13 @@ func (s *session) begin(at time.Time, resources []events.Kind) error {
 			dropped = append(dropped, events.KindCoverage{Kind: kind, State: events.Absent})
 		}
 	}
-	if err := s.cover(at, listing...); err != nil {
+	if err := s.recorder.cover(at, listing...); err != nil {
 		return err
 	}
 	if err := s.recorder.state(at, s.config.Settings); err != nil {
 		return err
 	}
-	return s.cover(at, dropped...)
+	return s.recorder.cover(at, dropped...)
 }
 
 // run records until ctx ends or the log cannot be written. It always returns the cause.
@@ -111,6 +118,10 @@ func (s *session) run(ctx context.Context) error {
 	defer s.helpers.Wait()
 	defer stop()
 	s.helpers.Go(func() { s.discover(ctx) })
+	if s.enforcer != nil {
+		s.helpers.Go(func() { s.enforcer.followVerdicts(ctx) })
+		s.helpers.Go(func() { s.enforcer.work(ctx) })
+	}
 
 	ticks, pulse := time.NewTicker(s.pace.tick), time.NewTicker(time.Second)
 	defer ticks.Stop()
@@ -184,6 +195,20 @@ func (s *session) post(ctx context.Context, run func(at time.Time) error) error 
 	return s.send(task{ctx: ctx, run: run})
 }
 
+// call runs a task, and returns once its facts are stored. It fails only if ctx ends.
+func (s *session) call(ctx context.Context, run func(at time.Time) error) error {
+	stored := make(chan struct{})
+	if err := s.send(task{ctx: ctx, run: run, stored: stored}); err != nil {
+		return err
+	}
+	select {
+	case <-stored:
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
 func (s *session) send(next task) error {
 	select {
 	case s.inbox <- next:
@@ -191,19 +216,6 @@ func (s *session) send(next task) error {
 	case <-next.ctx.Done():
 		return context.Cause(next.ctx)
 	}
-}
-
-func (s *session) cover(at time.Time, changes ...events.KindCoverage) error {
-	return s.recorder.cover(at, changes...)
-}
-
-// localize puts a heartbeat on the fact clock, so that a log which is ahead of the wall clock does
-// not make every cluster look dead.
-func (s *session) localize(seen *observation) *observation {
-	if !seen.heartbeat.IsZero() {
-		seen.heartbeat = seen.heartbeat.Add(s.clock.lead)
-	}
-	return seen
 }
 
 func (s *session) startWatcher(ctx context.Context, e endpoint) {
@@ -243,37 +255,3 @@ func (s *session) reportReadiness() {
 	}
 }
 
-// recallResources returns the last catalog, and the kinds besides the hub's own that the log does not call absent.
-func recallResources(ctx context.Context, hub *eventlog.Hub, head events.Position, past *recollection) ([]events.Kind, events.Catalog, error) {
-	var catalog events.Catalog
-	if head.Sequence == 0 {
-		return nil, catalog, nil
-	}
-	log, err := hub.Log(ctx)
-	if err != nil {
-		return nil, catalog, err
-	}
-	present := map[events.Kind]bool{}
-	for fact, err := range log.FactsOn(ctx, 0, head.Sequence, events.FactSubject(events.Coverage{}), events.FactSubject(catalog)) {
-		var body events.Body
-		if err == nil {
-			body, err = fact.Body()
-		}
-		if err != nil {
-			return nil, catalog, err
-		}
-		switch body := body.(type) {
-		case events.Catalog:
-			catalog = body
-		case events.Coverage:
-			for _, change := range body.Kinds {
-				present[change.Kind] = change.State != events.Absent
-			}
-		}
-	}
-	for kind, objects := range past.objects {
-		present[kind] = present[kind] || len(objects) > 0
-	}
-	maps.DeleteFunc(present, func(kind events.Kind, is bool) bool { return !is || findHubKind(kind) != nil })
-	return slices.Sorted(maps.Keys(present)), catalog, nil
-}

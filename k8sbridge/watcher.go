@@ -48,11 +48,10 @@ func (w *watcher) run(ctx context.Context) {
 		if said.State == events.Forbidden {
 			// Trying first keeps a kind that stays forbidden from being listed, and recorded so, again and again.
 			if err = w.checkAccess(ctx); err == nil {
-				said = events.KindCoverage{Kind: w.kind, State: events.Listing, Reason: "the permission was granted"}
+				granted := events.KindCoverage{Kind: w.kind, State: events.Listing, Reason: "the permission was granted"}
+				said = granted
 				s.log.Info("the bridge may now read a kind", "kind", w.kind)
-				err = s.post(ctx, func(at time.Time) error {
-					return s.cover(at, events.KindCoverage{Kind: w.kind, State: events.Listing, Reason: "the permission was granted"})
-				})
+				err = s.post(ctx, func(at time.Time) error { return s.recorder.cover(at, granted) })
 			}
 		}
 		if err == nil {
@@ -69,7 +68,7 @@ func (w *watcher) run(ctx context.Context) {
 		if w.watching || said.State == "" || coverage.State == events.Forbidden && coverage != said {
 			said, w.watching = coverage, false
 			w.logFailure(coverage, err)
-			_ = s.post(ctx, func(at time.Time) error { return s.cover(at, coverage) })
+			_ = s.post(ctx, func(at time.Time) error { return s.recorder.cover(at, coverage) })
 		}
 		if !sleep(ctx, retry.next()) {
 			return
@@ -135,7 +134,7 @@ func (w *watcher) checkAccess(ctx context.Context) error {
 func (w *watcher) listAndWatch(ctx context.Context) error {
 	s := w.session
 	// Stating the same coverage again adds no fact, and drops what an unfinished listing had shown.
-	err := s.post(ctx, func(at time.Time) error { return s.cover(at, s.recorder.coverage[w.kind]) })
+	err := s.post(ctx, func(at time.Time) error { return s.recorder.cover(at, s.recorder.coverage[w.kind]) })
 	if err != nil {
 		return err
 	}
@@ -193,7 +192,8 @@ func (w *watcher) watchOnce(ctx context.Context) error {
 	// The listing ends only now that the watch is known to be permitted.
 	if !w.watching {
 		w.watching = true
-		if err := s.post(ctx, func(at time.Time) error { return s.finishListing(at, w.endpoint) }); err != nil {
+		listed := revisionOf(w.after)
+		if err := s.post(ctx, func(at time.Time) error { return s.finishListing(at, w.endpoint, listed) }); err != nil {
 			return err
 		}
 	}
@@ -237,6 +237,9 @@ func (w *watcher) take(ctx context.Context, event watch.Event) error {
 		return err
 	}
 	s := w.session
+	if s.enforcer != nil && w.kind == events.KindEviction && event.Type == watch.Added && s.enforcer.admit(ctx, seen) {
+		return nil
+	}
 	return s.post(ctx, func(at time.Time) error { return s.takeWatched(at, seen, event.Type == watch.Deleted) })
 }
 
@@ -247,25 +250,3 @@ func (w *watcher) confirm(ctx context.Context) error {
 	})
 }
 
-func (s *session) takeListed(at time.Time, page []*observation) error {
-	for _, seen := range page {
-		if err := s.recorder.listed(at, s.localize(seen)); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (s *session) finishListing(at time.Time, e endpoint) error {
-	if err := s.recorder.removeUnlisted(at, e.kind); err != nil {
-		return err
-	}
-	return s.cover(at, events.KindCoverage{Kind: e.kind, State: events.Watching, Version: e.Version})
-}
-
-func (s *session) takeWatched(at time.Time, seen *observation, deleted bool) error {
-	if deleted {
-		return s.recorder.deleted(at, seen)
-	}
-	return s.recorder.changed(at, s.localize(seen))
-}
