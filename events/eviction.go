@@ -34,6 +34,9 @@ const (
 	ReasonBudgetMisconfigured EvictionReason = "BudgetMisconfigured"
 	ReasonWithinBudget        EvictionReason = "WithinBudget"
 	ReasonBudgetExhausted     EvictionReason = "BudgetExhausted"
+	// ReasonBindingReplaced blocks a request that is decided again after the binding that it was
+	// allowed to remove has given way to another. Only an enforcing bridge brings this about.
+	ReasonBindingReplaced EvictionReason = "BindingReplaced"
 	// ReasonSettledByHub marks a request that the hub had answered before fleetfold could judge it.
 	// The verdict is then the hub's.
 	ReasonSettledByHub EvictionReason = "SettledByHub"

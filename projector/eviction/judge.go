@@ -85,6 +85,20 @@ func (d decider) judgeBudget(v *events.Eviction, budget allowance) {
 	}
 }
 
+// spareReplacement keeps a request that is decided again from passing to a binding that was
+// created after it had been allowed. before is the request's earlier verdict, or nil.
+func spareReplacement(v, before *events.Eviction) {
+	if before == nil || before.UID != v.UID {
+		return
+	}
+	replaced := before.Verdict == events.Allowed && before.Target.UID != "" && v.Target.UID != "" && v.Target.UID != before.Target.UID
+	if replaced || before.Reason == events.ReasonBindingReplaced {
+		v.AvailableBindings, v.TotalBindings, v.Budget = nil, nil, nil
+		rule(v, events.Blocked, events.ReasonBindingReplaced,
+			"The binding of placement %s on %s was replaced after this request was allowed. The new one needs a new request.", v.Placement, v.Cluster)
+	}
+}
+
 // unavailable lists a placement's bindings that do not count as available, by cluster.
 func (d decider) unavailable(placement string) []events.UnavailableBinding {
 	var list []events.UnavailableBinding

@@ -157,7 +157,8 @@ func (d decider) followUp(name string) *fold.Object {
 			d.release(name, verdict)
 		}
 	}
-	if step := d.world.Steps[name]; step.Fact > verdict.DecidedFact && step.EvictionUID == verdict.UID {
+	// The UID is the request's and not the verdict's, which has none if it was made on an imported manifest.
+	if step := d.world.Steps[name]; step.Fact > verdict.DecidedFact && step.EvictionUID == request.Metadata.UID {
 		if step.Step == events.StepRequeued && updated.Hub == nil {
 			d.release(name, verdict)
 			return object
@@ -189,6 +190,7 @@ func (d decider) answer(object *fold.Object) {
 		verdict.Message = "The hub had answered this request before fleetfold could judge it."
 	} else {
 		d.judge(verdict)
+		spareReplacement(verdict, fold.Published[events.Eviction](d.ledger, verdictKey(object.Name)))
 		if verdict.Verdict == events.Allowed && verdict.Reason != events.ReasonAlreadyRemoving {
 			d.reserve(object.Name, verdict)
 		}
