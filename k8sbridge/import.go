@@ -28,15 +28,15 @@ type ImportOptions struct {
 	// UsageInterval is how often a cluster's resource usage is recorded. The default is [DefaultUsageInterval].
 	UsageInterval time.Duration
 	// Progress, unless nil, is told how many of the input's objects are dealt with.
-	Progress func(done, total int)
+	Progress func(done, total uint64)
 }
 
 // ImportResult says what an import did.
 type ImportResult struct {
 	// Objects counts the input's objects and events. Ignored counts those among them that are of
 	// other kinds, while resources are not recorded.
-	Objects int `json:"objects"`
-	Ignored int `json:"ignored"`
+	Objects uint64 `json:"objects"`
+	Ignored uint64 `json:"ignored"`
 	// Facts counts the facts that this call appended.
 	Facts uint64 `json:"facts"`
 	// Resumed is set if it completed an interrupted import, and Repeated if the log ended with this one already.
@@ -123,8 +123,7 @@ func (i *importer) newPlayer(past *recollection) *player {
 	return &player{input: i.input, recorder: newRecorder(past, nil, usageInterval), settings: settings, complete: i.options.Complete}
 }
 
-func (i *importer) countIgnored(settings events.Settings) int {
-	ignored := 0
+func (i *importer) countIgnored(settings events.Settings) (ignored uint64) {
 	for _, found := range slices.Concat(i.input.listing, i.input.recording) {
 		if found.observation != nil && findHubKind(found.Kind) == nil && !settings.RecordResources {
 			ignored++
@@ -186,7 +185,7 @@ func (i *importer) mark(settings events.Settings) (events.Import, error) {
 }
 
 func (i *importer) play(ctx context.Context, p *player, mark events.Import) error {
-	done, total := 0, len(i.input.listing)+len(i.input.recording)
+	done, total := uint64(0), uint64(len(i.input.listing))+uint64(len(i.input.recording))
 	p.played = func(*item) error {
 		if done++; i.options.Progress != nil {
 			i.options.Progress(done, total)

@@ -22,7 +22,7 @@ type ReadOptions struct {
 	// Warn, unless nil, is told of what is odd but does not stop the reading, such as a malformed object.
 	Warn func(*InputError)
 	// Progress, unless nil, is told how many objects have been read.
-	Progress func(objects int)
+	Progress func(objects uint64)
 }
 
 // Input is the checked and trimmed content of some files. Their manifests and dumps form one
@@ -38,7 +38,7 @@ type Input struct {
 	recording []*item
 	// newest is the latest time that the objects themselves mention.
 	newest time.Time
-	count  int
+	count  uint64
 }
 
 // An item is one object of a listing, or one event of a recording.

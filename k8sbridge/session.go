@@ -254,4 +254,3 @@ func (s *session) reportReadiness() {
 		s.log.Warn("the server has no KubeFleet or Open Cluster Management kinds yet: is it the hub?", "server", s.api.host)
 	}
 }
-

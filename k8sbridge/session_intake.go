@@ -51,4 +51,3 @@ func (s *session) localize(seen *observation) *observation {
 	}
 	return seen
 }
-

@@ -249,4 +249,3 @@ func (w *watcher) confirm(ctx context.Context) error {
 		return nil
 	})
 }
-

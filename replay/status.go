@@ -20,7 +20,7 @@ type HubStatus struct {
 	// Bridge and Worker are the processes that have those roles now, if any.
 	Bridge *eventlog.Holder `json:"bridge,omitzero"`
 	Worker *eventlog.Holder `json:"worker,omitzero"`
-	// Lag counts the facts whose decisions are not known to be stored. A worker says so twice a second.
+	// Lag is what [Lag] returns. A worker notes its progress twice a second.
 	Lag         uint64             `json:"lag"`
 	Snapshots   int                `json:"snapshots"`
 	Projections []ProjectionStatus `json:"projections"`
@@ -49,26 +49,30 @@ type KindStatus struct {
 func Status(ctx context.Context, log *eventlog.Log) (HubStatus, error) {
 	hub := log.Hub()
 	status := HubStatus{Hub: hub.Name()}
-	// Progress is read before the head, so that it cannot be ahead of it.
-	progress, err := hub.Progress(ctx)
-	if err != nil {
-		return status, err
-	}
-	if status.Head, err = log.Head(ctx); err != nil {
-		return status, err
-	}
-	if status.Lag = status.Head.Sequence; progress.Log == status.Head.Log {
-		status.Lag -= min(progress.Sequence, status.Lag)
-	}
 	snapshots, snapshotsErr := hub.Snapshots(ctx)
 	status.Snapshots = len(snapshots)
-	var sizeErr, bridgeErr, workerErr, coverageErr, projectionsErr error
+	var headErr, lagErr, sizeErr, bridgeErr, workerErr, coverageErr, projectionsErr error
+	status.Head, headErr = log.Head(ctx)
+	status.Lag, lagErr = Lag(ctx, log)
 	status.Facts, sizeErr = log.Size(ctx)
 	status.Bridge, bridgeErr = hub.Holder(ctx, eventlog.RoleBridge)
 	status.Worker, workerErr = hub.Holder(ctx, eventlog.RoleWorker)
 	status.Coverage, coverageErr = coverage(ctx, log, status.Head.Sequence)
 	status.Projections, projectionsErr = projections(ctx, hub)
-	return status, cmp.Or(snapshotsErr, sizeErr, bridgeErr, workerErr, coverageErr, projectionsErr)
+	return status, cmp.Or(headErr, lagErr, snapshotsErr, sizeErr, bridgeErr, workerErr, coverageErr, projectionsErr)
+}
+
+// Lag counts the facts whose decisions are not known to be stored.
+func Lag(ctx context.Context, log *eventlog.Log) (uint64, error) {
+	progress, err := log.Hub().Progress(ctx)
+	if err != nil {
+		return 0, err
+	}
+	head, err := log.Head(ctx)
+	if progress.Log != head.Log {
+		return head.Sequence, err
+	}
+	return head.Sequence - min(progress.Sequence, head.Sequence), err
 }
 
 func coverage(ctx context.Context, log *eventlog.Log, head uint64) ([]KindStatus, error) {

@@ -1,0 +1,73 @@
+package main
+
+import (
+	"log/slog"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/fleetfold/fleetfold/k8sbridge"
+)
+
+// bridgeFlags say which hub to watch, and how.
+type bridgeFlags struct {
+	config k8sbridge.Config
+	rules  settingsFlags
+}
+
+func (f *bridgeFlags) add(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&f.config.Kubeconfig, "kubeconfig", "", "kubeconfig `file` of the hub (default as for kubectl)")
+	cmd.Flags().StringVar(&f.config.Context, "context", "", "context in that file (default its current one)")
+	cmd.Flags().BoolVar(&f.config.Enforce, "enforce", false, "carry out allowed evictions, for a hub whose own eviction controller is off")
+	f.rules.add(cmd)
+	f.rules.addRecordResources(cmd)
+	f.config.UsageInterval = k8sbridge.DefaultUsageInterval
+	usageIntervalFlag(cmd, &f.config.UsageInterval)
+}
+
+func usageIntervalFlag(cmd *cobra.Command, target *time.Duration) {
+	durationFlag(cmd, target, "usage-interval", "how often to record a cluster's resource usage")
+}
+
+func (f *bridgeFlags) bridge(cmd *cobra.Command, logger *slog.Logger) (*k8sbridge.Bridge, error) {
+	settings, err := f.rules.settings(cmd)
+	if err != nil {
+		return nil, err
+	}
+	f.config.Settings, f.config.Logger = settings, logger
+	return k8sbridge.New(f.config)
+}
+
+func newBridge() *cobra.Command {
+	var (
+		hub         bridgeFlags
+		destination storeFlags
+		logging     logFlags
+	)
+	cmd := &cobra.Command{
+		Use:   "bridge",
+		Short: "Record a hub's changes as facts",
+		Long: `Watch a hub and append its changes to its log, until interrupted. It needs read access alone, unless it enforces.
+A second bridge for the same --hub stands by, and takes over when the first is gone.`,
+		Example: "  fleetfold bridge --kubeconfig prod.yaml --hub prod --nats nats://127.0.0.1:4222",
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			logger := logging.logger(cmd)
+			bridge, err := hub.bridge(cmd, logger)
+			if err != nil {
+				return err
+			}
+			s, err := destination.open(cmd, logger)
+			if err != nil {
+				return err
+			}
+			defer s.close()
+			logger.Info("the store is open", "nats", s.url())
+			return bridge.Run(cmd.Context(), s.hub)
+		},
+	}
+	hub.add(cmd)
+	destination.addWriting(cmd)
+	logging.add(cmd)
+	return cmd
+}

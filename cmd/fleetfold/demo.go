@@ -1,0 +1,158 @@
+package main
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/fleetfold/fleetfold/eventlog"
+	"github.com/fleetfold/fleetfold/events"
+	"github.com/fleetfold/fleetfold/internal/render"
+	"github.com/fleetfold/fleetfold/internal/sim"
+	"github.com/fleetfold/fleetfold/k8sbridge"
+	"github.com/fleetfold/fleetfold/replay"
+)
+
+func newDemo() *cobra.Command {
+	var destination storeFlags
+	cmd := &cobra.Command{
+		Use:   "demo",
+		Short: "Play a simulated fleet through the whole pipeline",
+		Long: `Record the last 45 minutes of a simulated fleet, decide on them, and show what happened: a rollout that stalls and
+recovers, policy violations, a blocked and an allowed eviction. It needs no cluster and no server.
+Without --data or --nats, the history is kept in a new temporary folder.`,
+		Example: `  fleetfold demo
+  fleetfold demo --data ./demo-data`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) (err error) {
+			// A variable is not enough: it names the user's real store, where a simulation does not belong.
+			if !typed(cmd, "data") && !typed(cmd, "nats") {
+				destination.external.url = ""
+				if destination.data, err = os.MkdirTemp("", "fleetfold-demo-"); err != nil {
+					return err
+				}
+			}
+			s, err := destination.open(cmd, warnings(cmd))
+			if err != nil {
+				return err
+			}
+			defer s.close()
+			log, err := playStory(cmd, s)
+			if err != nil {
+				return err
+			}
+			stalled, err := tellStory(cmd, log)
+			if err != nil {
+				return err
+			}
+			return suggestCommands(cmd, s, stalled)
+		},
+	}
+	destination.addWriting(cmd)
+	return cmd
+}
+
+func playStory(cmd *cobra.Command, s *store) (*eventlog.Log, error) {
+	if _, err := s.hub.Log(cmd.Context()); err == nil {
+		return nil, fmt.Errorf("hub %q in %s has a history already: give the demo another --data or --hub", s.hub.Name(), s.place)
+	} else if !errors.Is(err, eventlog.ErrNoLog) {
+		return nil, err
+	}
+	recording := sim.Story(time.Now().Add(-sim.StoryLength).Truncate(time.Minute))
+	input, err := k8sbridge.ReadFiles([]string{"-"}, k8sbridge.ReadOptions{Stdin: bytes.NewReader(recording)})
+	if err != nil {
+		return nil, err
+	}
+	result, err := importAndDecide(cmd, s.hub, input, k8sbridge.ImportOptions{})
+	if err != nil {
+		return nil, err
+	}
+	fmt.Fprintf(cmd.OutOrStdout(), "A simulated hub made %d changes in %.0f minutes, which became %d facts. The turning points among the decisions:\n\n",
+		result.Objects, sim.StoryLength.Minutes(), result.Head.Sequence)
+	return s.hub.Log(cmd.Context())
+}
+
+// tellStory prints what the stored decisions say, and returns the fact at which the rollout was stuck.
+func tellStory(cmd *cobra.Command, log *eventlog.Log) (stalled uint64, err error) {
+	w := cmd.OutOrStdout()
+	table := render.NewTable(w, "TIME", "WHAT", "CHANGE", "DETAIL")
+	for entry, err := range replay.History(cmd.Context(), log.Hub(), replay.Query{}) {
+		if err != nil {
+			return 0, err
+		}
+		change := entry.Change
+		if change.State == string(events.WarningStuck) {
+			stalled = entry.Fact
+		}
+		if isTurningPoint(change) {
+			detail := ""
+			if change.Value != nil {
+				detail = change.Value.Detail()
+			}
+			change.Item = ""
+			table.Row(entry.Time.Format(time.TimeOnly), change.Key, render.Transition(change), detail)
+		}
+	}
+	if err := table.Flush(); err != nil {
+		return 0, err
+	}
+	fold, err := foldAt(cmd, log, replay.Point{}, false)
+	if err != nil {
+		return 0, err
+	}
+	fmt.Fprint(w, "\nThe fleet now:\n\n")
+	return stalled, printResult(cmd, fold.State(events.ProjectionPlacement, events.ProjectionCompliance).Result(), formatTable)
+}
+
+func isTurningPoint(change events.Change) bool {
+	entersOrLeaves := func(state string) bool { return (change.State == state) != (change.PreviousState == state) }
+	switch change.Entity {
+	case events.EntityWarning:
+		return true
+	case events.EntityEviction:
+		return change.Event == events.KeyAdded
+	case events.EntityPlacement:
+		return change.State == string(events.PhaseAvailable) && change.PreviousState != change.State
+	case events.EntityPlacementCluster:
+		return entersOrLeaves(string(events.PhaseFailing)) || change.Event == events.KeyRemoved
+	case events.EntityPolicyCluster:
+		return entersOrLeaves(string(events.NonCompliant))
+	}
+	return false
+}
+
+func suggestCommands(cmd *cobra.Command, s *store, stalled uint64) error {
+	where := "--data " + shellWord(s.place)
+	if s.folder == nil {
+		where = "--nats " + shellWord(s.place)
+	}
+	if s.hub.Name() != events.DefaultHub {
+		where += " --hub " + s.hub.Name()
+	}
+	fmt.Fprint(cmd.OutOrStdout(), "\nTry these on that history:\n\n")
+	for _, command := range []string{
+		fmt.Sprintf("get placements storefront --at %d", stalled),
+		"get evictions drain-west-1",
+		"get clusters storefront",
+		"history policies security/audit-logging",
+		"replay --at 30m",
+		"status",
+	} {
+		if _, err := fmt.Fprintf(cmd.OutOrStdout(), "  %s %s %s\n", shellWord(os.Args[0]), command, where); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func shellWord(word string) string {
+	if word = render.Text(word); strings.ContainsAny(word, " \"'$&;|<>()*?#`") {
+		return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+	}
+	return word
+}

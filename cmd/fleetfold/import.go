@@ -1,0 +1,99 @@
+package main
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/fleetfold/fleetfold/eventlog"
+	"github.com/fleetfold/fleetfold/events"
+	"github.com/fleetfold/fleetfold/internal/progress"
+	"github.com/fleetfold/fleetfold/internal/render"
+	"github.com/fleetfold/fleetfold/k8sbridge"
+	"github.com/fleetfold/fleetfold/workers"
+)
+
+func newImport() *cobra.Command {
+	var (
+		destination storeFlags
+		rules       settingsFlags
+		options     = k8sbridge.ImportOptions{UsageInterval: k8sbridge.DefaultUsageInterval}
+		output      format
+	)
+	cmd := &cobra.Command{
+		Use:   "import FILE...",
+		Short: "Append dumps or watch recordings to a log, and decide on them",
+		Long: `Append what the files show to a hub's log, then bring its decisions up to date. All input is checked
+first, so invalid input appends nothing. Run the same command again to finish an import that was interrupted.
+Settings that are not given stay as the log has them.
+
+` + filesHelp,
+		Example: `  fleetfold import watch.jsonl
+  fleetfold import --hub prod --complete dump.yaml`,
+		Args: needsFiles,
+		RunE: func(cmd *cobra.Command, files []string) error {
+			if _, err := rules.settings(cmd); err != nil {
+				return err
+			}
+			input, err := readFiles(cmd, files, false)
+			if err != nil {
+				return err
+			}
+			s, err := destination.open(cmd, warnings(cmd))
+			if err != nil {
+				return err
+			}
+			defer s.close()
+			options.Configure = func(settings *events.Settings) { rules.apply(cmd, settings) }
+			result, err := importAndDecide(cmd, s.hub, input, options)
+			if err != nil {
+				return err
+			}
+			return output.print(cmd, result, func() error { return describeImport(cmd, s.hub.Name(), result) })
+		},
+	}
+	destination.addWriting(cmd)
+	rules.add(cmd)
+	rules.addRecordResources(cmd)
+	cmd.Flags().BoolVar(&options.Complete, "complete", false, "the dump holds the whole hub, so an object that it lacks was deleted")
+	timeFlag(cmd, &options.At, "at", "when the dump was taken (default its newest time, or now if the log is past that)")
+	usageIntervalFlag(cmd, &options.UsageInterval)
+	output.addFlag(cmd)
+	return cmd
+}
+
+func importAndDecide(cmd *cobra.Command, hub *eventlog.Hub, input *k8sbridge.Input, options k8sbridge.ImportOptions) (k8sbridge.ImportResult, error) {
+	meter := progress.Start(cmd.ErrOrStderr(), "Recording objects")
+	options.Progress = meter.Set
+	result, err := input.Import(cmd.Context(), hub, options)
+	meter.Stop()
+	if err != nil {
+		return result, err
+	}
+	return result, catchUp(cmd, hub, result.Head.Sequence)
+}
+
+func catchUp(cmd *cobra.Command, hub *eventlog.Hub, head uint64) error {
+	meter := progress.Start(cmd.ErrOrStderr(), "Deciding on facts")
+	defer meter.Stop()
+	meter.Set(0, head)
+	options := workers.Options{Logger: warnings(cmd), Progress: func(sequence uint64) { meter.Set(sequence, head) }}
+	if err := workers.CatchUp(cmd.Context(), hub, head, options); err != nil {
+		return fmt.Errorf("the facts are stored, but not all their decisions: %w", err)
+	}
+	return nil
+}
+
+func describeImport(cmd *cobra.Command, hub string, result k8sbridge.ImportResult) error {
+	if result.Ignored > 0 {
+		note(cmd, "Objects of other kinds, passed over without --record-resources: %d.", result.Ignored)
+	}
+	summary := fmt.Sprintf("Objects read: %d. Facts appended: %d.", result.Objects, result.Facts)
+	if result.Repeated {
+		summary = "This input was imported already, so nothing was appended."
+	} else if result.Resumed {
+		summary = "Finished an interrupted import. " + summary
+	}
+	_, err := fmt.Fprintf(cmd.OutOrStdout(), "%s Hub %s is at fact %d, %s.\n", summary, hub, result.Head.Sequence, render.Time(result.Head.Time))
+	return err
+}

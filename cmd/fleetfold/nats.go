@@ -1,0 +1,60 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"regexp"
+
+	"github.com/nats-io/nats.go"
+	"github.com/spf13/cobra"
+)
+
+// natsFlags say how to reach an external server.
+type natsFlags struct{ url, creds, nkey, ca, cert, key string }
+
+func (f *natsFlags) add(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.StringVar(&f.url, "nats", "", "`URL` of an external NATS server, in place of --data; commas separate several")
+	flags.StringVar(&f.creds, "nats-creds", "", "credentials `file` for --nats")
+	flags.StringVar(&f.nkey, "nats-nkey", "", "NKey seed `file` for --nats")
+	flags.StringVar(&f.ca, "nats-ca", "", "`file` of the authorities to trust for --nats")
+	flags.StringVar(&f.cert, "nats-cert", "", "client certificate `file` for --nats")
+	flags.StringVar(&f.key, "nats-key", "", "key `file` of that certificate")
+}
+
+var userInfo = regexp.MustCompile(`(^|,\s*|//)[^/,]*@`)
+
+// redactedURL leaves out passwords and tokens.
+func (f *natsFlags) redactedURL() string { return userInfo.ReplaceAllString(f.url, "$1") }
+
+func (f *natsFlags) connect(logger *slog.Logger) (*nats.Conn, error) {
+	options := []nats.Option{
+		nats.Name("fleetfold"), nats.MaxReconnects(-1), nats.NoCallbacksAfterClientClose(),
+		nats.DisconnectErrHandler(func(_ *nats.Conn, err error) { logger.Warn("lost the connection to NATS", "error", err) }),
+		nats.ReconnectHandler(func(conn *nats.Conn) { logger.Info("connected to NATS again", "server", conn.ConnectedAddr()) }),
+		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { logger.Warn("NATS reports", "error", err) }),
+	}
+	if f.creds != "" {
+		options = append(options, nats.UserCredentials(f.creds))
+	}
+	if f.nkey != "" {
+		option, err := nats.NkeyOptionFromSeed(f.nkey)
+		if err != nil {
+			return nil, fmt.Errorf("--nats-nkey: %w", err)
+		}
+		options = append(options, option)
+	}
+	if f.ca != "" {
+		options = append(options, nats.RootCAs(f.ca))
+	}
+	if f.cert != "" || f.key != "" {
+		options = append(options, nats.ClientCert(f.cert, f.key))
+	}
+	conn, err := nats.Connect(f.url, options...)
+	if err != nil {
+		// The client's own message can quote the URL.
+		return nil, errors.New("connect to NATS at " + f.redactedURL() + ": " + userInfo.ReplaceAllString(err.Error(), "$1"))
+	}
+	return conn, nil
+}

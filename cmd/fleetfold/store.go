@@ -1,0 +1,146 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"strings"
+
+	"github.com/nats-io/nats.go"
+	"github.com/spf13/cobra"
+
+	"github.com/fleetfold/fleetfold/eventlog"
+	"github.com/fleetfold/fleetfold/events"
+	"github.com/fleetfold/fleetfold/internal/embedded"
+)
+
+const (
+	defaultData = "fleetfold-data"
+	// defaultStreamCap applies to the embedded server, which has no limit of its own.
+	defaultStreamCap = 64 << 30
+)
+
+// storeFlags say where the log is.
+type storeFlags struct {
+	data, listen, hub string
+	external          natsFlags
+	options           eventlog.Options
+	writes            bool
+}
+
+// add gives a command the flags for reading a store.
+func (f *storeFlags) add(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&f.data, "data", defaultData, "`folder` of the embedded store")
+	_ = cmd.MarkFlagDirname("data") // The flag exists.
+	f.hub = events.DefaultHub
+	checkedFlag(cmd, &f.hub, "hub", "name", "name of the hub in the store", events.CheckHub)
+	f.external.add(cmd)
+}
+
+// addWriting gives a command the flags for a store that it may create.
+func (f *storeFlags) addWriting(cmd *cobra.Command) {
+	f.add(cmd)
+	f.writes = true
+	checkedFlag(cmd, &f.listen, "nats-listen", "HOST:PORT", "loopback address of the embedded server (default a free port)", embedded.CheckListen)
+	cmd.Flags().IntVar(&f.options.Replicas, "replicas", 1, "copies of each new stream in a JetStream cluster")
+	sizeFlag(cmd, &f.options.MaxStreamBytes, "max-stream-bytes", "cap of each stream before compression (default 64Gi embedded, none with --nats)")
+}
+
+// A store is an open connection to a log's server.
+type store struct {
+	*eventlog.Store
+	conn *nats.Conn
+	// hub is the one that --hub names.
+	hub *eventlog.Hub
+	// folder is nil for an external server.
+	folder *embedded.Folder
+	// place names the folder or the server in messages.
+	place string
+}
+
+func (f *storeFlags) isExternal(cmd *cobra.Command) bool {
+	return f.external.url != "" && !typed(cmd, "data")
+}
+
+func (f *storeFlags) open(cmd *cobra.Command, logger *slog.Logger) (*store, error) {
+	if typed(cmd, "data") && typed(cmd, "nats") {
+		return nil, usagef("give --data or --nats, not both")
+	}
+	s, options := new(store), f.options
+	var err error
+	if f.isExternal(cmd) {
+		s.place = f.external.redactedURL()
+		s.conn, err = f.external.connect(logger)
+	} else {
+		if options.MaxStreamBytes == 0 {
+			options.MaxStreamBytes = defaultStreamCap
+		}
+		err = f.openFolder(s, logger)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if s.Store, err = eventlog.Open(s.conn, options); err == nil {
+		s.hub, err = s.Hub(f.hub)
+	}
+	if err != nil {
+		s.close()
+		return nil, err
+	}
+	return s, nil
+}
+
+func (f *storeFlags) openFolder(s *store, logger *slog.Logger) (err error) {
+	if !f.writes && !embedded.Exists(f.data) {
+		return fmt.Errorf("there is no store in %s: name one with --data or --nats, or make one with up, import or demo", f.data)
+	}
+	if s.folder, err = embedded.Open(embedded.Options{Dir: f.data, Listen: f.listen, Logger: logger}); err != nil {
+		return err
+	}
+	s.place, s.conn = f.data, s.folder.Conn()
+	if f.listen != "" && !s.folder.Serving() {
+		logger.Warn("another process serves the data folder, so --nats-listen applies only once it has gone", "nats", s.folder.URL())
+	}
+	return nil
+}
+
+// url returns where subscribers connect.
+func (s *store) url() string {
+	if s.folder != nil {
+		return s.folder.URL()
+	}
+	return s.place
+}
+
+func (s *store) close() {
+	if s.folder != nil {
+		s.folder.Close()
+	} else {
+		s.conn.Close()
+	}
+}
+
+// withLog opens the hub's log for the length of a call.
+func (f *storeFlags) withLog(cmd *cobra.Command, use func(*eventlog.Log) error) error {
+	s, err := f.open(cmd, warnings(cmd))
+	if err != nil {
+		return err
+	}
+	defer s.close()
+	log, err := s.log(cmd, s.hub)
+	if err != nil {
+		return err
+	}
+	return use(log)
+}
+
+func (s *store) log(cmd *cobra.Command, hub *eventlog.Hub) (*eventlog.Log, error) {
+	log, err := hub.Log(cmd.Context())
+	if !errors.Is(err, eventlog.ErrNoLog) {
+		return log, err
+	}
+	if others, _ := s.Hubs(cmd.Context()); len(others) > 0 {
+		return nil, fmt.Errorf("%w in %s, which has the hubs %s: choose one with --hub", err, s.place, strings.Join(others, ", "))
+	}
+	return nil, fmt.Errorf("%w in %s", err, s.place)
+}

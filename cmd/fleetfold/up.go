@@ -1,0 +1,80 @@
+package main
+
+import (
+	"context"
+	"time"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/fleetfold/fleetfold/eventlog"
+	"github.com/fleetfold/fleetfold/k8sbridge"
+	"github.com/fleetfold/fleetfold/replay"
+	"github.com/fleetfold/fleetfold/workers"
+)
+
+// drainTimeout bounds how long a stopping worker goes on with the bridge's last facts.
+const drainTimeout = 3 * time.Second
+
+func newUp() *cobra.Command {
+	var (
+		hub         bridgeFlags
+		destination storeFlags
+		logging     logFlags
+	)
+	cmd := &cobra.Command{
+		Use:   "up",
+		Short: "Record a hub and decide on it, in one process",
+		Long: `Run a bridge and a worker for one hub, until interrupted. Other commands given the same --data use its store
+while it runs, and subscribers connect to the NATS address that it logs.`,
+		Example: `  fleetfold up
+  fleetfold up --kubeconfig hub.yaml --context prod --nats-listen 127.0.0.1:4222`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			logger := logging.logger(cmd)
+			bridge, err := hub.bridge(cmd, logger)
+			if err != nil {
+				return err
+			}
+			s, err := destination.open(cmd, logger)
+			if err != nil {
+				return err
+			}
+			defer s.close()
+			logger.Info("the store is open", "nats", s.url())
+			return runBoth(cmd.Context(), bridge, s.hub, workers.Options{Logger: logger})
+		},
+	}
+	hub.add(cmd)
+	destination.addWriting(cmd)
+	logging.add(cmd)
+	return cmd
+}
+
+// runBoth stops the worker after the bridge, so that a clean stop leaves no fact undecided.
+func runBoth(ctx context.Context, bridge *k8sbridge.Bridge, hub *eventlog.Hub, options workers.Options) error {
+	group, bridgeCtx := errgroup.WithContext(ctx)
+	workerCtx, stopWorker := context.WithCancel(context.WithoutCancel(ctx))
+	defer stopWorker()
+	group.Go(func() error {
+		defer stopWorker()
+		return workers.Run(workerCtx, hub, options)
+	})
+	group.Go(func() error {
+		defer stopWorker()
+		err := bridge.Run(bridgeCtx, hub)
+		awaitDecisions(workerCtx, hub)
+		return err
+	})
+	return group.Wait()
+}
+
+// awaitDecisions gives up on any error, since the next start decides on whatever is left.
+func awaitDecisions(ctx context.Context, hub *eventlog.Hub) {
+	ctx, cancel := context.WithTimeout(ctx, drainTimeout)
+	defer cancel()
+	log, err := hub.Log(ctx)
+	for lag := uint64(1); err == nil && lag > 0; time.Sleep(20 * time.Millisecond) {
+		lag, err = replay.Lag(ctx, log)
+	}
+}

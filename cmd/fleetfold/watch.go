@@ -1,0 +1,108 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/fleetfold/fleetfold/internal/embedded"
+	"github.com/fleetfold/fleetfold/replay"
+	"github.com/fleetfold/fleetfold/subscribe"
+)
+
+func newWatch() *cobra.Command {
+	var (
+		what    target
+		source  storeFlags
+		from    replay.Point
+		options subscribe.Options
+		reset   bool
+		output  format
+	)
+	cmd := &cobra.Command{
+		Use:   "watch [KIND [NAME]]",
+		Short: "Follow decisions as they are made",
+		Long: "Print the present state as decisions, then follow new ones until interrupted. With -o json, each is a\n" +
+			"structured CloudEvent on a line of its own.\n\n" + targetHelp,
+		Example: `  fleetfold watch
+  fleetfold watch warnings --from 24h
+  fleetfold watch evictions --durable pager -o json`,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if reset && options.Durable == "" {
+				return usagef("--reset needs --durable")
+			}
+			if !source.isExternal(cmd) && !awaitFolder(cmd, source.data) {
+				return nil
+			}
+			options.Hub, options.Filter, options.Logger = source.hub, what.filter, warnings(cmd)
+			if cmd.Flags().Changed("from") {
+				options.Start = startAt(from)
+			}
+			s, err := source.open(cmd, options.Logger)
+			if err != nil {
+				return err
+			}
+			defer s.close()
+			if _, err := s.log(cmd, s.hub); err != nil {
+				note(cmd, "Waiting: %v.", err)
+			}
+			subscriber, err := subscribe.New(s.conn, options)
+			if err == nil && reset {
+				err = subscriber.Forget(cmd.Context())
+			}
+			if err != nil {
+				return err
+			}
+			return follow(cmd, subscriber, &what, output)
+		},
+	}
+	what.bind(cmd)
+	source.add(cmd)
+	pointFlag(cmd, &from, "from", `start with the decisions at this point, or with new ones for "head"`)
+	cmd.Flags().StringVar(&options.Durable, "durable", "", "keep the position under this `name`, and go on from there next time")
+	cmd.Flags().BoolVar(&reset, "reset", false, "forget the position of --durable first")
+	output.addFlag(cmd)
+	return cmd
+}
+
+func follow(cmd *cobra.Command, subscriber *subscribe.Subscriber, what *target, output format) error {
+	write := output.decisionWriter(cmd.OutOrStdout())
+	err := subscriber.Run(cmd.Context(), func(_ context.Context, delivery subscribe.Delivery) error {
+		if !what.matches(delivery.Decision.Projection, delivery.Change.Key) {
+			return nil
+		}
+		return write(delivery.Decision, delivery.Change)
+	})
+	if errors.Is(err, subscribe.ErrPositionGone) || errors.Is(err, subscribe.ErrFilterChanged) {
+		return fmt.Errorf("%w: start again, with --reset if it is durable", err)
+	}
+	return err
+}
+
+func startAt(point replay.Point) subscribe.Start {
+	if t, isTime := point.Time(); isTime {
+		return subscribe.FromTime(t)
+	}
+	if sequence, isFact := point.Fact(); isFact {
+		return subscribe.FromFact(sequence)
+	}
+	return subscribe.OnlyNew()
+}
+
+// awaitFolder lets watch be started beside the up that makes the folder. It reports whether the folder came.
+func awaitFolder(cmd *cobra.Command, dir string) bool {
+	for first := true; !embedded.Exists(dir); first = false {
+		if first {
+			note(cmd, "Waiting: there is no store in %s.", dir)
+		}
+		select {
+		case <-cmd.Context().Done():
+			return false
+		case <-time.After(100 * time.Millisecond):
+		}
+	}
+	return true
+}

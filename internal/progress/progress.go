@@ -1,0 +1,92 @@
+// Package progress shows how far long work has come. Work that ends quickly shows nothing.
+package progress
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"sync/atomic"
+	"time"
+
+	"github.com/vbauerster/mpb/v8"
+	"github.com/vbauerster/mpb/v8/decor"
+	"golang.org/x/term"
+)
+
+const (
+	quietFor = time.Second
+	// A log gets a line now and then, where a terminal gets a bar.
+	lineInterval = 5 * time.Second
+	barInterval  = 100 * time.Millisecond
+)
+
+// A Meter counts one step of the work.
+type Meter struct {
+	label       string
+	done, total atomic.Uint64
+	stop, ended chan struct{}
+}
+
+// Start shows a step on w until [Meter.Stop].
+func Start(w io.Writer, label string) *Meter {
+	m := &Meter{label: label, stop: make(chan struct{}), ended: make(chan struct{})}
+	go func() {
+		defer close(m.ended)
+		if file, ok := w.(*os.File); ok && term.IsTerminal(int(file.Fd())) { //nolint:gosec // A descriptor is a small number.
+			m.showBar(w)
+			return
+		}
+		for m.wait(lineInterval) {
+			fmt.Fprintln(w, m.text())
+		}
+	}()
+	return m
+}
+
+// Set is cheap enough to call for every item. A total of 0 is one that is not known.
+func (m *Meter) Set(done, total uint64) {
+	m.done.Store(done)
+	m.total.Store(total)
+}
+
+// Stop takes the step off the screen.
+func (m *Meter) Stop() {
+	close(m.stop)
+	<-m.ended
+}
+
+func (m *Meter) wait(d time.Duration) bool {
+	select {
+	case <-m.stop:
+		return false
+	case <-time.After(d):
+		return true
+	}
+}
+
+func (m *Meter) text() string {
+	if total := m.total.Load(); total > 0 {
+		return fmt.Sprintf("%s: %d of %d", m.label, m.done.Load(), total)
+	}
+	return fmt.Sprintf("%s: %d", m.label, m.done.Load())
+}
+
+func (m *Meter) showBar(w io.Writer) {
+	if !m.wait(quietFor) {
+		return
+	}
+	const steps = 1000
+	var style mpb.BarFillerBuilder = mpb.BarStyle()
+	if m.total.Load() == 0 {
+		style = mpb.SpinnerStyle().PositionLeft()
+	}
+	screen := mpb.New(mpb.WithOutput(w), mpb.WithWidth(30))
+	bar := screen.New(steps+1, style, mpb.PrependDecorators(decor.Any(func(decor.Statistics) string { return m.text() })))
+	for shown := true; shown; shown = m.wait(barInterval) {
+		if total := m.total.Load(); total > 0 {
+			bar.SetCurrent(int64(min(m.done.Load()*steps/total, steps))) //nolint:gosec // It is at most steps.
+		}
+	}
+	bar.Abort(true)
+	screen.Wait()
+}
