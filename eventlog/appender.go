@@ -2,6 +2,7 @@ package eventlog
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -23,15 +24,18 @@ type Appender struct {
 // Appender opens the hub's log for writing at its present end, creating the stream if need be.
 // The caller should hold the hub's [RoleBridge] lease.
 func (h *Hub) Appender(ctx context.Context) (*Appender, error) {
+	// The decisions are read first: every fact that they cite was stored by then.
+	cited, err := h.lastCitedFact(ctx)
+	if err != nil {
+		return nil, err
+	}
 	name := resourceName(h.name, factsPart)
 	existing, err := h.store.openStream(ctx, name)
 	if err != nil {
 		return nil, err
 	}
-	if existing == nil || existing.info.State.LastSeq == 0 {
-		if err := h.checkNoDecisions(ctx); err != nil {
-			return nil, err
-		}
+	if cited > 0 && (existing == nil || existing.info.State.LastSeq == 0) {
+		return nil, fmt.Errorf("hub %q: %w", h.name, ErrForeignDecisions)
 	}
 	stream, err := h.store.ensureStream(ctx, h.store.streamConfig(name, events.FactPrefix(h.name)+">"))
 	if err != nil {
@@ -48,20 +52,31 @@ func (h *Hub) Appender(ctx context.Context) (*Appender, error) {
 		}
 		appender.writer.last = appender.head.Sequence
 	}
+	if appender.head.Sequence < cited {
+		return nil, fmt.Errorf("hub %q: the log ends at fact %d, but a decision follows from fact %d: %w",
+			h.name, appender.head.Sequence, cited, ErrFactsLost)
+	}
 	return appender, nil
 }
 
-func (h *Hub) checkNoDecisions(ctx context.Context) error {
+// lastCitedFact returns the latest fact that is known to have caused a stored decision, or 0.
+func (h *Hub) lastCitedFact(ctx context.Context) (uint64, error) {
+	var cited uint64
 	for _, projection := range events.Projections() {
-		stream, err := h.store.openStream(ctx, resourceName(h.name, string(projection)))
-		if err != nil {
-			return err
+		var tail StoredDecision
+		decisions, err := h.Decisions(ctx, projection)
+		if err == nil {
+			tail, err = decisions.Tail(ctx)
 		}
-		if stream != nil && stream.info.State.Msgs > 0 {
-			return fmt.Errorf("hub %q: %w", h.name, ErrForeignDecisions)
+		if _, damaged := errors.AsType[*DecisionError](err); damaged {
+			// It had a cause, and its damage is no reason to stop recording.
+			tail.Fact = 1
+		} else if err != nil && !errors.Is(err, ErrNoDecisions) && !errors.Is(err, ErrReplaced) {
+			return 0, err
 		}
+		cited = max(cited, tail.Fact)
 	}
-	return nil
+	return cited, nil
 }
 
 // Head returns the position of the last fact that was added, flushed or not.

@@ -22,7 +22,7 @@ const blobTimeout = 10 * time.Minute
 
 // openBlobs returns nil if there is no such object store.
 func (s *Store) openBlobs(ctx context.Context, name string) (jetstream.ObjectStore, error) {
-	blobs, err := retry(ctx, func() (jetstream.ObjectStore, error) { return s.js.ObjectStore(ctx, name) })
+	blobs, err := retry(ctx, s.js, func(ctx context.Context) (jetstream.ObjectStore, error) { return s.js.ObjectStore(ctx, name) })
 	if errors.Is(err, jetstream.ErrBucketNotFound) {
 		return nil, nil
 	}
@@ -36,7 +36,7 @@ func (s *Store) ensureBlobs(ctx context.Context, name string) (jetstream.ObjectS
 	if blobs, err := s.openBlobs(ctx, name); blobs != nil || err != nil {
 		return blobs, err
 	}
-	blobs, err := retry(ctx, func() (jetstream.ObjectStore, error) {
+	blobs, err := retry(ctx, s.js, func(ctx context.Context) (jetstream.ObjectStore, error) {
 		return s.js.CreateObjectStore(ctx, jetstream.ObjectStoreConfig{Bucket: name, Replicas: s.options.Replicas})
 	})
 	if err != nil {
@@ -54,7 +54,10 @@ func putLines(ctx context.Context, blobs jetstream.ObjectStore, meta jetstream.O
 	}
 	for line, err := range lines {
 		if err == nil {
-			_, err = w.Write(append(line, '\n'))
+			_, err = w.Write(line)
+		}
+		if err == nil {
+			_, err = w.Write([]byte{'\n'})
 		}
 		if err != nil {
 			return err

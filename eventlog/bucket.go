@@ -11,7 +11,7 @@ import (
 
 // openBucket returns nil if there is no such bucket.
 func (s *Store) openBucket(ctx context.Context, name string) (jetstream.KeyValue, error) {
-	bucket, err := retry(ctx, func() (jetstream.KeyValue, error) { return s.js.KeyValue(ctx, name) })
+	bucket, err := retry(ctx, s.js, func(ctx context.Context) (jetstream.KeyValue, error) { return s.js.KeyValue(ctx, name) })
 	if errors.Is(err, jetstream.ErrBucketNotFound) {
 		return nil, nil
 	}
@@ -26,7 +26,7 @@ func (s *Store) ensureBucket(ctx context.Context, config jetstream.KeyValueConfi
 		return bucket, err
 	}
 	config.Replicas = s.options.Replicas
-	bucket, err := retry(ctx, func() (jetstream.KeyValue, error) { return s.js.CreateKeyValue(ctx, config) })
+	bucket, err := retry(ctx, s.js, func(ctx context.Context) (jetstream.KeyValue, error) { return s.js.CreateKeyValue(ctx, config) })
 	if err != nil {
 		return nil, fmt.Errorf("create bucket %s: %w", config.Bucket, err)
 	}
@@ -39,7 +39,7 @@ func (s *Store) readKey(ctx context.Context, bucketName, key string, value any) 
 	if bucket == nil {
 		return 0, err
 	}
-	entry, err := retry(ctx, func() (jetstream.KeyValueEntry, error) { return bucket.Get(ctx, key) })
+	entry, err := retry(ctx, s.js, func(ctx context.Context) (jetstream.KeyValueEntry, error) { return bucket.Get(ctx, key) })
 	if errors.Is(err, jetstream.ErrKeyNotFound) {
 		return 0, nil
 	}

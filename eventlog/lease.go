@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"sync"
 	"time"
 
 	"github.com/google/uuid"
@@ -64,7 +65,8 @@ func (e *HeldError) Error() string {
 type Lease struct {
 	ctx    context.Context
 	cancel context.CancelCauseFunc
-	done   chan struct{}
+	// release asks the keeper to give the lease up, and waits until it has.
+	release func()
 }
 
 // Lease takes a role for the hub, or returns a [*HeldError].
@@ -101,7 +103,7 @@ func (h *Hub) TakeLease(ctx context.Context, role Role, purpose string) (*Lease,
 		if first == 0 {
 			first = held.Revision
 		}
-		if held.Revision > first {
+		if held.Revision != first {
 			return held
 		}
 		return nil
@@ -126,23 +128,35 @@ func (s *Store) lease(ctx context.Context, key, purpose string) (*Lease, error) 
 		return nil, err
 	}
 	host, _ := os.Hostname() // It only describes the holder.
-	value, err := events.Marshal(Holder{ID: uuid.New(), Purpose: purpose, Host: host, PID: os.Getpid()})
-	if err != nil {
+	holder := Holder{ID: uuid.New(), Purpose: purpose, Host: host, PID: os.Getpid()}
+	entry := &leaseEntry{bucket: bucket, key: key}
+	if entry.value, err = events.Marshal(holder); err != nil {
 		return nil, err
 	}
-	revision, err := retry(ctx, func() (uint64, error) { return bucket.Create(ctx, key, value) })
-	if isRevisionConflict(err) {
-		held := new(HeldError)
-		if held.Revision, err = s.readKey(ctx, leaseBucket, key, &held.Holder); err == nil {
-			return nil, held
+	// A key that is gone again before it can be read leaves the revision at 0.
+	for entry.revision == 0 {
+		entry.revision, err = retry(ctx, s.js, func(ctx context.Context) (uint64, error) { return bucket.Create(ctx, key, entry.value) })
+		if isRevisionConflict(err) {
+			// The holder is this very call if the answer to its first try was lost.
+			var stored Holder
+			if entry.revision, err = s.readKey(ctx, leaseBucket, key, &stored); entry.revision > 0 && stored.ID != holder.ID {
+				return nil, &HeldError{Holder: stored, Revision: entry.revision}
+			}
+		}
+		if err != nil {
+			return nil, fmt.Errorf("take lease %s: %w", key, err)
 		}
 	}
-	if err != nil {
-		return nil, fmt.Errorf("take lease %s: %w", key, err)
-	}
-	lease := &Lease{done: make(chan struct{})}
+	released, kept := make(chan struct{}), make(chan struct{})
+	lease := &Lease{release: sync.OnceFunc(func() {
+		close(released)
+		<-kept
+	})}
 	lease.ctx, lease.cancel = context.WithCancelCause(ctx)
-	go lease.keep(&leaseEntry{bucket: bucket, key: key, value: value, revision: revision})
+	go func() {
+		defer close(kept)
+		lease.keep(entry, released)
+	}()
 	return lease, nil
 }
 
@@ -153,27 +167,27 @@ func (l *Lease) Context() context.Context { return l.ctx }
 // renewed even if its context has ended, so that the holder can finish its work.
 func (l *Lease) Release() {
 	l.cancel(nil)
-	l.done <- struct{}{}
-	<-l.done
+	l.release()
 }
 
-func (l *Lease) keep(entry *leaseEntry) {
-	defer close(l.done)
+func (l *Lease) keep(entry *leaseEntry, released <-chan struct{}) {
 	ctx := context.WithoutCancel(l.ctx)
+	// The holder must hear of the expiry when a rival can act on it, not when a renewal next times out.
+	expiry := time.AfterFunc(LeaseTTL, func() { l.cancel(fmt.Errorf("%w: it was not renewed for %s", ErrLeaseLost, LeaseTTL)) })
+	defer expiry.Stop()
 	ticker := time.NewTicker(renewInterval)
 	defer ticker.Stop()
-	for renewed := time.Now(); ; {
+	for {
 		select {
-		case <-l.done:
+		case <-released:
 			entry.remove(ctx)
 			return
 		case <-ticker.C:
 		}
 		attempt := time.Now()
-		err := entry.renew(ctx)
-		if err == nil {
-			renewed = attempt
-		} else if !transient(err) || time.Since(renewed) > LeaseTTL {
+		if err := entry.renew(ctx); err == nil {
+			expiry.Reset(LeaseTTL - time.Since(attempt))
+		} else if !transient(err) {
 			l.cancel(fmt.Errorf("%w: %w", ErrLeaseLost, err))
 			ticker.Stop()
 		}
@@ -194,7 +208,9 @@ func (e *leaseEntry) renew(ctx context.Context) error {
 	revision, err := e.bucket.Update(ctx, e.key, e.value, e.revision)
 	if isRevisionConflict(err) {
 		// A renewal that timed out may have been stored after all.
-		if stored, getErr := e.bucket.Get(ctx, e.key); getErr == nil && string(stored.Value()) == string(e.value) {
+		if stored, getErr := e.bucket.Get(ctx, e.key); transient(getErr) {
+			err = getErr
+		} else if getErr == nil && string(stored.Value()) == string(e.value) {
 			revision, err = e.bucket.Update(ctx, e.key, e.value, stored.Revision())
 		}
 	}

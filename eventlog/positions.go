@@ -95,7 +95,7 @@ func (d *Durable) Save(ctx context.Context, bookmark Bookmark) error {
 		return err
 	}
 	for {
-		revision, err := retry(ctx, func() (uint64, error) {
+		revision, err := retry(ctx, d.hub.store.js, func(ctx context.Context) (uint64, error) {
 			if d.revision == 0 {
 				return d.bucket.Create(ctx, key, value)
 			}
@@ -134,7 +134,7 @@ func (h *Hub) ForgetDurable(ctx context.Context, name string) error {
 	if bucket == nil {
 		return err
 	}
-	if _, err := retry(ctx, func() (any, error) { return nil, bucket.Delete(ctx, h.durableKey(name)) }); err != nil {
+	if _, err := retry(ctx, h.store.js, func(ctx context.Context) (any, error) { return nil, bucket.Delete(ctx, h.durableKey(name)) }); err != nil {
 		return fmt.Errorf("forget the position of %q: %w", name, err)
 	}
 	return nil

@@ -24,7 +24,8 @@ const (
 
 // A query selects a stream's messages.
 type query struct {
-	// after and through bound the sequences. Unless through is [Follow], a read also ends at the stream's end.
+	// after and through bound the sequences. Unless through is [Follow], a read also ends at the stream's
+	// end. A follower without filters ends before a message that cannot be read; its caller names it.
 	after, through uint64
 	filters        []string
 	// lastPerSubject skips messages that a later one on their subject replaces. A read that has to
@@ -37,6 +38,8 @@ type query struct {
 type reader struct {
 	stream *stream
 	query
+	// end is the stream's last sequence when the present consumer was made.
+	end   uint64
 	yield func(*message, error) bool
 }
 
@@ -82,11 +85,13 @@ func (r *reader) consume(ctx context.Context) error {
 	}
 	defer r.closeConsumer(ctx, consumer)
 	// This comes after the consumer's creation, so that the consumer is known to be on our stream.
-	if _, err := r.stream.current(ctx); err != nil {
+	if err := r.findEnd(ctx); err != nil {
 		return err
 	}
-	if r.through != Follow && consumer.CachedInfo().NumPending == 0 {
-		return nil
+	if consumer.CachedInfo().NumPending == 0 {
+		if done, err := r.drained(ctx); done || err != nil {
+			return err
+		}
 	}
 	buffer := max(readBuffer, 2*int(r.stream.js.Conn().MaxPayload()))
 	messages, err := consumer.Messages(jetstream.PullMaxBytes(buffer))
@@ -94,53 +99,104 @@ func (r *reader) consume(ctx context.Context) error {
 		return fmt.Errorf("%w: %w", errBrokenRun, err)
 	}
 	defer messages.Stop()
-	defer context.AfterFunc(ctx, messages.Stop)()
+	connected, stop := whileConnected(ctx, r.stream.js.Conn())
+	defer stop()
+	defer context.AfterFunc(connected, messages.Stop)()
 
-	for received := uint64(0); ; {
-		msg, err := messages.Next(jetstream.NextMaxWait(idleCheck))
-		if errors.Is(err, nats.ErrTimeout) {
-			if drained, err := r.checkIdle(ctx, consumer, received); drained || err != nil {
-				return err
-			}
-			continue
-		}
-		if err != nil {
-			return fmt.Errorf("%w: %w", errBrokenRun, err)
-		}
-		received++
-		meta, err := msg.Metadata()
-		if err != nil || meta.Sequence.Consumer != received {
-			return errBrokenRun
-		}
-		if !r.deliver(msg, meta) {
-			return nil
+	for received, done := uint64(0), false; !done && err == nil; {
+		switch msg, nextErr := messages.Next(jetstream.NextMaxWait(idleCheck)); {
+		case errors.Is(nextErr, nats.ErrTimeout):
+			done, err = r.checkIdle(ctx, consumer, received)
+		case nextErr != nil:
+			err = fmt.Errorf("%w: %w", errBrokenRun, nextErr)
+		default:
+			received++
+			done, err = r.deliver(ctx, msg, received)
 		}
 	}
+	return err
 }
 
-// deliver reports whether the read goes on.
-func (r *reader) deliver(msg jetstream.Msg, meta *jetstream.MsgMetadata) bool {
-	if meta.Sequence.Stream > r.through {
-		return false
+func (r *reader) findEnd(ctx context.Context) error {
+	info, err := r.stream.current(ctx)
+	if err != nil {
+		return err
 	}
-	r.after = meta.Sequence.Stream
-	more := r.yield(&message{sequence: r.after, subject: msg.Subject(), header: msg.Headers(), payload: msg.Data()}, nil)
-	return more && (r.through == Follow || r.after < r.through && meta.NumPending > 0)
+	r.end = info.State.LastSeq
+	// After a crash the server cuts a damaged stream short, and gives the same sequences out again.
+	if r.through == Follow && r.end < r.after {
+		return fmt.Errorf("stream %s now ends at %d, before %d: %w", r.stream.name(), r.end, r.after, ErrReplaced)
+	}
+	return nil
+}
+
+// deliver passes on a consumer's nth message.
+func (r *reader) deliver(ctx context.Context, msg jetstream.Msg, nth uint64) (done bool, err error) {
+	meta, err := msg.Metadata()
+	if err != nil || meta.Sequence.Consumer != nth {
+		return false, errBrokenRun
+	}
+	if meta.Sequence.Stream > r.through {
+		return true, nil
+	}
+	// A consumer on a replica that lags may start before where it was asked to.
+	if meta.Sequence.Stream > r.after {
+		r.after = meta.Sequence.Stream
+		if !r.yield(&message{sequence: r.after, subject: msg.Subject(), header: msg.Headers(), payload: msg.Data()}, nil) || r.after == r.through {
+			return true, nil
+		}
+	}
+	if meta.NumPending > 0 {
+		return false, nil
+	}
+	return r.drained(ctx)
+}
+
+// drained reports whether a read whose consumer has nothing pending is over. In a cluster the
+// consumer may be on a replica that lags, so only the leader can say that nothing is left.
+func (r *reader) drained(ctx context.Context) (bool, error) {
+	end := min(r.end, r.through)
+	if r.through == Follow || r.after >= end || r.stream.info.Config.Replicas <= 1 {
+		return r.through != Follow, nil
+	}
+	for _, subject := range r.subjects() {
+		next, err := r.stream.get(ctx, r.after+1, jetstream.WithGetMsgSubject(subject))
+		if err != nil || next != nil && next.sequence <= end {
+			return false, err
+		}
+	}
+	return true, nil
 }
 
 // checkIdle explains a silence. The server passes over a damaged message without a word, so a
-// bounded read can be drained before it reaches its end; the caller notices what is missing.
-func (r *reader) checkIdle(ctx context.Context, consumer jetstream.Consumer, received uint64) (drained bool, err error) {
-	ctx, cancel := context.WithTimeout(ctx, idleCheck)
-	defer cancel()
-	info, err := consumer.Info(ctx)
-	if err != nil {
+// read can be drained before it reaches its end; the caller notices what is missing.
+func (r *reader) checkIdle(ctx context.Context, consumer jetstream.Consumer, received uint64) (done bool, err error) {
+	info, err := try(ctx, r.stream.js, idleCheck, consumer.Info)
+	switch {
+	case err != nil:
 		return false, fmt.Errorf("%w: %w", errBrokenRun, err)
-	}
-	if info.Delivered.Consumer != received || info.NumWaiting == 0 {
+	case info.Delivered.Consumer != received || info.NumWaiting == 0:
 		return false, errBrokenRun
+	case info.NumPending > 0:
+		return false, nil
+	case r.through != Follow:
+		// What the leader has, and this replica has not had in all this time, another may have.
+		if done, err = r.drained(ctx); !done && err == nil {
+			err = errBrokenRun
+		}
+		return done, err
+	case len(r.filters) > 0 || info.Delivered.Stream <= r.after && r.end <= r.after:
+		return false, nil
 	}
-	return r.through != Follow && info.NumPending == 0, nil
+	next, err := r.stream.get(ctx, r.after+1)
+	return next == nil, err
+}
+
+func (r *reader) subjects() []string {
+	if len(r.filters) == 0 {
+		return r.stream.info.Config.Subjects
+	}
+	return r.filters
 }
 
 func (r *reader) openConsumer(ctx context.Context) (jetstream.Consumer, error) {
@@ -154,17 +210,11 @@ func (r *reader) openConsumer(ctx context.Context) (jetstream.Consumer, error) {
 		InactiveThreshold: time.Minute,
 	}
 	if r.lastPerSubject {
-		config.DeliverPolicy, config.OptStartSeq = jetstream.DeliverLastPerSubjectPolicy, 0
-		if len(r.filters) == 0 {
-			config.FilterSubjects = r.stream.info.Config.Subjects
-		}
+		config.DeliverPolicy, config.OptStartSeq, config.FilterSubjects = jetstream.DeliverLastPerSubjectPolicy, 0, r.subjects()
 	}
-	consumer, err := retry(ctx, func() (jetstream.Consumer, error) { return r.stream.api.CreateConsumer(ctx, config) })
-	if errors.Is(err, jetstream.ErrStreamNotFound) {
-		err = ErrReplaced
-	}
+	consumer, err := retry(ctx, r.stream.js, func(ctx context.Context) (jetstream.Consumer, error) { return r.stream.api.CreateConsumer(ctx, config) })
 	if err != nil {
-		return nil, fmt.Errorf("read stream %s: %w", r.stream.name(), err)
+		return nil, r.stream.readError(ctx, err)
 	}
 	return consumer, nil
 }
@@ -174,7 +224,7 @@ func (r *reader) closeConsumer(ctx context.Context, consumer jetstream.Consumer)
 	if !r.stream.js.Conn().IsConnected() {
 		return
 	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
-	defer cancel()
-	_ = r.stream.api.DeleteConsumer(ctx, consumer.CachedInfo().Name)
+	_, _ = try(context.WithoutCancel(ctx), r.stream.js, time.Second, func(ctx context.Context) (any, error) {
+		return nil, r.stream.api.DeleteConsumer(ctx, consumer.CachedInfo().Name)
+	})
 }

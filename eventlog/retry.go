@@ -15,12 +15,14 @@ const (
 	// patience outlasts a leader election or a server's restart.
 	patience   = 20 * time.Second
 	retryPause = 100 * time.Millisecond
+	// requestTimeout bounds one try, however far off the caller's own deadline is.
+	requestTimeout = 5 * time.Second
 )
 
 // retry repeats a call that is safe to repeat while it fails in a way that passes by itself.
-func retry[T any](ctx context.Context, call func() (T, error)) (T, error) {
+func retry[T any](ctx context.Context, js jetstream.JetStream, call func(context.Context) (T, error)) (T, error) {
 	for deadline := time.Now().Add(patience); ; {
-		result, err := call()
+		result, err := try(ctx, js, requestTimeout, call)
 		if err == nil || !transient(err) || ctx.Err() != nil {
 			return result, err
 		}
@@ -31,6 +33,30 @@ func retry[T any](ctx context.Context, call func() (T, error)) (T, error) {
 			return result, err
 		}
 	}
+}
+
+// try makes a call once. It gives up when the connection drops, since no answer can come after that.
+func try[T any](ctx context.Context, js jetstream.JetStream, limit time.Duration, call func(context.Context) (T, error)) (T, error) {
+	ctx, stop := whileConnected(ctx, js.Conn())
+	defer stop()
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	result, err := call(ctx)
+	if errors.Is(err, context.Canceled) && ctx.Err() != nil {
+		err = context.Cause(ctx)
+	}
+	return result, err
+}
+
+// whileConnected returns a context that ends with [nats.ErrDisconnected] when the connection next drops.
+func whileConnected(ctx context.Context, conn *nats.Conn) (_ context.Context, stop func()) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	dropped := conn.StatusChanged(nats.RECONNECTING)
+	go func() {
+		<-dropped
+		cancel(nats.ErrDisconnected)
+	}()
+	return ctx, func() { conn.RemoveStatusListener(dropped) }
 }
 
 func transient(err error) bool {

@@ -37,6 +37,10 @@ var (
 	// ErrForeignDecisions means that the hub's decisions were made from a fact stream that is gone.
 	ErrForeignDecisions = errors.New("the hub's decisions belong to a fact stream that no longer exists: " +
 		"restore that stream, or record under another --hub")
+	// ErrFactsLost means that the log is shorter than it was. New facts would take the sequences of the
+	// lost ones, and the decisions would no longer follow from them.
+	ErrFactsLost = errors.New("the store has lost facts: restore the fact stream, or delete the hub's decision streams " +
+		"to have them rebuilt from the facts that remain")
 )
 
 // The least that a server must offer: atomic batches came with 2.12, and large objects need its
@@ -91,7 +95,7 @@ func checkServer(version string, maxPayload int64) error {
 
 // Hubs lists the hubs that have a log, by name.
 func (s *Store) Hubs(ctx context.Context) ([]string, error) {
-	hubs, err := retry(ctx, func() ([]string, error) {
+	hubs, err := retry(ctx, s.js, func(ctx context.Context) ([]string, error) {
 		var hubs []string
 		names := s.js.StreamNames(ctx, jetstream.WithStreamListSubject(events.FactPrefix("*")+">"))
 		for name := range names.Name() {

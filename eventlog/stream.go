@@ -20,7 +20,7 @@ type stream struct {
 
 // openStream returns nil if there is no such stream.
 func (s *Store) openStream(ctx context.Context, name string) (*stream, error) {
-	api, err := retry(ctx, func() (jetstream.Stream, error) { return s.js.Stream(ctx, name) })
+	api, err := retry(ctx, s.js, func(ctx context.Context) (jetstream.Stream, error) { return s.js.Stream(ctx, name) })
 	if errors.Is(err, jetstream.ErrStreamNotFound) {
 		return nil, nil
 	}
@@ -37,10 +37,10 @@ func (s *Store) ensureStream(ctx context.Context, config jetstream.StreamConfig)
 		return nil, err
 	}
 	if existing == nil {
-		_, err = retry(ctx, func() (jetstream.Stream, error) { return s.js.CreateStream(ctx, config) })
+		_, err = retry(ctx, s.js, func(ctx context.Context) (jetstream.Stream, error) { return s.js.CreateStream(ctx, config) })
 	} else if current := existing.info.Config; 0 < current.MaxBytes && current.MaxBytes < config.MaxBytes {
 		current.MaxBytes = config.MaxBytes
-		_, err = retry(ctx, func() (jetstream.Stream, error) { return s.js.UpdateStream(ctx, current) })
+		_, err = retry(ctx, s.js, func(ctx context.Context) (jetstream.Stream, error) { return s.js.UpdateStream(ctx, current) })
 	} else {
 		return existing, nil
 	}
@@ -75,7 +75,7 @@ func (s *stream) name() string { return s.info.Config.Name }
 
 // current returns the stream's information as it is now.
 func (s *stream) current(ctx context.Context) (*jetstream.StreamInfo, error) {
-	api, err := retry(ctx, func() (jetstream.Stream, error) { return s.js.Stream(ctx, s.name()) })
+	api, err := retry(ctx, s.js, func(ctx context.Context) (jetstream.Stream, error) { return s.js.Stream(ctx, s.name()) })
 	if errors.Is(err, jetstream.ErrStreamNotFound) || err == nil && !api.CachedInfo().Created.Equal(s.info.Created) {
 		err = ErrReplaced
 	}
@@ -88,21 +88,38 @@ func (s *stream) current(ctx context.Context) (*jetstream.StreamInfo, error) {
 // get returns the message at a sequence or, given a subject filter, the first match from there on.
 // It returns nil if there is none.
 func (s *stream) get(ctx context.Context, sequence uint64, options ...jetstream.GetMsgOpt) (*message, error) {
-	return s.fetch(ctx, func() (*jetstream.RawStreamMsg, error) { return s.api.GetMsg(ctx, sequence, options...) })
+	return s.fetch(ctx, func(ctx context.Context) (*jetstream.RawStreamMsg, error) {
+		return s.api.GetMsg(ctx, sequence, options...)
+	})
 }
 
 // lastOn returns the last message on a subject, or nil.
 func (s *stream) lastOn(ctx context.Context, subject string) (*message, error) {
-	return s.fetch(ctx, func() (*jetstream.RawStreamMsg, error) { return s.api.GetLastMsgForSubject(ctx, subject) })
+	return s.fetch(ctx, func(ctx context.Context) (*jetstream.RawStreamMsg, error) {
+		return s.api.GetLastMsgForSubject(ctx, subject)
+	})
 }
 
-func (s *stream) fetch(ctx context.Context, call func() (*jetstream.RawStreamMsg, error)) (*message, error) {
-	raw, err := retry(ctx, call)
+func (s *stream) fetch(ctx context.Context, call func(context.Context) (*jetstream.RawStreamMsg, error)) (*message, error) {
+	raw, err := retry(ctx, s.js, call)
 	if errors.Is(err, jetstream.ErrMsgNotFound) {
 		return nil, nil
 	}
 	if err != nil {
-		return nil, fmt.Errorf("read stream %s: %w", s.name(), err)
+		return nil, s.readError(ctx, err)
 	}
 	return &message{sequence: raw.Sequence, subject: raw.Subject, header: raw.Header, payload: raw.Data}, nil
+}
+
+// readError explains a failed request. The server refuses in many ways while it deletes a stream.
+func (s *stream) readError(ctx context.Context, err error) error {
+	if errors.Is(err, jetstream.ErrStreamNotFound) {
+		return fmt.Errorf("stream %s: %w", s.name(), ErrReplaced)
+	}
+	if _, refused := errors.AsType[*jetstream.APIError](err); refused && !transient(err) {
+		if _, now := s.current(ctx); errors.Is(now, ErrReplaced) {
+			return now
+		}
+	}
+	return fmt.Errorf("read stream %s: %w", s.name(), err)
 }

@@ -35,9 +35,16 @@ func (w *writer) payloadLimit() int64 {
 
 // flush stores the pending messages. After an error, those that are not known to be stored stay pending.
 func (w *writer) flush(ctx context.Context) error {
-	deadline := time.Now().Add(patience)
+	if len(w.pending) == 0 {
+		return nil
+	}
+	// The expected sequence would also fit a stream that was recreated and has grown as long.
+	if _, err := w.stream.current(ctx); err != nil {
+		return err
+	}
+	deadline, wasRefused := time.Now().Add(patience), false
 	for len(w.pending) > 0 {
-		count, sendErr := w.send(ctx)
+		count, sendErr := try(ctx, w.stream.js, writeTimeout, w.send)
 		if sendErr != nil {
 			// The failed write may be stored whole, in part or not at all.
 			var err error
@@ -48,12 +55,14 @@ func (w *writer) flush(ctx context.Context) error {
 		if count > 0 {
 			clear(w.pending[:count])
 			w.pending, w.last = w.pending[count:], w.last+uint64(count)
-			deadline = time.Now().Add(patience)
+			deadline, wasRefused = time.Now().Add(patience), false
 			continue
 		}
-		if refusedForRoom(sendErr) {
+		// A store that is closing refuses with the code of a full one, but only once.
+		if wasRefused && refusedForRoom(sendErr) {
 			return fmt.Errorf("stream %s: %w (%w)", w.stream.name(), ErrFull, sendErr)
 		}
+		wasRefused = refusedForRoom(sendErr)
 		if time.Now().After(deadline) {
 			return fmt.Errorf("write to stream %s: %w", w.stream.name(), sendErr)
 		}
@@ -67,9 +76,6 @@ func (w *writer) flush(ctx context.Context) error {
 // send writes one message or one atomic batch, fenced by the sequence that it must follow. Only
 // one write is ever in flight: pipelined writes could line up again behind a rival's.
 func (w *writer) send(ctx context.Context) (int, error) {
-	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
-	defer cancel()
-
 	batch := w.nextBatch()
 	batch[0].Header.Set(jetstream.ExpectedLastSeqHeader, strconv.FormatUint(w.last, 10))
 	if len(batch) < minBatch {
