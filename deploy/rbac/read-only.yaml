@@ -1,0 +1,58 @@
+# All that a bridge needs in order to observe a hub. The other two files add to this one.
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: fleetfold
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: fleetfold
+  namespace: fleetfold
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: fleetfold-read-only
+rules:
+  - apiGroups: [cluster.kubernetes-fleet.io]
+    resources: [memberclusters]
+    verbs: [list, watch]
+  - apiGroups: [placement.kubernetes-fleet.io]
+    resources:
+      - clusterresourcebindings
+      - clusterresourceplacementdisruptionbudgets
+      - clusterresourceplacementevictions
+      - clusterresourceplacements
+      - clusterresourcesnapshots
+      - clusterschedulingpolicysnapshots
+      - resourcebindings
+      - resourceplacements
+      - resourcesnapshots
+      - schedulingpolicysnapshots
+    verbs: [list, watch]
+  - apiGroups: [fleet.azure.com]
+    resources: [clusterresourceplacements, memberclusters]
+    verbs: [list, watch]
+  - apiGroups: [cluster.open-cluster-management.io]
+    resources: [managedclusters, placementdecisions, placements]
+    verbs: [list, watch]
+  - apiGroups: [apps.open-cluster-management.io]
+    resources: [placementrules]
+    verbs: [list, watch]
+  - apiGroups: [policy.open-cluster-management.io]
+    resources: [placementbindings, policies, policysets]
+    verbs: [list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: fleetfold-read-only
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: fleetfold-read-only
+subjects:
+  - kind: ServiceAccount
+    name: fleetfold
+    namespace: fleetfold
