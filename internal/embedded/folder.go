@@ -42,9 +42,10 @@ type Options struct {
 // A Folder is a connection to a data folder's server. The process that holds the folder's lock
 // runs the server, and the others connect to it. When it exits, one of them takes over.
 type Folder struct {
-	options Options
-	lock    *flock.Flock
-	conn    *nats.Conn
+	options  Options
+	lock     *flock.Flock
+	conn     *nats.Conn
+	warnOnce sync.Once
 
 	mu     sync.Mutex
 	server *server.Server
@@ -61,6 +62,9 @@ func Exists(dir string) bool {
 func Open(options Options) (*Folder, error) {
 	options.Listen = cmp.Or(options.Listen, "127.0.0.1:0")
 	options.Logger = cmp.Or(options.Logger, slog.New(slog.DiscardHandler))
+	if err := CheckListen(options.Listen); err != nil {
+		return nil, err
+	}
 	if err := os.MkdirAll(options.Dir, 0o700); err != nil {
 		return nil, fmt.Errorf("create the data folder: %w", err)
 	}
@@ -169,6 +173,12 @@ type dialer struct{ folder *Folder }
 
 func (d dialer) Dial(network, _ string) (net.Conn, error) {
 	if err := d.folder.serve(); err != nil {
+		// The client tries again without a word, many times a second.
+		if !errors.Is(err, net.ErrClosed) {
+			d.folder.warnOnce.Do(func() {
+				d.folder.options.Logger.Warn("cannot take over the data folder; still trying", "error", err)
+			})
+		}
 		return nil, err
 	}
 	address, err := d.folder.address()
