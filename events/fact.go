@@ -62,6 +62,9 @@ func (p Position) Next(at time.Time, body Body) (Fact, error) {
 	if at.Before(p.Time) {
 		at = p.Time
 	}
+	if at.UTC().Year() > 9999 {
+		return Fact{}, fmt.Errorf("a fact cannot be dated %s: RFC 3339 ends with the year 9999", formatTime(at))
+	}
 	fact := Fact{
 		Position: Position{Log: p.Log, Sequence: p.Sequence + 1, Time: at.UTC()},
 		Previous: p.Hash,

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"slices"
 	"strings"
 	"time"
 
@@ -119,7 +120,7 @@ func describe(err error) error {
 	if !ok {
 		return errors.New("the object is not valid JSON")
 	}
-	field := strings.ReplaceAll(strings.TrimPrefix(string(semantic.JSONPointer), "/"), "/", ".")
+	field := strings.Join(slices.Collect(semantic.JSONPointer.Tokens()), ".")
 	if field == "" {
 		field = "the object"
 	}
