@@ -50,7 +50,7 @@ func (f *settingsFlags) apply(cmd *cobra.Command, settings *events.Settings) {
 	}
 }
 
-var kindPattern = regexp.MustCompile(`^(v1(/[A-Z]\w*)?|[a-z0-9.-]+(/v\w+(/[A-Z]\w*)?)?)$`)
+var kindPattern = regexp.MustCompile(`^(v1(/[A-Z]\w*)?|[a-z0-9.-]+(/(v\w+|\*)(/[A-Z]\w*)?)?)$`)
 
 // settings returns the defaults with the given flags applied.
 func (f *settingsFlags) settings(cmd *cobra.Command) (events.Settings, error) {

@@ -79,7 +79,7 @@ func (p *page) placements(placements []events.PlacementResult, detail bool) {
 		}
 		text := r.Detail()
 		if len(failing) > 0 {
-			text = "Failing on " + few(failing) + ". " + text
+			text += " See " + few(failing) + "."
 		}
 		return []any{
 			name(r.NamespacedName), r.Phase, fmt.Sprintf("%d/%d", done, len(r.PlacementStatuses)), r.ObservedResourceIndex,

@@ -18,6 +18,24 @@ import (
 
 func TestScenarios(t *testing.T) { foldtest.Scenarios(t, compliance.Spec()) }
 
+func TestOneReplicaCostsTheSameInAnyFleet(t *testing.T) {
+	foldtest.FlatCost(t, compliance.Spec(), foldtest.Workload{
+		Once: `
+			put Policy sec/audit {}
+			put Placement sec/prod {}
+			put PlacementBinding sec/audit $binding(audit,prod,)`,
+		Each: `put Policy c#/sec.audit $replica(Compliant,fine)`,
+		Last: `put PlacementDecision sec/prod {metadata: {labels: {cluster.open-cluster-management.io/placement: prod}}, status: {decisions: [ALL]}}`,
+		Item: `{clusterName: c#}`,
+		Cycle: `
+			put Policy c1/sec.audit $replica(NonCompliant,broken)
+			put Policy sec/audit {status: {compliant: NonCompliant}}
+			put PolicySet sec/all {spec: {policies: [audit]}, status: {compliant: NonCompliant}}
+			put Policy c1/sec.audit $replica(Compliant,fine)
+			put Policy sec/audit {status: {compliant: Compliant}}`,
+	})
+}
+
 func TestProperties(t *testing.T) {
 	foldtest.Properties(t, foldtest.Suite{
 		Spec: compliance.Spec(),

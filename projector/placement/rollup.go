@@ -107,10 +107,10 @@ func (p *placement) appendStages(conditions []events.Condition) []events.Conditi
 	all := fold.Count(p.tally.clusters, "cluster")
 	for i, stage := range p.plan.stages() {
 		if pending := p.tally.pending[i]; pending > 0 {
-			return append(conditions, stage.condition(events.Unknown, fmt.Sprintf(" for %d of %s.", pending, all)))
+			return append(conditions, stage.condition(events.Unknown, fmt.Sprintf(" for %d of %s.%s", pending, all, p.failuresFrom(max(i, 1)))))
 		}
 		if failed := p.tally.failed[i]; failed > 0 {
-			return append(conditions, stage.condition(events.False, fmt.Sprintf(" on %d of %s.", failed, all)))
+			return append(conditions, stage.condition(events.False, fmt.Sprintf(" on %d of %s.%s", failed, all, p.failuresFrom(i+1))))
 		}
 		condition := stage.condition(events.True, " on "+all+".")
 		if stage.name == conditionOverridden && p.tally.overridden == 0 {
@@ -119,6 +119,14 @@ func (p *placement) appendStages(conditions []events.Condition) []events.Conditi
 		conditions = append(conditions, condition)
 	}
 	return conditions
+}
+
+// failuresFrom tells of the failures that a roll-up which stops before them would hide.
+func (p *placement) failuresFrom(stage int) string {
+	if failed := sum(p.tally.failed[stage:]); failed > 0 {
+		return " It has failed on " + fold.Count(failed, "other") + "."
+	}
+	return ""
 }
 
 // phase looks past the roll-up, in which clusters that wait their turn hide one that has failed.

@@ -13,6 +13,8 @@ import (
 type Workload struct {
 	// Once comes first. Each is then run once for every unit of size, with "#" replaced by a number.
 	Once, Each string
+	// Last follows them, with "ALL" replaced by a list of one Item for every unit.
+	Last, Item string
 	// Cycle is the changes. It must leave the hub as it found it.
 	Cycle string
 }
@@ -45,9 +47,12 @@ func (w Workload) allocations(t *testing.T, spec fold.Spec, size int) float64 {
 		}
 	}
 	record(w.Once)
+	var items []string
 	for i := range size {
 		record(strings.ReplaceAll(w.Each, "#", strconv.Itoa(i)))
+		items = append(items, strings.ReplaceAll(w.Item, "#", strconv.Itoa(i)))
 	}
+	record(strings.ReplaceAll(w.Last, "ALL", strings.Join(items, ", ")))
 	apply()
 	inputs = nil
 	record(w.Cycle)

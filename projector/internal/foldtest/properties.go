@@ -40,6 +40,17 @@ func Object(t *rapid.T, kind events.Kind, namespace, name string, object any) ev
 // Pick draws one of some values. Repeating a value makes it likelier.
 func Pick[T any](t *rapid.T, values ...T) T { return rapid.SampledFrom(values).Draw(t, "pick") }
 
+// Rarely draws true about one time in ten. rapid favours the ends of a range, so true lies inside it.
+func Rarely(t *rapid.T) bool { return rapid.IntRange(0, 7).Draw(t, "rarely") == 3 }
+
+// Usually draws the usual value, and [Rarely] one of the others.
+func Usually[T any](t *rapid.T, usual T, others ...T) T {
+	if Rarely(t) {
+		return Pick(t, others...)
+	}
+	return usual
+}
+
 // Same fails unless two values have the same JSON.
 func Same(t *rapid.T, what string, got, want any) {
 	t.Helper()
