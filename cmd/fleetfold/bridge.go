@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"log/slog"
 	"time"
 
@@ -42,6 +43,7 @@ func newBridge() *cobra.Command {
 	var (
 		hub         bridgeFlags
 		destination storeFlags
+		site        httpFlags
 		logging     logFlags
 	)
 	cmd := &cobra.Command{
@@ -57,17 +59,24 @@ A second bridge for the same --hub stands by, and takes over when the first is g
 			if err != nil {
 				return err
 			}
+			endpoint, err := site.listen(cmd.Context(), logger)
+			if err != nil {
+				return err
+			}
+			defer endpoint.close()
 			s, err := destination.open(cmd, logger)
 			if err != nil {
 				return err
 			}
 			defer s.close()
 			logger.Info("the store is open", "nats", s.url())
-			return bridge.Run(cmd.Context(), s.hub)
+			endpoint.onlyHub, endpoint.bridgeReady = s.hub.Name(), bridge.Ready
+			return endpoint.serveDuring(cmd.Context(), s, func(ctx context.Context) error { return bridge.Run(ctx, s.hub) })
 		},
 	}
 	hub.add(cmd)
 	destination.addWriting(cmd)
+	site.add(cmd)
 	logging.add(cmd)
 	return cmd
 }

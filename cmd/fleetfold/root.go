@@ -36,8 +36,8 @@ Exit status: 0 success, 1 failure, 2 bad usage, 3 a check whose answer is no.`,
 		},
 	}
 	addGroup(root, "Record", newDemo(), newUp(), newBridge(), newWorker(), newImport())
-	addGroup(root, "Look", newGet(), newWatch(), newHistory(), newReplay(), newEval(), newStatus())
-	root.AddCommand(newVersion())
+	addGroup(root, "Look", newGet(), newWatch(), newHistory(), newReplay(), newEval(), newStatus(), newServe())
+	root.AddCommand(newProbe(), newVersion())
 	refuseUnknownCommands(root)
 	return root
 }

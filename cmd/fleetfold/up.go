@@ -20,12 +20,13 @@ func newUp() *cobra.Command {
 	var (
 		hub         bridgeFlags
 		destination storeFlags
+		site        httpFlags
 		logging     logFlags
 	)
 	cmd := &cobra.Command{
 		Use:   "up",
-		Short: "Record a hub and decide on it, in one process",
-		Long: `Run a bridge and a worker for one hub, until interrupted. Other commands given the same --data use its store
+		Short: "Record a hub, decide on it and serve the page, in one process",
+		Long: `Run a bridge and a worker for one hub, and serve the page, until interrupted. Other commands given the same --data use its store
 while it runs, and subscribers connect to the NATS address that it logs.`,
 		Example: `  fleetfold up
   fleetfold up --kubeconfig hub.yaml --context prod --nats-listen 127.0.0.1:4222`,
@@ -36,17 +37,26 @@ while it runs, and subscribers connect to the NATS address that it logs.`,
 			if err != nil {
 				return err
 			}
+			endpoint, err := site.listen(cmd.Context(), logger)
+			if err != nil {
+				return err
+			}
+			defer endpoint.close()
 			s, err := destination.open(cmd, logger)
 			if err != nil {
 				return err
 			}
 			defer s.close()
 			logger.Info("the store is open", "nats", s.url())
-			return runBoth(cmd.Context(), bridge, s.hub, workers.Options{Logger: logger})
+			endpoint.bridgeReady = bridge.Ready
+			return endpoint.serveDuring(cmd.Context(), s, func(ctx context.Context) error {
+				return runBoth(ctx, bridge, s.hub, workers.Options{Logger: logger})
+			})
 		},
 	}
 	hub.add(cmd)
 	destination.addWriting(cmd)
+	site.addPage(cmd)
 	logging.add(cmd)
 	return cmd
 }

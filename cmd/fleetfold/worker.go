@@ -1,6 +1,8 @@
 package main
 
 import (
+	"context"
+
 	"github.com/spf13/cobra"
 
 	"github.com/fleetfold/fleetfold/workers"
@@ -9,6 +11,7 @@ import (
 func newWorker() *cobra.Command {
 	var (
 		source  storeFlags
+		site    httpFlags
 		logging logFlags
 		once    bool
 	)
@@ -22,6 +25,15 @@ over from one that dies. With --hub, a worker takes that hub alone, or stands by
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			options := workers.Options{Logger: logging.logger(cmd)}
+			if once {
+				// FLEETFOLD_LISTEN is then that of a process which keeps running.
+				site.address = ""
+			}
+			endpoint, err := site.listen(cmd.Context(), options.Logger)
+			if err != nil {
+				return err
+			}
+			defer endpoint.close()
 			s, err := source.open(cmd, options.Logger)
 			if err != nil {
 				return err
@@ -32,13 +44,15 @@ over from one that dies. With --hub, a worker takes that hub alone, or stands by
 			}
 			options.Logger.Info("the store is open", "nats", s.url())
 			if cmd.Flags().Changed("hub") {
-				return workers.Run(cmd.Context(), s.hub, options)
+				endpoint.onlyHub = s.hub.Name()
+				return endpoint.serveDuring(cmd.Context(), s, func(ctx context.Context) error { return workers.Run(ctx, s.hub, options) })
 			}
-			return workers.RunPool(cmd.Context(), s.Store, options)
+			return endpoint.serveDuring(cmd.Context(), s, func(ctx context.Context) error { return workers.RunPool(ctx, s.Store, options) })
 		},
 	}
 	source.addWriting(cmd)
 	cmd.Flags().BoolVar(&once, "once", false, "decide on the facts that one hub has now, then exit")
+	site.add(cmd)
 	logging.add(cmd)
 	return cmd
 }
