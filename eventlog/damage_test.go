@@ -97,12 +97,11 @@ func TestALogThatWasCutShortIsNotContinued(t *testing.T) {
 	expectHead(t, s.Hub, s.Append(t, noon, events.Tick{}))
 }
 
-// forge stores a fact as another program could, and returns its position.
-func forge(t *testing.T, s *Server, fact events.Fact) events.Position {
+// forge stores a fact as another program could.
+func forge(t *testing.T, s *Server, fact events.Fact) {
 	t.Helper()
 	msg := &nats.Msg{Subject: events.FactPrefix(events.DefaultHub) + fact.Subject, Header: fact.Header(), Data: fact.Data}
 	Must(s.JetStream.PublishMsg(t.Context(), msg))(t)
-	return fact.Position
 }
 
 func TestAFactThatWasNotOursIsNamed(t *testing.T) {

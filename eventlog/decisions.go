@@ -84,7 +84,7 @@ func (d *Decisions) Tail(ctx context.Context) (StoredDecision, error) {
 
 // At returns the decision at a sequence, or a [*DecisionError].
 func (d *Decisions) At(ctx context.Context, sequence uint64) (StoredDecision, error) {
-	msg, err := d.stream.get(ctx, sequence)
+	msg, err := d.stream.at(ctx, sequence)
 	if err != nil {
 		return StoredDecision{}, err
 	}

@@ -53,7 +53,7 @@ func (l *Log) Head(ctx context.Context) (events.Position, error) {
 
 // Fact returns the fact at a sequence.
 func (l *Log) Fact(ctx context.Context, sequence uint64) (events.Fact, error) {
-	msg, err := l.stream.get(ctx, sequence)
+	msg, err := l.stream.at(ctx, sequence)
 	if err != nil {
 		return events.Fact{}, err
 	}

@@ -3,6 +3,7 @@ package eventlog_test
 import (
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"iter"
 	"strings"
@@ -19,7 +20,11 @@ import (
 	. "github.com/fleetfold/fleetfold/internal/logtest" //nolint:revive // Nearly every line calls Must or Check.
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	// These tests mostly wait, for a lease to expire or a read to fall silent. The command line still wins.
+	_ = flag.Set("test.parallel", "8")
+	goleak.VerifyTestMain(m)
+}
 
 const (
 	factStream      = "fleetfold_default_facts"

@@ -188,7 +188,7 @@ func (r *reader) checkIdle(ctx context.Context, consumer jetstream.Consumer, rec
 	case len(r.filters) > 0 || info.Delivered.Stream <= r.after && r.end <= r.after:
 		return false, nil
 	}
-	next, err := r.stream.get(ctx, r.after+1)
+	next, err := r.stream.at(ctx, r.after+1)
 	return next == nil, err
 }
 

@@ -156,6 +156,8 @@ func TestAReaderDoesNotCarryOnInARecreatedStream(t *testing.T) {
 	s.Append(t, noon, objects("new", 5)...)
 	_, err = next()
 	expectError(t, err, eventlog.ErrReplaced)
+	_, err = log.Fact(t.Context(), 9)
+	expectError(t, err, eventlog.ErrReplaced)
 	_, err = log.Head(t.Context())
 	expectError(t, err, eventlog.ErrReplaced)
 	_, err = drain(log.FactsOn(t.Context(), 0, 5, ">"))

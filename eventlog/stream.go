@@ -93,6 +93,15 @@ func (s *stream) get(ctx context.Context, sequence uint64, options ...jetstream.
 	})
 }
 
+// at returns the message at a sequence, or nil if this very stream lacks it.
+func (s *stream) at(ctx context.Context, sequence uint64) (*message, error) {
+	msg, err := s.get(ctx, sequence)
+	if msg == nil && err == nil {
+		_, err = s.current(ctx)
+	}
+	return msg, err
+}
+
 // lastOn returns the last message on a subject, or nil.
 func (s *stream) lastOn(ctx context.Context, subject string) (*message, error) {
 	return s.fetch(ctx, func(ctx context.Context) (*jetstream.RawStreamMsg, error) {
