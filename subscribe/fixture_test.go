@@ -35,7 +35,11 @@ func newHub(t *testing.T) *hub {
 // decide appends a fact and publishes changes of one projection as its decisions.
 func (h *hub) decide(changes ...events.Change) []events.Decision {
 	h.t.Helper()
-	h.head = h.Append(h.t, noon.Add(time.Duration(max(h.head.Sequence, 1)+1)*time.Minute), events.Tick{})
+	at := h.head.Time.Add(time.Minute)
+	if h.head.Sequence == 0 {
+		at = noon.Add(2 * time.Minute)
+	}
+	h.head = h.Append(h.t, at, events.Tick{})
 	return h.Decide(h.t, events.Origin{
 		Log: h.head.Log, Projection: changes[0].Entity.Projections()[0], Epoch: events.Epoch(1, 0), RulesVersion: 1,
 		Fact: h.head.Sequence, Time: h.head.Time,

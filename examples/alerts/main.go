@@ -58,7 +58,7 @@ func run(ctx context.Context, url, hub string, out io.Writer) error {
 		return err
 	}
 	for {
-		err := subscriber.Run(ctx, func(_ context.Context, d subscribe.Delivery) error { return alert(out, d.Change) })
+		err := subscriber.Run(ctx, func(_ context.Context, d subscribe.Delivery) error { return alert(out, d) })
 		if !errors.Is(err, subscribe.ErrPositionGone) {
 			return err
 		}
@@ -70,12 +70,13 @@ func run(ctx context.Context, url, hub string, out io.Writer) error {
 }
 
 // alert quotes what it prints, since names and messages are the hub's text.
-func alert(out io.Writer, change events.Change) (err error) {
+func alert(out io.Writer, d subscribe.Delivery) (err error) {
+	change := d.Change
 	was, is := alarming(change.Entity, change.PreviousState), alarming(change.Entity, change.State)
 	switch {
 	case is:
 		_, err = fmt.Fprintf(out, "%s %q: %q\n", change.State, change.Key, change.Value.Detail())
-	case was:
+	case was && !d.Present:
 		_, err = fmt.Fprintf(out, "Cleared %q\n", change.Key)
 	}
 	return err

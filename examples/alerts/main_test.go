@@ -15,7 +15,8 @@ func TestPrintsAViolationAndItsEnd(t *testing.T) {
 	key := events.Key{Entity: events.EntityPolicyCluster, Namespace: "policies", Name: "tls", Cluster: "east"}
 	violated := &events.PolicyCluster{Compliant: events.NonCompliant, Message: "no\ncertificate"}
 	origin := events.Origin{Projection: events.ProjectionCompliance, Epoch: events.Epoch(1, 0), Fact: 2}
-	server.Decide(t, origin, events.NewChange(key, nil, violated))
+	mended := events.Key{Entity: events.EntityPolicyCluster, Name: "mended before the start"}
+	server.Decide(t, origin, events.NewChange(mended, violated, &events.PolicyCluster{}), events.NewChange(key, nil, violated))
 
 	ctx, cancel := context.WithCancel(t.Context())
 	r, w := io.Pipe()
