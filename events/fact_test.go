@@ -19,7 +19,7 @@ var (
 	noon  = time.Date(2026, 3, 1, 12, 0, 0, 0, time.UTC)
 )
 
-// chain returns the two facts of the worked example in docs/log-format.md.
+// chain returns a log of two facts. The first is the worked example in docs/log-format.md.
 func chain(t *testing.T) (first, second events.Fact) {
 	t.Helper()
 	first = logtest.Must(events.Position{}.Next(noon, events.LogOpened{Log: logID, Format: 1}))(t)
