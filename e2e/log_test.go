@@ -84,9 +84,10 @@ func (r *rig) checkMatchesHub() {
 	r.await("the log holds the hub's objects", func() bool {
 		var inLog []string
 		for _, change := range bodies[events.ObjectChange](r, 0) {
-			if change.Change == events.ObjectAdded {
+			switch change.Change {
+			case events.ObjectAdded:
 				inLog = append(inLog, change.UID)
-			} else if change.Change == events.ObjectDeleted {
+			case events.ObjectDeleted:
 				inLog = slices.DeleteFunc(inLog, func(uid string) bool { return uid == change.UID })
 			}
 		}

@@ -65,6 +65,7 @@ func TestARestartInfersWhatItMissedAndRepeatsNoDecision(t *testing.T) {
 	r.hub.Put(t, slices.Concat(rollout("shop", 3), rollout("calm", 1))...)
 	up := r.up()
 	r.awaitState(placementKey("shop"), "Available")
+	r.awaitState(placementKey("calm"), "Available")
 	r.awaitState(freshnessKey(events.ProjectionPlacement), "Fresh")
 	known, decided := r.head(), len(r.deliveries())
 

@@ -111,7 +111,10 @@ func (r *rig) start(args ...string) *testhub.Process {
 	process := testhub.Run(r.t, r.command(args...))
 	r.t.Cleanup(func() {
 		process.Kill()
-		if r.t.Failed() {
+		// With GOFLAGS=-race the binary has the detector too, and a killed process has no exit code to tell.
+		if said := process.Stderr.String(); strings.Contains(said, "DATA RACE") {
+			r.t.Error(said)
+		} else if r.t.Failed() {
 			r.t.Logf("fleetfold %s said:\n%s", strings.Join(args, " "), process.Stderr.Tail())
 		}
 	})

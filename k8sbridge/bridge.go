@@ -120,7 +120,7 @@ func (b *Bridge) lead(ctx context.Context, hub *eventlog.Hub, factTime *clock, l
 	if cause := context.Cause(lease.Context()); errors.Is(cause, eventlog.ErrLeaseLost) {
 		return cause
 	}
-	if s != nil && ctx.Err() != nil && errors.Is(err, context.Cause(ctx)) {
+	if s != nil && ctx.Err() != nil && (errors.Is(err, ctx.Err()) || errors.Is(err, context.Cause(ctx))) {
 		s.close(ctx)
 	}
 	return err

@@ -35,25 +35,17 @@ type watcher struct {
 	after string
 	// watching is set from the end of a listing until the next failure.
 	watching bool
+	// stated and logged are what was last said of a failure, as a fact and as a log line.
+	stated events.KindCoverage
+	logged string
 }
 
 // run lists and watches until ctx ends. The kind is listing when it starts.
 func (w *watcher) run(ctx context.Context) {
-	s := w.session
-	retry := backoff{least: s.pace.retry / 4, most: 10 * s.pace.retry}
-	var said events.KindCoverage
+	retry := backoff{least: w.session.pace.retry / 4, most: 10 * w.session.pace.retry}
 	for {
-		var err error
 		began := time.Now()
-		if said.State == events.Forbidden {
-			// Trying first keeps a kind that stays forbidden from being listed, and recorded so, again and again.
-			if err = w.checkAccess(ctx); err == nil {
-				granted := events.KindCoverage{Kind: w.kind, State: events.Listing, Reason: "the permission was granted"}
-				said = granted
-				s.log.Info("the bridge may now read a kind", "kind", w.kind)
-				err = s.post(ctx, func(at time.Time) error { return s.recorder.cover(at, granted) })
-			}
-		}
+		err := w.regainAccess(ctx)
 		if err == nil {
 			err = w.listAndWatch(ctx)
 		}
@@ -63,17 +55,30 @@ func (w *watcher) run(ctx context.Context) {
 		if w.watching && time.Since(began) > retry.most {
 			retry.reset()
 		}
-		// One fact covers a whole spell of failures, unless a permission is what changes.
-		coverage := w.coverageAfter(err)
-		if w.watching || said.State == "" || coverage.State == events.Forbidden && coverage != said {
-			said, w.watching = coverage, false
-			w.logFailure(coverage, err)
-			_ = s.post(ctx, func(at time.Time) error { return s.recorder.cover(at, coverage) })
-		}
+		w.reportFailure(ctx, err)
 		if !sleep(ctx, retry.next()) {
 			return
 		}
 	}
+}
+
+// reportFailure adds one fact for a whole spell of failures, unless a permission is what changes,
+// and one log line for each new reason.
+func (w *watcher) reportFailure(ctx context.Context, err error) {
+	coverage := w.coverageAfter(err)
+	if w.watching || coverage.Reason != w.logged {
+		w.logged = coverage.Reason
+		w.logFailure(coverage, err)
+	}
+	if w.watching || w.stated.State == "" || coverage.State == events.Forbidden && coverage != w.stated {
+		w.watching = false
+		w.state(ctx, coverage)
+	}
+}
+
+func (w *watcher) state(ctx context.Context, coverage events.KindCoverage) {
+	w.stated = coverage
+	_ = w.session.post(ctx, func(at time.Time) error { return w.session.recorder.cover(at, coverage) })
 }
 
 func (w *watcher) coverageAfter(err error) events.KindCoverage {
@@ -116,18 +121,26 @@ func (w *watcher) logFailure(coverage events.KindCoverage, err error) {
 	}
 }
 
-func (w *watcher) checkAccess(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+// regainAccess tries a forbidden kind before it is listed, so that one which stays forbidden adds no facts.
+func (w *watcher) regainAccess(ctx context.Context) error {
+	if w.stated.State != events.Forbidden {
+		return nil
+	}
+	s := w.session
+	request, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	now, err := w.session.api.probe(ctx, w.endpoint)
+	now, err := s.api.probe(request, w.endpoint)
 	if err != nil {
 		return err
 	}
-	stream, err := w.session.api.watch(ctx, w.endpoint, now, w.session.pace.watch)
-	if err == nil {
-		stream.Stop()
+	stream, err := s.api.watch(request, w.endpoint, now, s.pace.watch)
+	if err != nil {
+		return err
 	}
-	return err
+	stream.Stop()
+	s.log.Info("the bridge may now read a kind", "kind", w.kind)
+	w.state(ctx, events.KindCoverage{Kind: w.kind, State: events.Listing, Reason: "the permission was granted"})
+	return nil
 }
 
 // listAndWatch returns when the log can no longer be trusted to have all of the kind's changes.
