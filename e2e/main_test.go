@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/fleetfold/fleetfold/internal/logtest"
 	"github.com/fleetfold/fleetfold/internal/testhub"
 )
 
@@ -36,7 +37,7 @@ func TestMain(m *testing.M) {
 func sharedHub(t *testing.T) *testhub.Hub {
 	t.Helper()
 	if shared.hub == nil {
-		shared.hub = testhub.Start(t, shared.dir)
+		shared.hub = testhub.Start(t, logtest.Must(os.MkdirTemp(shared.dir, "hub"))(t)) //nolint:usetesting // It outlives the test.
 	}
 	return shared.hub
 }

@@ -72,8 +72,15 @@ func Start(t testing.TB, dir string) *Hub {
 	key := logtest.Must(x509.MarshalECPrivateKey(logtest.Must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))(t)))(t)
 	logtest.Check(t, os.WriteFile(h.path("accounts.key"), pem.EncodeToMemory(&pem.Block{Type: "EC PRIVATE KEY", Bytes: key}), 0o600))
 	logtest.Check(t, os.WriteFile(h.path("tokens.csv"), []byte(h.token+",admin,admin,system:masters\n"), 0o600))
+	started := false
+	t.Cleanup(func() {
+		if !started {
+			h.Stop()
+		}
+	})
 	h.launch(t)
 	h.InstallCRDs(t)
+	started = true
 	return h
 }
 
@@ -146,8 +153,11 @@ func (h *Hub) KillAPIServer() { h.apiServer.Kill() }
 
 // Stop kills both servers.
 func (h *Hub) Stop() {
-	h.apiServer.Kill()
-	h.etcd.Kill()
+	for _, server := range []*Process{h.apiServer, h.etcd} {
+		if server != nil {
+			server.Kill()
+		}
+	}
 }
 
 // Kubeconfig writes a kubeconfig with which a client acts as a user, or as the administrator if user is empty.
