@@ -1,7 +1,7 @@
 GO ?= go
 export CGO_ENABLED = 0
 
-.PHONY: build demo test e2e lint generate
+.PHONY: build demo test e2e lint generate dist
 
 ## build: the binary, as bin/fleetfold
 build:
@@ -27,3 +27,10 @@ lint:
 ## generate: the schemas and the golden files, after a change to what they describe
 generate:
 	$(GO) generate ./...
+
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unversioned)
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 windows/arm64
+
+## dist: release archives and their checksums, in dist/
+dist:
+	$(GO) run ./internal/dist -version $(VERSION) $(PLATFORMS)
