@@ -20,7 +20,7 @@ func runCluster(t *testing.T) []*server.Server {
 	seed := placeholder.Addr().String()
 	servers := make([]*server.Server, 3)
 	for i := range servers {
-		servers[i] = runServer(t, server.Options{
+		servers[i] = Serve(t, &server.Options{
 			ServerName: fmt.Sprint("n", i),
 			Cluster:    server.ClusterOpts{Name: "test", Host: "127.0.0.1", Port: server.RANDOM_PORT},
 			Routes:     server.RoutesFromStr("nats://" + seed),

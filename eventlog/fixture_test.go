@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/google/uuid"
-	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 	"go.uber.org/goleak"
 
@@ -51,20 +50,6 @@ func reopen(t *testing.T, s *Server, meanwhile func()) *Server {
 	s.Folder.Close()
 	meanwhile()
 	return Open(t, s.Dir, eventlog.Options{})
-}
-
-// runServer starts a server with the defaults that an operator's own would have.
-func runServer(t *testing.T, options server.Options) *server.Server {
-	t.Helper()
-	options.Host, options.Port, options.NoSigs, options.JetStream, options.StoreDir = "127.0.0.1", server.RANDOM_PORT, true, true, t.TempDir()
-	srv := Must(server.NewServer(&options))(t)
-	srv.Start()
-	t.Cleanup(func() {
-		srv.Shutdown()
-		srv.WaitForShutdown()
-	})
-	Eventually(t, "the server listens", func() bool { return srv.ReadyForConnections(time.Second) })
-	return srv
 }
 
 func connect(t *testing.T, url string) *nats.Conn {

@@ -63,7 +63,7 @@ type durableRecord struct {
 // ClaimDurable takes a durable name over, creating it if need be. Whoever had it before gets
 // [ErrSuperseded] from its next save. If accept refuses the saved bookmark, nothing changes.
 func (h *Hub) ClaimDurable(ctx context.Context, name string, accept func(Bookmark) error) (*Durable, error) {
-	bucket, err := h.store.ensureBucket(ctx, jetstream.KeyValueConfig{Bucket: positionsBucket})
+	bucket, err := h.store.ensurePositions(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -82,6 +82,10 @@ func (h *Hub) ClaimDurable(ctx context.Context, name string, accept func(Bookmar
 			return nil, err
 		}
 	}
+}
+
+func (s *Store) ensurePositions(ctx context.Context) (jetstream.KeyValue, error) {
+	return s.ensureBucket(ctx, jetstream.KeyValueConfig{Bucket: positionsBucket})
 }
 
 // Bookmark returns what was last saved, or the zero value.

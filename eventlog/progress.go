@@ -20,7 +20,7 @@ func (h *Hub) SetProgress(ctx context.Context, position events.Position) error {
 	}
 	value, err := events.Marshal(position)
 	if err == nil {
-		_, err = bucket.Put(ctx, h.name, value)
+		_, err = try(ctx, h.store.js, requestTimeout, func(ctx context.Context) (uint64, error) { return bucket.Put(ctx, h.name, value) })
 	}
 	if err != nil {
 		return fmt.Errorf("note the progress of hub %q: %w", h.name, err)

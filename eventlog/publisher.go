@@ -22,6 +22,10 @@ func (h *Hub) Publisher(ctx context.Context, projection events.Projection) (*Pub
 	if err != nil {
 		return nil, err
 	}
+	// A subscriber that may only read cannot create the bucket for its position.
+	if _, err := h.store.ensurePositions(ctx); err != nil {
+		return nil, err
+	}
 	decisions := &Decisions{hub: h, projection: projection, stream: stream}
 	end, err := decisions.Tail(ctx)
 	if err != nil {

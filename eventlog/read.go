@@ -171,6 +171,9 @@ func (r *reader) drained(ctx context.Context) (bool, error) {
 // checkIdle explains a silence. The server passes over a damaged message without a word, so a
 // read can be drained before it reaches its end; the caller notices what is missing.
 func (r *reader) checkIdle(ctx context.Context, consumer jetstream.Consumer, received uint64) (done bool, err error) {
+	if err := denialOf(r.stream.js.Conn(), consumer.CachedInfo().Name); err != nil {
+		return false, r.stream.readError(ctx, err)
+	}
 	info, err := try(ctx, r.stream.js, idleCheck, consumer.Info)
 	switch {
 	case err != nil:

@@ -21,13 +21,14 @@ const (
 
 // retry repeats a call that is safe to repeat while it fails in a way that passes by itself.
 func retry[T any](ctx context.Context, js jetstream.JetStream, call func(context.Context) (T, error)) (T, error) {
+	var denied denials
 	for deadline := time.Now().Add(patience); ; {
 		result, err := try(ctx, js, requestTimeout, call)
-		if err == nil || !transient(err) || ctx.Err() != nil {
+		if denied.final(err) || denied == 0 && !transient(err) || ctx.Err() != nil {
 			return result, err
 		}
 		if time.Now().After(deadline) {
-			return result, fmt.Errorf("%w after %s (is it enabled, and may this user reach it?): %w", ErrUnavailable, patience, err)
+			return result, fmt.Errorf("%w after %s (is it enabled for this account?): %w", ErrUnavailable, patience, err)
 		}
 		if err := pause(ctx, retryPause); err != nil {
 			return result, err
@@ -35,14 +36,18 @@ func retry[T any](ctx context.Context, js jetstream.JetStream, call func(context
 	}
 }
 
-// try makes a call once. It gives up when the connection drops, since no answer can come after that.
+// try makes a call once. It gives up when the connection drops or the server refuses a request,
+// since no answer can come after that.
 func try[T any](ctx context.Context, js jetstream.JetStream, limit time.Duration, call func(context.Context) (T, error)) (T, error) {
 	ctx, stop := whileConnected(ctx, js.Conn())
+	defer stop()
+	ctx, stop = whilePermitted(ctx, js.Conn())
 	defer stop()
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	result, err := call(ctx)
-	if errors.Is(err, context.Canceled) && ctx.Err() != nil {
+	// The start of a batch takes no notice of its context, and times out by itself.
+	if (errors.Is(err, context.Canceled) || errors.Is(err, nats.ErrTimeout)) && ctx.Err() != nil {
 		err = context.Cause(ctx)
 	}
 	return result, err

@@ -46,7 +46,7 @@ func TestAnUnfitServerIsRefused(t *testing.T) {
 			expectMessage(t, err, "is version "+version+", and fleetfold needs 2.12")
 		}
 	}
-	_, err := eventlog.Open(connect(t, runServer(t, server.Options{MaxPayload: 64 << 10}).ClientURL()), eventlog.Options{})
+	_, err := eventlog.Open(connect(t, Serve(t, &server.Options{MaxPayload: 64 << 10}).ClientURL()), eventlog.Options{})
 	expectMessage(t, err, "max_payload is 65536 bytes")
 }
 

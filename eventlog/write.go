@@ -43,8 +43,13 @@ func (w *writer) flush(ctx context.Context) error {
 		return err
 	}
 	deadline, wasRefused := time.Now().Add(patience), false
+	var denied denials
 	for len(w.pending) > 0 {
-		count, sendErr := try(ctx, w.stream.js, writeTimeout, w.send)
+		count, sendErr := try(ctx, w.stream.js, writeTimeout, func(ctx context.Context) (int, error) {
+			// A lone message shows a refusal sooner.
+			return w.send(ctx, denied > 0)
+		})
+		forbidden := denied.final(sendErr)
 		if sendErr != nil {
 			// The failed write may be stored whole, in part or not at all.
 			var err error
@@ -63,7 +68,7 @@ func (w *writer) flush(ctx context.Context) error {
 			return fmt.Errorf("stream %s: %w (%w)", w.stream.name(), ErrFull, sendErr)
 		}
 		wasRefused = refusedForRoom(sendErr)
-		if time.Now().After(deadline) {
+		if forbidden || time.Now().After(deadline) {
 			return fmt.Errorf("write to stream %s: %w", w.stream.name(), sendErr)
 		}
 		if err := pause(ctx, retryPause); err != nil {
@@ -75,10 +80,10 @@ func (w *writer) flush(ctx context.Context) error {
 
 // send writes one message or one atomic batch, fenced by the sequence that it must follow. Only
 // one write is ever in flight: pipelined writes could line up again behind a rival's.
-func (w *writer) send(ctx context.Context) (int, error) {
+func (w *writer) send(ctx context.Context, alone bool) (int, error) {
 	batch := w.nextBatch()
 	batch[0].Header.Set(jetstream.ExpectedLastSeqHeader, strconv.FormatUint(w.last, 10))
-	if len(batch) < minBatch {
+	if alone || len(batch) < minBatch {
 		_, err := w.stream.js.PublishMsg(ctx, batch[0], jetstream.WithRetryAttempts(0))
 		return 1, err
 	}

@@ -176,7 +176,7 @@ func noise(size int) string {
 
 func TestDataBeyondTheServersPayloadLimit(t *testing.T) {
 	t.Parallel()
-	conn := connect(t, runServer(t, server.Options{}).ClientURL())
+	conn := connect(t, Serve(t, &server.Options{}).ClientURL())
 	hub, js := hubOn(t, conn, eventlog.Options{}), Must(jetstream.New(conn))(t)
 	large, hopeless := strings.Repeat("spec ", 300_000), noise(2_200_000)
 

@@ -32,7 +32,15 @@ func (r *reader) checkRebuilding(ctx context.Context, tail eventlog.StoredDecisi
 	if tail.Fact > r.cursor.Fact || tail.Fact == r.cursor.Fact && tail.Last {
 		return r.gone("the stream ends at decision %d", tail.Sequence)
 	}
+	if r.factsDenied {
+		return nil
+	}
 	log, err := r.hub.Log(ctx)
+	if errors.Is(err, eventlog.ErrDenied) {
+		// Without the facts, the answer comes when the stream reaches the cursor's fact or passes it.
+		r.factsDenied = true
+		return nil
+	}
 	if errors.Is(err, eventlog.ErrNoLog) {
 		return r.gone("the hub has no log")
 	}

@@ -98,6 +98,8 @@ type reader struct {
 	steps  chan<- step
 	// waiting is the reason last logged for not reading.
 	waiting string
+	// factsDenied is set once the server has refused to show the hub's facts.
+	factsDenied bool
 }
 
 func (r *reader) run(ctx context.Context) {

@@ -25,6 +25,8 @@ var (
 	ErrFilterChanged = errors.New("the subscriber's position was reached with another filter")
 	// ErrSuperseded means that another process now runs under the durable name.
 	ErrSuperseded = eventlog.ErrSuperseded
+	// ErrDenied means that the NATS user lacks a permission. The error names the subject.
+	ErrDenied = eventlog.ErrDenied
 )
 
 // Options say what to deliver. The zero value is the default hub's present state and all that follows.

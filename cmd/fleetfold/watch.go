@@ -8,6 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/fleetfold/fleetfold/eventlog"
+	"github.com/fleetfold/fleetfold/events"
 	"github.com/fleetfold/fleetfold/internal/embedded"
 	"github.com/fleetfold/fleetfold/replay"
 	"github.com/fleetfold/fleetfold/subscribe"
@@ -46,9 +48,7 @@ func newWatch() *cobra.Command {
 				return err
 			}
 			defer s.close()
-			if _, err := s.log(cmd, s.hub); err != nil {
-				note(cmd, "Waiting: %v.", err)
-			}
+			noteMissingLog(cmd, s)
 			subscriber, err := subscribe.New(s.conn, options)
 			if err == nil && reset {
 				err = subscriber.Forget(cmd.Context())
@@ -66,6 +66,16 @@ func newWatch() *cobra.Command {
 	cmd.Flags().BoolVar(&reset, "reset", false, "forget the position of --durable first")
 	output.addFlag(cmd)
 	return cmd
+}
+
+// noteMissingLog looks at the decisions first, since a subscriber may have no right to the facts.
+func noteMissingLog(cmd *cobra.Command, s *store) {
+	if _, err := s.hub.Decisions(cmd.Context(), events.ProjectionPlacement); !errors.Is(err, eventlog.ErrNoDecisions) {
+		return
+	}
+	if _, err := s.log(cmd, s.hub); errors.Is(err, eventlog.ErrNoLog) {
+		note(cmd, "Waiting: %v.", err)
+	}
 }
 
 func follow(cmd *cobra.Command, subscriber *subscribe.Subscriber, what *target, output format) error {

@@ -1,0 +1,73 @@
+package eventlog
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go"
+)
+
+// ErrDenied means that the NATS user lacks a permission. The error names the subject.
+var ErrDenied = errors.New("the NATS user lacks a permission")
+
+// The server does not answer a request that it refuses. It reports the refusal to the connection as
+// a whole, whose error handler belongs to the caller, so a request that waits looks at the
+// connection's last error.
+const (
+	denialPoll = 50 * time.Millisecond
+	// deniedTries is how many tries in a row must meet a refusal, since one may be another call's.
+	deniedTries = 3
+)
+
+// whilePermitted returns a context that ends with [ErrDenied] when the server next refuses a request.
+func whilePermitted(ctx context.Context, conn *nats.Conn) (_ context.Context, stop func()) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	before := conn.LastError()
+	go func() {
+		for pause(ctx, denialPoll) == nil {
+			if err := denialSince(conn, before); err != nil {
+				cancel(err)
+			}
+		}
+	}()
+	return ctx, func() { cancel(nil) }
+}
+
+func denialSince(conn *nats.Conn, before error) error {
+	// The subscription to all replies is made only once, so its refusal is never out of date.
+	inbox := conn.NewRespInbox()
+	if err := denialOf(conn, inbox[:strings.LastIndexByte(inbox, '.')]); err != nil {
+		return err
+	}
+	//nolint:errorlint // Each refusal is a new value.
+	if last := conn.LastError(); errors.Is(last, nats.ErrPermissionViolation) && last != before {
+		// The caller may use the connection for subjects of its own.
+		return denialOf(conn, `"$JS.`, `"$KV.fleetfold_`, `"$O.fleetfold_`, `"fleetfold.`)
+	}
+	return nil
+}
+
+// denialOf returns the connection's last error, if that is a refusal which holds one of some texts.
+func denialOf(conn *nats.Conn, texts ...string) error {
+	last := conn.LastError()
+	for _, text := range texts {
+		if errors.Is(last, nats.ErrPermissionViolation) && strings.Contains(last.Error(), text) {
+			return fmt.Errorf("%w (%s)", ErrDenied, strings.TrimPrefix(last.Error(), nats.ErrPermissionViolation.Error()+": "))
+		}
+	}
+	return nil
+}
+
+// denials counts the tries in a row that met a refusal.
+type denials int
+
+// final reports whether the refusals are surely the call's own.
+func (d *denials) final(err error) bool {
+	if *d++; !errors.Is(err, ErrDenied) {
+		*d = 0
+	}
+	return *d >= deniedTries
+}
