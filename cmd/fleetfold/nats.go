@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log/slog"
 	"regexp"
+	"strings"
 
 	"github.com/nats-io/nats.go"
 	"github.com/spf13/cobra"
@@ -28,9 +29,30 @@ var userInfo = regexp.MustCompile(`(^|,\s*|//)[^/,]*@`)
 // redactedURL leaves out passwords and tokens.
 func (f *natsFlags) redactedURL() string { return userInfo.ReplaceAllString(f.url, "$1") }
 
+// wellFormed matches one server's address, in which all that could be a secret precedes the last "@".
+var wellFormed = regexp.MustCompile(`^(\w+://)?(([^/?#%]|%[[:xdigit:]]{2})*@)?([\w.-]+|\[[^@\]]+\])(:\d+)?(/[^@]*)?$`)
+
+func (f *natsFlags) check() error {
+	for server := range strings.SplitSeq(f.url, ",") {
+		// The message leaves the address out, since a password could be anywhere in it.
+		if !wellFormed.MatchString(strings.TrimSpace(server)) {
+			return usagef("--nats takes URLs such as nats://USER:PASSWORD@HOST:4222: percent-encode any / ? # %% or comma in a password")
+		}
+	}
+	if (f.cert == "") != (f.key == "") {
+		return usagef("give --nats-cert and --nats-key together")
+	}
+	return nil
+}
+
 func (f *natsFlags) connect(logger *slog.Logger) (*nats.Conn, error) {
+	if err := f.check(); err != nil {
+		return nil, err
+	}
 	options := []nats.Option{
 		nats.Name("fleetfold"), nats.MaxReconnects(-1), nats.NoCallbacksAfterClientClose(),
+		// Otherwise two refusals, as while credentials are rotated, would close the connection for good.
+		nats.IgnoreAuthErrorAbort(),
 		nats.DisconnectErrHandler(func(_ *nats.Conn, err error) { logger.Warn("lost the connection to NATS", "error", err) }),
 		nats.ReconnectHandler(func(conn *nats.Conn) { logger.Info("connected to NATS again", "server", conn.ConnectedAddr()) }),
 		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { logger.Warn("NATS reports", "error", err) }),
@@ -48,7 +70,7 @@ func (f *natsFlags) connect(logger *slog.Logger) (*nats.Conn, error) {
 	if f.ca != "" {
 		options = append(options, nats.RootCAs(f.ca))
 	}
-	if f.cert != "" || f.key != "" {
+	if f.cert != "" {
 		options = append(options, nats.ClientCert(f.cert, f.key))
 	}
 	conn, err := nats.Connect(f.url, options...)
