@@ -17,6 +17,8 @@ type Config struct {
 	// Kubeconfig and Context choose the hub. They default as kubectl's do, and in a pod without a
 	// kubeconfig to its service account.
 	Kubeconfig, Context string
+	// Simulation, unless nil, takes the place of that hub. It cannot be enforced on, and has no resources.
+	Simulation Simulation
 	// Settings are stated in the log. Without Rules, [events.DefaultSettings] supplies the rules and deadlines.
 	Settings events.Settings
 	// UsageInterval defaults to [DefaultUsageInterval].
@@ -47,7 +49,12 @@ var (
 // New loads the hub's address and credentials, without contacting it. It silences klog, through
 // which client-go would repeat on standard error what the bridge reports itself.
 func New(config Config) (*Bridge, error) {
-	api, err := connect(config.Kubeconfig, config.Context)
+	api, err := &apiServer{host: simulatedServer}, error(nil)
+	if config.Simulation == nil {
+		api, err = connect(config.Kubeconfig, config.Context)
+	} else if config.Enforce || config.Settings.RecordResources {
+		err = errors.New("a simulated hub works with neither --enforce nor --record-resources")
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -129,5 +136,5 @@ func (b *Bridge) lead(ctx context.Context, hub *eventlog.Hub, factTime *clock, l
 func cannotPass(err error) bool {
 	_, damaged := errors.AsType[*events.ChainError](err)
 	return damaged || errors.Is(err, events.ErrNewerFormat) || errors.Is(err, eventlog.ErrForeignDecisions) ||
-		errors.Is(err, eventlog.ErrFactsLost)
+		errors.Is(err, eventlog.ErrFactsLost) || errors.Is(err, errRealHistory)
 }

@@ -65,6 +65,9 @@ func (b *Bridge) openSession(ctx context.Context, hub *eventlog.Hub, factTime *c
 		return nil, err
 	}
 	past, err := recall(ctx, hub)
+	if err == nil && b.config.Simulation != nil {
+		err = checkSimulated(past)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -117,7 +120,11 @@ func (s *session) run(ctx context.Context) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer s.helpers.Wait()
 	defer stop()
-	s.helpers.Go(func() { s.discover(ctx) })
+	source := s.discover
+	if s.config.Simulation != nil {
+		source = s.simulate
+	}
+	s.helpers.Go(func() { source(ctx) })
 	if s.enforcer != nil {
 		s.helpers.Go(func() { s.enforcer.followVerdicts(ctx) })
 		s.helpers.Go(func() { s.enforcer.work(ctx) })

@@ -7,19 +7,22 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/fleetfold/fleetfold/internal/sim"
 	"github.com/fleetfold/fleetfold/k8sbridge"
 )
 
 // bridgeFlags say which hub to watch, and how.
 type bridgeFlags struct {
-	config k8sbridge.Config
-	rules  settingsFlags
+	config   k8sbridge.Config
+	rules    settingsFlags
+	simulate bool
 }
 
 func (f *bridgeFlags) add(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&f.config.Kubeconfig, "kubeconfig", "", "kubeconfig `file` of the hub (default as for kubectl)")
 	cmd.Flags().StringVar(&f.config.Context, "context", "", "context in that file (default its current one)")
 	cmd.Flags().BoolVar(&f.config.Enforce, "enforce", false, "carry out allowed evictions, for a hub whose own eviction controller is off")
+	cmd.Flags().BoolVar(&f.simulate, "simulate", false, "record a small simulated fleet, which differs with --hub, in place of a real hub")
 	f.rules.add(cmd)
 	f.rules.addRecordResources(cmd)
 	f.config.UsageInterval = k8sbridge.DefaultUsageInterval
@@ -36,6 +39,13 @@ func (f *bridgeFlags) bridge(cmd *cobra.Command, logger *slog.Logger) (*k8sbridg
 		return nil, err
 	}
 	f.config.Settings, f.config.Logger = settings, logger
+	if f.simulate {
+		if f.config.Kubeconfig != "" || f.config.Context != "" || f.config.Enforce || settings.RecordResources {
+			return nil, usagef("--simulate goes with none of --kubeconfig, --context, --enforce and --record-resources")
+		}
+		name := cmd.Flag("hub").Value.String()
+		f.config.Simulation = func(since time.Time) func(time.Time) []byte { return sim.NewFleet(name, since).Watch }
+	}
 	return k8sbridge.New(f.config)
 }
 

@@ -25,6 +25,8 @@ type Hub struct {
 	objects   map[events.Ref]Object
 	revision  int
 	recording []byte
+	// unwatched saves the work of recording changes that nobody will read.
+	unwatched bool
 }
 
 // NewHub returns an empty hub.
@@ -112,6 +114,9 @@ func (h *Hub) condition(conditionType string, status events.ConditionStatus, rea
 }
 
 func (h *Hub) record(event string, object Object) {
+	if h.unwatched {
+		return
+	}
 	line, err := events.Marshal(Object{"time": h.Now, "type": event, "object": object})
 	if err != nil {
 		panic(fmt.Sprintf("a simulated object is not JSON: %v", err))
