@@ -15,7 +15,6 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
-	"sigs.k8s.io/yaml"
 )
 
 // maxDocument bounds one YAML document or JSON value, and with it what a small gzip file can
@@ -81,7 +80,7 @@ func readDocuments(file string, raw io.Reader, take func(place, any) error) erro
 	if start, _ := text.Peek(4096); jsonStart.Match(start) {
 		return readJSON(file, text, take)
 	}
-	return readYAML(file, text, take)
+	return readYAML(place{file: file, line: 1}, text, take)
 }
 
 // jsonStart tells JSON from YAML in flow style, which also begins with a bracket.
@@ -91,6 +90,11 @@ func readJSON(file string, text io.Reader, take func(place, any) error) error {
 	lines := &lineCounter{reader: text, line: 1}
 	decoder := jsontext.NewDecoder(lines)
 	for {
+		// What looks like a number between two values is YAML's "---", since JSON documents are YAML too.
+		if decoder.PeekKind() == '0' {
+			at := place{file: file, line: lines.lineAt(decoder.InputOffset())}
+			return readYAML(at, io.MultiReader(bytes.NewReader(decoder.UnreadBuffer()), text), take)
+		}
 		raw, err := decoder.ReadValue()
 		if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
 			at := place{file: file, line: lines.lineAt(syntax.ByteOffset)}
@@ -164,54 +168,4 @@ func (c *lineCounter) lineAt(offset int64) int {
 	}
 	c.asked = offset
 	return c.line
-}
-
-var (
-	yamlMarker    = regexp.MustCompile(`^(---|\.\.\.)(\s|$)`)
-	yamlErrorLine = regexp.MustCompile(`line (\d+): (.*)`)
-)
-
-// readYAML splits the documents itself, since the libraries that do so do not say on which line each begins.
-func readYAML(file string, text io.Reader, take func(place, any) error) error {
-	scanner := bufio.NewScanner(text)
-	scanner.Buffer(nil, maxDocument)
-	var document []byte
-	at := place{file: file, line: 1}
-	for line := 1; scanner.Scan(); line++ {
-		content := scanner.Bytes()
-		if yamlMarker.Match(content) {
-			if err := takeYAML(at, document, take); err != nil {
-				return err
-			}
-			document, at.line, content = document[:0], line, content[3:]
-		}
-		if len(bytes.TrimSpace(content)) == 0 && len(document) == 0 || bytes.HasPrefix(content, []byte("%YAML")) {
-			document, at.line = document[:0], line+1
-			continue
-		}
-		if document = append(append(document, content...), '\n'); len(document) > maxDocument {
-			return at.fault(errDocumentTooLarge)
-		}
-	}
-	if err := scanner.Err(); err != nil {
-		return at.fault(unreadable(err))
-	}
-	return takeYAML(at, document, take)
-}
-
-func takeYAML(at place, document []byte, take func(place, any) error) error {
-	// Strictness refuses a repeated key. Two dumps joined without "---" would otherwise lose the first.
-	raw, err := yaml.YAMLToJSONStrict(document)
-	if err == nil {
-		return takeJSON(at, raw, take)
-	}
-	cause := strings.TrimPrefix(err.Error(), "yaml: ")
-	if match := yamlErrorLine.FindStringSubmatch(cause); match != nil {
-		line, _ := strconv.Atoi(match[1]) // The pattern matched digits.
-		at.line, cause = at.line+line-1, match[2]
-	}
-	if strings.Contains(cause, "already set") {
-		cause += ` (documents need a line of "---" between them)`
-	}
-	return at.faultf("not valid YAML: %s", cause)
 }

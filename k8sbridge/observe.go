@@ -44,6 +44,7 @@ func observe(kind events.Kind, o object, keepSecretValues bool) *observation {
 	}
 	if known := findHubKind(kind); known != nil && !known.namespaced {
 		seen.Namespace = ""
+		delete(metadata, "namespace")
 	} else if known != nil && seen.Namespace == "" {
 		// This is where kubectl puts a manifest that names none.
 		seen.Namespace = "default"

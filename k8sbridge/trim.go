@@ -110,7 +110,8 @@ func dropSecretValues(resources any, differencesField string) {
 
 func mayShowCopy(pointer string) bool {
 	annotation, inAnnotations := strings.CutPrefix(pointer, "/metadata/annotations/")
-	return inAnnotations && holdsCopy(strings.ReplaceAll(annotation, "~1", "/"))
+	enclosesAnnotations := strings.HasPrefix("/metadata/annotations", pointer)
+	return enclosesAnnotations || inAnnotations && holdsCopy(strings.ReplaceAll(annotation, "~1", "/"))
 }
 
 // trimResource keeps what resource selection reads.

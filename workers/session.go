@@ -52,7 +52,7 @@ func openSession(ctx context.Context, log *eventlog.Log, options Options) (*sess
 		}
 	}
 	s.snapshots.begin(ctx, s.fold.Position().Sequence)
-	options.Logger.Info("the worker has the hub", "afterFact", s.fold.Position().Sequence)
+	options.Logger.Debug("folding", "afterFact", s.fold.Position().Sequence)
 	return s, nil
 }
 

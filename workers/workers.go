@@ -113,6 +113,7 @@ func CatchUp(ctx context.Context, hub *eventlog.Hub, through uint64, options Opt
 // work runs one session under a lease, and releases it.
 func work(lease *eventlog.Lease, hub *eventlog.Hub, through uint64, options Options) error {
 	defer lease.Release()
+	options.Logger.Info("the worker has the hub", "hub", hub.Name())
 	ctx := lease.Context()
 	log, err := hub.Log(ctx)
 	for errors.Is(err, eventlog.ErrNoLog) && through == eventlog.Follow && sleep(ctx, poll/5) {

@@ -1,0 +1,162 @@
+package workers
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"testing"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/fleetfold/fleetfold/eventlog"
+	"github.com/fleetfold/fleetfold/events"
+	"github.com/fleetfold/fleetfold/internal/logtest"
+)
+
+func TestRestartsGoOnFromTheLastSnapshot(t *testing.T) {
+	t.Parallel()
+	s, facts := recorded(t)
+	for _, span := range [][2]uint64{{1, 40}, {41, 41}, {42, 170}, {171, last(facts)}} {
+		options, first := firstFolded(Options{SnapshotEvery: 1})
+		logtest.Check(t, CatchUp(t.Context(), s.Hub, span[1], options))
+		if *first != span[0] {
+			t.Errorf("the worker began at fact %d, not %d", *first, span[0])
+		}
+	}
+	checkExactlyOnce(t, s.Hub, facts)
+	snapshots := logtest.Must(s.Hub.Snapshots(t.Context()))(t)
+	if kept := slices.DeleteFunc(slices.Clone(snapshots), func(s eventlog.Snapshot) bool { return s.Interim }); len(kept) < 2 || len(snapshots) > len(kept)+1 {
+		t.Errorf("%d snapshots remain, %d of them to stay", len(snapshots), len(kept))
+	}
+}
+
+// A batch can be torn, so each stream may end anywhere: inside a fact's decisions, and far from the others.
+func TestStreamsThatEndAnywhereAreCompleted(t *testing.T) {
+	t.Parallel()
+	s, facts := recorded(t)
+	want := derive(t, facts)
+	for round := range 4 {
+		hub := logtest.Must(s.Store.Hub(fmt.Sprint("torn-", round)))(t)
+		copyFacts(t, hub, facts)
+		for i, projection := range events.Projections() {
+			all := want[projection]
+			from := len(all) * ((round + i) % 4) / 4
+			inside := slices.IndexFunc(all[from:], func(d events.Decision) bool { return !d.Last })
+			publish(t, hub, projection, all[:from+inside+1])
+		}
+		logtest.Check(t, CatchUp(t.Context(), hub, last(facts), Options{}))
+		checkExactlyOnce(t, hub, facts)
+	}
+}
+
+// Leases only save work: sessions that ignore them still store each decision once.
+func TestRivalsStoreEachDecisionOnce(t *testing.T) {
+	t.Parallel()
+	s, facts := recorded(t)
+	log := logtest.Must(s.Hub.Log(t.Context()))(t)
+	var rivals errgroup.Group
+	for i := range 3 {
+		rivals.Go(func() error {
+			for {
+				session, err := openSession(t.Context(), log, Options{SnapshotEvery: uint64(70 + i)}.withDefaults())
+				if err == nil {
+					err = session.run(t.Context(), last(facts))
+				}
+				if !errors.Is(err, eventlog.ErrConflict) {
+					return err
+				}
+			}
+		})
+	}
+	logtest.Check(t, rivals.Wait())
+	checkExactlyOnce(t, s.Hub, facts)
+}
+
+func TestAStandbyTakesOverALiveHub(t *testing.T) {
+	t.Parallel()
+	s, facts := recorded(t)
+	hub := logtest.Must(s.Store.Hub("live"))(t)
+	run := func(ctx context.Context) error { return Run(ctx, hub, Options{}) }
+	stopFirst := background(t, run)
+	copyFacts(t, hub, facts[:100])
+	awaitProgress(t, hub, 100)
+
+	background(t, run)
+	copyFacts(t, hub, facts[100:150])
+	stopFirst()
+	copyFacts(t, hub, facts[150:])
+	// This one must wait for the worker that has the hub, and fold nothing itself.
+	logtest.Eventually(t, "the standby has the hub", func() bool { return logtest.Must(hub.Holder(t.Context(), eventlog.RoleWorker))(t) != nil })
+	options, first := firstFolded(Options{})
+	if logtest.Check(t, CatchUp(t.Context(), hub, last(facts), options)); *first != 0 {
+		t.Errorf("a second worker folded from fact %d", *first)
+	}
+	checkExactlyOnce(t, hub, facts)
+}
+
+func TestADeletedDecisionStreamIsRebuiltAsItWas(t *testing.T) {
+	t.Parallel()
+	s, facts := recorded(t)
+	logtest.Check(t, CatchUp(t.Context(), s.Hub, last(facts), Options{SnapshotEvery: 1}))
+	logtest.Check(t, s.JetStream.DeleteStream(t.Context(), "fleetfold_default_placement"))
+	rebuilt := func(projection events.Projection) {
+		t.Helper()
+		want := uint64(len(derive(t, facts)[projection]))
+		logtest.Eventually(t, "the stream is rebuilt", func() bool {
+			stream, err := s.Hub.Decisions(t.Context(), projection)
+			return err == nil && logtest.Must(stream.Tail(t.Context()))(t).Sequence >= want
+		})
+		checkExactlyOnce(t, s.Hub, facts)
+	}
+	background(t, func(ctx context.Context) error { return Run(ctx, s.Hub, Options{}) })
+	rebuilt(events.ProjectionPlacement)
+
+	// The worker is running now, and has nothing to write.
+	logtest.Check(t, s.JetStream.DeleteStream(t.Context(), "fleetfold_default_eviction"))
+	rebuilt(events.ProjectionEviction)
+}
+
+func TestADamagedSnapshotCostsOnlyTime(t *testing.T) {
+	t.Parallel()
+	s, facts := recorded(t)
+	logtest.Check(t, CatchUp(t.Context(), s.Hub, 200, Options{SnapshotEvery: 120}))
+	newest := logtest.Must(s.Hub.Snapshots(t.Context()))(t)[0]
+	cutShort := func(yield func([]byte, error) bool) { yield([]byte(`{"header":{}}`), nil) }
+	logtest.Check(t, s.Hub.SaveSnapshot(t.Context(), newest, cutShort))
+
+	options, first := firstFolded(Options{})
+	logtest.Check(t, CatchUp(t.Context(), s.Hub, last(facts), options))
+	if newest.Position.Sequence != 200 || *first != 121 {
+		t.Errorf("with the snapshot at %d damaged, the worker began at fact %d", newest.Position.Sequence, *first)
+	}
+	checkExactlyOnce(t, s.Hub, facts)
+}
+
+func TestDecisionsThatDoNotFollowFromTheFactsAreRefused(t *testing.T) {
+	t.Parallel()
+	s, facts := recorded(t)
+	decisions := derive(t, facts)[events.ProjectionEviction]
+	forged := slices.Clone(decisions)
+	forged[len(forged)-1].Data = []byte(`{}`)
+	_, otherFacts := recorded(t)
+	for name, c := range map[string]struct {
+		facts     []events.Fact
+		decisions []events.Decision
+		want      error
+	}{
+		"facts-from-a-backup": {facts[:50], decisions, ErrDiverged},
+		"forged-decision":     {facts, forged, ErrDiverged},
+		"recreated-facts":     {otherFacts, decisions, eventlog.ErrForeignDecisions},
+	} {
+		hub := logtest.Must(s.Store.Hub(name))(t)
+		copyFacts(t, hub, c.facts)
+		publish(t, hub, events.ProjectionEviction, c.decisions)
+		if err := Run(t.Context(), hub, Options{}); !errors.Is(err, c.want) {
+			t.Errorf("%s: got %v, want %v", name, err, c.want)
+		}
+		if got := stored(t, hub, events.ProjectionEviction); len(got) != len(c.decisions) {
+			t.Errorf("%s: the stream grew to %d decisions", name, len(got))
+		}
+	}
+}
