@@ -35,6 +35,9 @@ type Body interface {
 // FactSubject returns the Subject of a fact that records body.
 func FactSubject(body Body) string { return body.subject() }
 
+// KindSubjects returns the NATS filter for the Subjects of the facts about all objects of a kind.
+func KindSubjects(kind Kind) string { return subject("object", kind.Name(), kind.Group()) + ".>" }
+
 // FactBodies returns an empty body for each fact type of this release.
 func FactBodies() map[string]Body {
 	bodies := map[string]Body{}

@@ -7,6 +7,8 @@
 package fold
 
 import (
+	"iter"
+	"maps"
 	"time"
 
 	"github.com/fleetfold/fleetfold/events"
@@ -74,6 +76,9 @@ func (w *World) Now() time.Time { return w.Position.Time }
 func (w *World) Object(kind events.Kind, namespace, name string) *Object {
 	return w.objects[events.Ref{Kind: kind, Namespace: namespace, Name: name}]
 }
+
+// Objects yields every object, in no order.
+func (w *World) Objects() iter.Seq[*Object] { return maps.Values(w.objects) }
 
 func (w *World) cover(change events.KindCoverage) {
 	coverage := &Coverage{KindCoverage: change}
