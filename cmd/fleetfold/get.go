@@ -48,14 +48,20 @@ func newGet() *cobra.Command {
 	return cmd
 }
 
-func foldAt(cmd *cobra.Command, log *eventlog.Log, at replay.Point, fromStart bool) (*projector.Fold, error) {
+// foldOptions shows the progress of folding, until done is called.
+func foldOptions(cmd *cobra.Command) (options replay.Options, done func()) {
 	meter := progress.Start(cmd.ErrOrStderr(), "Folding facts")
-	fold, err := replay.FoldAt(cmd.Context(), log, at, replay.Options{
-		FromStart: fromStart,
-		Progress:  meter.Set,
-		Warn:      func(err error) { note(cmd, "Folding from an earlier point, since %v.", err) },
-	})
-	meter.Stop()
+	return replay.Options{
+		Progress: meter.Set,
+		Warn:     func(err error) { note(cmd, "Folding from an earlier point, since %v.", err) },
+	}, meter.Stop
+}
+
+func foldAt(cmd *cobra.Command, log *eventlog.Log, at replay.Point, fromStart bool) (*projector.Fold, error) {
+	options, done := foldOptions(cmd)
+	options.FromStart = fromStart
+	fold, err := replay.FoldAt(cmd.Context(), log, at, options)
+	done()
 	if err == nil && fold.Position().Sequence == 0 {
 		note(cmd, "Nothing had been recorded by %s.", at)
 	}

@@ -27,6 +27,8 @@ type Options struct {
 // A sandbox is a fold that takes made-up facts. They are all dated as the last real one, so no deadline passes.
 type sandbox struct {
 	*projector.Fold
+	// start is the state before the first made-up fact.
+	start replay.States
 	// err is the first failure, after which nothing is folded.
 	err error
 }
@@ -39,15 +41,14 @@ func openSandbox(ctx context.Context, log *eventlog.Log, options Options) (*sand
 	if fold.Position().Sequence == 0 {
 		return nil, fmt.Errorf("%w: nothing had been recorded by %s", ErrStale, options.At)
 	}
-	return &sandbox{Fold: fold}, nil
+	return &sandbox{Fold: fold, start: replay.StatesOf(fold)}, nil
 }
 
 func (s *sandbox) requireFresh(projections ...events.Projection) error {
 	for _, projection := range projections {
-		freshness, _ := s.State(projection)[events.Key{Entity: events.EntityFreshness, Name: string(projection)}].(*events.Freshness)
-		if freshness != nil && freshness.Stale {
-			return fmt.Errorf("%w: at fact %d the %s projection had been out of date since %s. %s",
-				ErrStale, s.Position().Sequence, projection, freshness.Since.Format(time.RFC3339), freshness.Detail())
+		if freshness := s.start.Stale(projection); freshness != nil {
+			return fmt.Errorf("%w: the %s projection is out of date since %s. %s",
+				ErrStale, projection, freshness.Since.Format(time.RFC3339), freshness.Detail())
 		}
 	}
 	return nil
