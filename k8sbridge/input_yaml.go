@@ -21,6 +21,8 @@ var (
 	yamlMarker    = regexp.MustCompile(`^(---|\.\.\.)(\s|$)`)
 	yamlAnchor    = regexp.MustCompile(`&[\w-]+\s`)
 	yamlErrorLine = regexp.MustCompile(`line (\d+): (.*)`)
+	// yamlCountsFromZero matches the errors of structure, for which the library gives the line before.
+	yamlCountsFromZero = regexp.MustCompile(`^did not find expected (key|node content|'-' indicator|',' or|<document start>)`)
 )
 
 // readYAML splits the documents itself, since the libraries that do so do not say on which line each begins.
@@ -62,7 +64,9 @@ func takeYAML(at place, document []byte, take func(place, any) error) error {
 	cause := strings.TrimPrefix(err.Error(), "yaml: ")
 	if match := yamlErrorLine.FindStringSubmatch(cause); match != nil {
 		line, _ := strconv.Atoi(match[1]) // The pattern matched digits.
-		at.line, cause = at.line+line-1, match[2]
+		if at.line, cause = at.line+line-1, match[2]; yamlCountsFromZero.MatchString(cause) {
+			at.line++
+		}
 	}
 	if strings.Contains(cause, "already set") {
 		cause += ` (documents need a line of "---" between them)`

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"io"
+	"unicode"
 	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -50,6 +51,10 @@ func escapeControls(data []byte) []byte {
 // YAML writes a value under its JSON field names.
 func YAML(w io.Writer, value any) error {
 	data, err := events.Marshal(value)
+	if bytes.ContainsFunc(data, func(r rune) bool { return unicode.Is(unicode.Bidi_Control, r) }) {
+		// The YAML writer would leave these raw. JSON is YAML too, and can escape them.
+		return JSON(w, value)
+	}
 	if err == nil {
 		// The YAML reader behind the conversion refuses raw control characters.
 		data, err = yaml.JSONToYAML(escapeControls(data))
