@@ -41,16 +41,23 @@ type Hub struct {
 // PATH. Where FLEETFOLD_E2E_REQUIRED or CI is set, it fails the test instead.
 func Require(t testing.TB) {
 	t.Helper()
-	for _, name := range []string{"etcd", "kube-apiserver", "kubectl"} {
-		if program(name) != "" {
-			continue
-		}
+	Program(t, "etcd", "etcd")
+	Program(t, "kube-apiserver", "kubernetes-server")
+	Program(t, "kubectl", "kubernetes-client")
+}
+
+// Program returns the path of a program, or stops the test as [Require] does.
+func Program(t testing.TB, name, condaPackage string) string {
+	t.Helper()
+	path := program(name)
+	if path == "" {
 		stop := t.Skipf
 		if os.Getenv("FLEETFOLD_E2E_REQUIRED") != "" || os.Getenv("CI") != "" {
 			stop = t.Fatalf
 		}
-		stop("%s is neither in KUBEBUILDER_ASSETS nor on PATH: conda-forge has etcd, kubernetes-server and kubernetes-client", name)
+		stop("%s is neither in KUBEBUILDER_ASSETS nor on PATH: conda-forge has it in %s", name, condaPackage)
 	}
+	return path
 }
 
 // program returns the path of a program, or nothing.
