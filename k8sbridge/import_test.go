@@ -47,10 +47,14 @@ func TestALaterDumpAppendsTheDifferencesAsInferred(t *testing.T) {
 		complete bool
 		want     string
 	}{
-		{list(cluster("same", "1", 1, 0), cluster("edited", "2", 2, 0), cluster("reused", "3", 3, 0), cluster("gone", "4", 4, 0)), false,
-			"added same, added edited, added reused, added gone"},
-		{list(cluster("same", "1", 1, 0), cluster("edited", "2", 5, 0), cluster("reused", "6", 6, 10)), false,
-			"changed edited?, deleted reused?, added reused?"},
+		{
+			list(cluster("same", "1", 1, 0), cluster("edited", "2", 2, 0), cluster("reused", "3", 3, 0), cluster("gone", "4", 4, 0)), false,
+			"added same, added edited, added reused, added gone",
+		},
+		{
+			list(cluster("same", "1", 1, 0), cluster("edited", "2", 5, 0), cluster("reused", "6", 6, 10)), false,
+			"changed edited?, deleted reused?, added reused?",
+		},
 		// The dump's newest time is now before the log's head.
 		{list(cluster("same", "1", 1, 0)), true, "deleted edited?, deleted gone?, deleted reused?"},
 		{list(), true, "deleted same?"},

@@ -1,0 +1,112 @@
+{{- if eq (empty .Values.nats.url) (empty .Values.nats.urlSecret) }}
+{{- fail "set either nats.url or nats.urlSecret: the chart runs no NATS server" }}
+{{- end }}
+{{- $files := include "fleetfold.natsFiles" .Values.nats | fromYaml }}
+{{- range $component := list "bridge" "worker" "web" }}
+{{- $own := get $.Values $component }}
+{{- $it := dict "root" $ "component" $component }}
+{{- if $own.replicas }}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  {{- include "fleetfold.metadata" $it | nindent 2 }}
+spec:
+  replicas: {{ $own.replicas }}
+  selector:
+    matchLabels:
+      {{- include "fleetfold.selector" $it | nindent 6 }}
+  template:
+    metadata:
+      labels:
+        {{- include "fleetfold.labels" $it | nindent 8 }}
+      {{- with $.Values.podAnnotations }}
+      annotations: {{ toJson . }}
+      {{- end }}
+    spec:
+      {{- if eq $component "bridge" }}
+      serviceAccountName: {{ include "fleetfold.name" $it }}
+      {{- end }}
+      automountServiceAccountToken: {{ eq $component "bridge" }}
+      # A Service's variables could collide with the FLEETFOLD_ ones that set flags.
+      enableServiceLinks: false
+      securityContext:
+        runAsNonRoot: true
+        seccompProfile: {type: RuntimeDefault}
+      containers:
+        - name: {{ $component }}
+          image: {{ printf "%s:%s" $.Values.image.repository ($.Values.image.tag | default $.Chart.AppVersion) | quote }}
+          imagePullPolicy: {{ $.Values.image.pullPolicy }}
+          args:
+            {{- include "fleetfold.args" $it | nindent 12 }}
+            - --listen=:8080
+            - --log-format=json
+            {{- range $flag, $file := $files }}
+            - --{{ $flag }}=/etc/fleetfold/{{ $file.key }}
+            {{- end }}
+            {{- range $own.extraArgs }}
+            - {{ quote . }}
+            {{- end }}
+          env:
+            - name: FLEETFOLD_NATS
+              {{- with $.Values.nats.urlSecret }}
+              valueFrom:
+                secretKeyRef: {name: {{ quote . }}, key: url}
+              {{- else }}
+              value: {{ quote $.Values.nats.url }}
+              {{- end }}
+            {{- with $own.tokenSecret }}
+            - name: FLEETFOLD_TOKEN
+              valueFrom:
+                secretKeyRef: {name: {{ quote . }}, key: token}
+            {{- end }}
+          ports:
+            - {name: http, containerPort: 8080}
+          startupProbe:
+            httpGet: {path: /healthz, port: http}
+            periodSeconds: 2
+            failureThreshold: 60
+          livenessProbe:
+            httpGet: {path: /healthz, port: http}
+            timeoutSeconds: 5
+          readinessProbe:
+            httpGet: {path: /readyz, port: http}
+            periodSeconds: 5
+            timeoutSeconds: 5
+          resources: {{ toJson $own.resources }}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          {{- if $files }}
+          volumeMounts:
+            - {name: nats, mountPath: /etc/fleetfold, readOnly: true}
+      volumes:
+        - name: nats
+          projected:
+            sources:
+              {{- range $files }}
+              - secret: {name: {{ quote .secret }}, items: [{key: {{ .key }}, path: {{ .key }}}]}
+              {{- end }}
+          {{- end }}
+      topologySpreadConstraints:
+        - maxSkew: 1
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels:
+              {{- include "fleetfold.selector" $it | nindent 14 }}
+      {{- with $.Values.image.pullSecrets }}
+      imagePullSecrets:
+        {{- range . }}
+        - name: {{ quote . }}
+        {{- end }}
+      {{- end }}
+      {{- with $.Values.nodeSelector }}
+      nodeSelector: {{ toJson . }}
+      {{- end }}
+      {{- with $.Values.tolerations }}
+      tolerations: {{ toJson . }}
+      {{- end }}
+{{- end }}
+{{- end }}
