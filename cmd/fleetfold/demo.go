@@ -137,7 +137,9 @@ func suggestCommands(cmd *cobra.Command, s *store, stalled uint64) error {
 	fmt.Fprint(cmd.OutOrStdout(), "\nTry these on that history:\n\n")
 	for _, command := range []string{
 		fmt.Sprintf("get placements storefront --at %d", stalled),
-		"get evictions drain-west-1",
+		"explain eviction drain-west-1",
+		"whatif drain edge-1",
+		"report compliance",
 		"get clusters storefront",
 		"history policies security/audit-logging",
 		"replay --at 30m",
