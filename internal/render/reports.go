@@ -3,7 +3,6 @@ package render
 import (
 	"fmt"
 	"strings"
-	"time"
 
 	"github.com/fleetfold/fleetfold/events"
 	"github.com/fleetfold/fleetfold/replay"
@@ -74,7 +73,7 @@ func EvictionSheet(r report.EvictionReport) Sheet {
 	s := Sheet{
 		title: "Evictions", header: r.Header, legend: []look{lookAllowed, lookBlocked, lookInvalid, lookUnobserved},
 		columns: []column{
-			{"decidedAt", "Decided"}, {"decidedFact", ""}, {"name", "Eviction"}, {"placement", "Placement"}, {"cluster", "Cluster"},
+			{"name", "Eviction"}, {"placement", "Placement"}, {"cluster", "Cluster"}, {"decidedAt", "Decided"}, {"decidedFact", ""},
 			{"verdict", "Verdict"}, {"reason", "Reason"}, {"hubVerdict", "Hub"}, {"executed", "Executed"}, {"message", "Detail"},
 		},
 	}
@@ -95,7 +94,7 @@ func EvictionSheet(r report.EvictionReport) Sheet {
 			mark = lookInvalid
 		}
 		s.rows = append(s.rows, sheetRow{
-			cells: []any{v.DecidedAt, v.DecidedFact, row.Name, v.Placement, v.Cluster, v.Verdict, v.Reason, hub, row.Executed, v.Message},
+			cells: []any{row.Name, v.Placement, v.Cluster, v.DecidedAt, v.DecidedFact, v.Verdict, v.Reason, hub, row.Executed, v.Message},
 			bars:  append(gapBars(r.Unobserved), bar{replay.Span{From: v.DecidedAt, To: v.DecidedAt}, mark, v.Message}),
 		})
 	}
@@ -126,7 +125,9 @@ func RolloutSheet(r report.RolloutReport) Sheet {
 			stalled, stalls, bars = stalled+stall.Seconds, append(stalls, text), append(bars, bar{stall.Span, lookStalled, text})
 		}
 		for _, cluster := range row.Slowest {
-			slowest = append(slowest, fmt.Sprintf("%s (%s)", cluster.Cluster, duration(time.Duration(cluster.Seconds))))
+			if cluster.Seconds > 0 {
+				slowest = append(slowest, fmt.Sprintf("%s (%s)", cluster.Cluster, readable(cluster.Seconds)))
+			}
 		}
 		outcomes[row.Outcome]++
 		withStalls += min(len(stalls), 1)

@@ -5,6 +5,7 @@ import (
 	"html/template"
 	"io"
 	"math"
+	"strings"
 	"time"
 
 	"github.com/fleetfold/fleetfold/replay/report"
@@ -58,7 +59,13 @@ const namingColumns = 3
 
 func htmlCellOf(cell any) htmlCell {
 	text := Text(readable(cell))
-	switch cell.(type) {
+	switch cell := cell.(type) {
+	case []string:
+		items := make([]string, len(cell))
+		for i, item := range cell {
+			items[i] = Text(item)
+		}
+		return htmlCell{"list", strings.Join(items, "\n")}
 	case report.Seconds, int:
 		return htmlCell{"number", text}
 	}
