@@ -257,6 +257,10 @@ type Pruned struct {
 	Base Hash `json:"base"`
 	// Archive names the file that holds the purged events.
 	Archive string `json:"archive"`
+	// Format repeats that of the log's opening fact, which is purged too.
+	Format int `json:"format"`
+	// Streams repeats the base's, so that a reader of decisions need not load the base.
+	Streams PrunedStreams `json:"streams"`
 }
 
 func (Pruned) factType() string { return FactPruned }

@@ -3,6 +3,8 @@ package events
 import (
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -103,6 +105,17 @@ func SplitStructured(event []byte) (Header, []byte, error) {
 func IsFact(header Header) bool {
 	values := header[headerType]
 	return len(values) > 0 && strings.HasPrefix(values[0], factTypePrefix)
+}
+
+// CheckNoOthers returns an error if a header has an attribute that the event parsed from it, whose
+// own header is known, does not. Readers pass over such attributes, and no hash covers them.
+func CheckNoOthers(header, known Header) error {
+	for _, name := range slices.Sorted(maps.Keys(header)) {
+		if attribute, is := strings.CutPrefix(strings.ToLower(name), headerPrefix); is && known[name] == nil {
+			return fmt.Errorf("it has the unknown attribute %q", attribute)
+		}
+	}
+	return nil
 }
 
 // attributeReader parses attributes and keeps the first fault. It accepts only the spelling that

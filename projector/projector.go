@@ -63,7 +63,7 @@ type Fold struct{ engine *fold.Engine }
 // New returns a fold that has seen no fact.
 func New() *Fold { return &Fold{fold.NewEngine(specs()...)} }
 
-// Restore returns the fold that gave those lines to [Fold.Snapshot].
+// Restore returns the fold that gave those lines to [Fold.Snapshot] or, under any rules, to [Fold.Base].
 func Restore(lines iter.Seq2[[]byte, error]) (*Fold, error) {
 	engine, err := fold.Restore(lines, specs()...)
 	if err != nil {
@@ -94,6 +94,12 @@ func (f *Fold) Objects() int { return f.engine.Size() }
 // caller's; its values must not be modified.
 func (f *Fold) State(projections ...events.Projection) events.State {
 	return f.engine.State(projections...)
+}
+
+// Base returns what can stand for the facts folded so far, under these rules and all later ones. It
+// is given those facts again or, for a fold that began at a base, that base's and the ones after it.
+func (f *Fold) Base(facts iter.Seq2[events.Fact, error], streams events.PrunedStreams) (*events.Base, error) {
+	return f.engine.Base(facts, streams)
 }
 
 // Snapshot captures the fold as it is now. The lines may be taken later, on another goroutine,

@@ -84,16 +84,27 @@ func (e *Engine) Snapshot() iter.Seq2[[]byte, error] {
 	}
 }
 
-// Restore returns an engine that goes on exactly as the one that made the snapshot did.
+// Restore returns an engine that goes on exactly as the one that made the snapshot did. It takes
+// the lines of a base too.
 func Restore(lines iter.Seq2[[]byte, error], specs ...Spec) (*Engine, error) {
 	loader := loader{engine: NewEngine(specs...)}
+	var baseLines [][]byte
 	for line, err := range lines {
-		if err == nil {
+		if err == nil && (baseLines != nil || beginsBase(line)) {
+			baseLines = append(baseLines, slices.Clone(line))
+		} else if err == nil {
 			err = loader.load(line)
 		}
 		if err != nil {
 			return nil, fmt.Errorf("restore a fold: %w", err)
 		}
+	}
+	if baseLines != nil {
+		base, err := events.NewBase(baseLines)
+		if err != nil {
+			return nil, err
+		}
+		return fromBase(base, specs)
 	}
 	if !loader.ended {
 		return nil, errors.New("restore a fold: the snapshot is cut short")
