@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/google/uuid"
+	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/fleetfold/fleetfold/events"
 )
@@ -37,7 +38,7 @@ func (h *Hub) Appender(ctx context.Context) (*Appender, error) {
 	if cited > 0 && (existing == nil || existing.info.State.LastSeq == 0) {
 		return nil, fmt.Errorf("hub %q: %w", h.name, ErrForeignDecisions)
 	}
-	stream, err := h.store.ensureStream(ctx, h.store.streamConfig(name, events.FactPrefix(h.name)+">"))
+	stream, err := h.store.ensureStream(ctx, h.factStreamConfig())
 	if err != nil {
 		return nil, err
 	}
@@ -57,6 +58,10 @@ func (h *Hub) Appender(ctx context.Context) (*Appender, error) {
 			h.name, appender.head.Sequence, cited, ErrFactsLost)
 	}
 	return appender, nil
+}
+
+func (h *Hub) factStreamConfig() jetstream.StreamConfig {
+	return h.store.streamConfig(resourceName(h.name, factsPart), events.FactPrefix(h.name)+">")
 }
 
 // lastCitedFact returns the latest fact that is known to have caused a stored decision, or 0.

@@ -8,8 +8,10 @@ import (
 	"fmt"
 	"io"
 	"iter"
+	"maps"
 	"time"
 
+	"github.com/go-json-experiment/json"
 	"github.com/klauspost/compress/zstd"
 	"github.com/nats-io/nats.go/jetstream"
 )
@@ -43,6 +45,30 @@ func (s *Store) ensureBlobs(ctx context.Context, name string) (jetstream.ObjectS
 		return nil, fmt.Errorf("create object store %s: %w", name, err)
 	}
 	return blobs, nil
+}
+
+// listBlobs returns an object store and its objects by name, or nil if there is no such store.
+func (s *Store) listBlobs(ctx context.Context, name string) (jetstream.ObjectStore, map[string]*jetstream.ObjectInfo, error) {
+	blobs, err := s.openBlobs(ctx, name)
+	if blobs == nil {
+		return nil, nil, err
+	}
+	stream, err := s.openStream(ctx, "OBJ_"+name)
+	if stream == nil {
+		return nil, nil, err
+	}
+	// The client's own listing waits for good on a damaged entry.
+	latest := map[string]*jetstream.ObjectInfo{}
+	for msg, err := range stream.read(ctx, query{through: Follow - 1, filters: []string{"$O." + name + ".M.>"}}) {
+		if err != nil {
+			return nil, nil, err
+		}
+		if object := new(jetstream.ObjectInfo); json.Unmarshal(msg.payload, object) == nil {
+			latest[object.Name] = object
+		}
+	}
+	maps.DeleteFunc(latest, func(_ string, object *jetstream.ObjectInfo) bool { return object.Deleted })
+	return blobs, latest, nil
 }
 
 // putLines stores lines as one object, compressed with Zstandard.

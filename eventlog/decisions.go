@@ -19,6 +19,7 @@ type Decisions struct {
 	hub        *Hub
 	projection events.Projection
 	stream     *stream
+	strict     bool
 }
 
 // A StoredDecision is a decision and its place in its stream.
@@ -64,6 +65,11 @@ func (h *Hub) Decisions(ctx context.Context, projection events.Projection) (*Dec
 	return &Decisions{hub: h, projection: projection, stream: stream}, nil
 }
 
+// Strict returns a reader of the same stream that takes an unknown attribute for damage.
+func (d *Decisions) Strict() *Decisions {
+	return &Decisions{hub: d.hub, projection: d.projection, stream: d.stream, strict: true}
+}
+
 // Size returns how much the stream holds.
 func (d *Decisions) Size(ctx context.Context) (Size, error) {
 	info, err := d.stream.current(ctx)
@@ -96,17 +102,18 @@ func (d *Decisions) At(ctx context.Context, sequence uint64) (StoredDecision, er
 
 // Read yields the decisions after one sequence, up to and including another that exists, or without
 // end for [Follow]. Filters are decision subjects, which may hold NATS wildcards and must not
-// overlap. Without filters, a missing decision ends the read with a [*DecisionError].
+// overlap. Without filters, a missing decision ends the read with a [*DecisionError], and a pruned one
+// with a [*PrunedError]; but a read from 0 yields what a pruning has kept.
 func (d *Decisions) Read(ctx context.Context, after, through uint64, filters ...string) iter.Seq2[StoredDecision, error] {
 	decisions := parseEach(d.stream.read(ctx, query{after: after, through: through, filters: d.subjects(filters)}), d.parse)
 	if len(filters) > 0 {
 		return decisions
 	}
 	return func(yield func(StoredDecision, error) bool) {
-		last := after
+		last, floor := after, uint64(0)
 		for decision, err := range decisions {
 			if err == nil && decision.Sequence != last+1 {
-				err = d.missing(last + 1)
+				err = d.explainHole(ctx, after > 0, last, decision.Sequence, &floor)
 			}
 			if !yield(decision, err) || err != nil {
 				return
@@ -186,6 +193,9 @@ func (d *Decisions) parse(msg *message) (StoredDecision, error) {
 	data, err := msg.data()
 	if err == nil {
 		decision, err = events.ParseDecision(msg.header, data)
+	}
+	if err == nil && d.strict {
+		err = events.CheckNoOthers(msg.header, decision.Header())
 	}
 	if err == nil && msg.subject != events.DecisionPrefix(d.hub.name)+decision.Subject {
 		err = errors.New("it is stored under another subject than its own")

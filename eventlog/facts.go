@@ -1,10 +1,12 @@
 package eventlog
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"iter"
+	"slices"
 	"time"
 
 	"github.com/fleetfold/fleetfold/events"
@@ -14,6 +16,8 @@ import (
 type Log struct {
 	hub    *Hub
 	stream *stream
+	strict bool
+	base   baseFacts
 }
 
 // Log opens the hub's facts for reading. It returns [ErrNoLog] if there are none, and
@@ -31,12 +35,22 @@ func (h *Hub) Log(ctx context.Context) (*Log, error) {
 }
 
 func (l *Log) checkFormat(ctx context.Context) error {
-	first, err := l.LastFact(ctx, events.FactSubject(events.LogOpened{}))
-	if first == nil {
+	first, err := l.lastStored(ctx, events.FactSubject(events.LogOpened{}))
+	if first != nil {
+		return events.Position{}.Check(*first)
+	}
+	if err != nil {
 		return err
 	}
-	return events.Position{}.Check(*first)
+	pruning, err := l.Pruning(ctx)
+	if pruning.Format > events.Format {
+		return fmt.Errorf("format %d: %w", pruning.Format, events.ErrNewerFormat)
+	}
+	return err
 }
+
+// Strict returns a reader of the same log that takes an unknown attribute for damage.
+func (l *Log) Strict() *Log { return &Log{hub: l.hub, stream: l.stream, strict: true} }
 
 // Hub returns the hub that the log belongs to.
 func (l *Log) Hub() *Hub { return l.hub }
@@ -47,12 +61,27 @@ func (l *Log) Head(ctx context.Context) (events.Position, error) {
 	if err != nil {
 		return events.Position{}, err
 	}
-	fact, err := l.Fact(ctx, info.State.LastSeq)
+	fact, err := l.stored(ctx, info.State.LastSeq)
 	return fact.Position, err
 }
 
-// Fact returns the fact at a sequence.
+// Fact returns the fact at a sequence. For a pruned one that the base lacks, it returns a [*PrunedError].
 func (l *Log) Fact(ctx context.Context, sequence uint64) (events.Fact, error) {
+	pruning, err := l.Pruning(ctx)
+	if err != nil {
+		return events.Fact{}, err
+	}
+	if pruning.Fact == 0 || sequence > pruning.Through.Sequence {
+		return l.stored(ctx, sequence)
+	}
+	facts, err := l.baseFacts(ctx, pruning)
+	if i, found := slices.BinarySearchFunc(facts, sequence, func(f events.Fact, n uint64) int { return cmp.Compare(f.Sequence, n) }); found {
+		return facts[i], nil
+	}
+	return events.Fact{}, cmp.Or(err, pruning.Refusal())
+}
+
+func (l *Log) stored(ctx context.Context, sequence uint64) (events.Fact, error) {
 	msg, err := l.stream.at(ctx, sequence)
 	if err != nil {
 		return events.Fact{}, err
@@ -63,8 +92,24 @@ func (l *Log) Fact(ctx context.Context, sequence uint64) (events.Fact, error) {
 	return l.parse(msg)
 }
 
-// LastFact returns the last fact with a subject, or nil if there is none.
+// LastFact returns the last fact with a subject, in the stream or else in the base, or nil if there is none.
 func (l *Log) LastFact(ctx context.Context, subject string) (*events.Fact, error) {
+	fact, err := l.lastStored(ctx, subject)
+	if fact != nil || err != nil {
+		return fact, err
+	}
+	pruning, err := l.Pruning(ctx)
+	if err != nil {
+		return nil, err
+	}
+	standing, err := l.standingOn(ctx, pruning, query{through: Follow}, []string{subject})
+	if len(standing) == 0 {
+		return nil, err
+	}
+	return &standing[len(standing)-1], nil
+}
+
+func (l *Log) lastStored(ctx context.Context, subject string) (*events.Fact, error) {
 	msg, err := l.stream.lastOn(ctx, events.FactPrefix(l.hub.name)+subject)
 	if msg == nil {
 		return nil, err
@@ -78,12 +123,23 @@ func (l *Log) LastFact(ctx context.Context, subject string) (*events.Fact, error
 
 // Facts yields every fact after a position, up to and including a sequence that exists, or without
 // end for [Follow]. It checks the chain, and ends with a [*events.ChainError] at the first fault.
+// A position before the log's base gives a [*PrunedError].
 func (l *Log) Facts(ctx context.Context, after events.Position, through uint64) iter.Seq2[events.Fact, error] {
 	return func(yield func(events.Fact, error) bool) {
+		pruning, err := l.Pruning(ctx)
+		if err == nil && after.Sequence < pruning.Through.Sequence {
+			err = pruning.Refusal()
+		}
+		if err != nil {
+			yield(events.Fact{}, err)
+			return
+		}
 		position := after
 		for fact, err := range l.facts(ctx, query{after: after.Sequence, through: through}) {
 			if err == nil {
-				err = position.Check(fact)
+				if err = position.Check(fact); err != nil {
+					err = l.unlessPrunedSince(ctx, pruning, err)
+				}
 			}
 			if !yield(fact, err) || err != nil {
 				return
@@ -97,28 +153,37 @@ func (l *Log) Facts(ctx context.Context, after events.Position, through uint64) 
 }
 
 // FactsOn yields the facts in a range whose subjects match one of the filters, which may hold NATS
-// wildcards. Each is checked against its own hash, but a missing one goes unnoticed.
+// wildcards. Each is checked against its own hash, but a missing one goes unnoticed. Of the pruned
+// facts it yields those that the base holds, and a range that ends before the base gives a [*PrunedError].
 func (l *Log) FactsOn(ctx context.Context, after, through uint64, filters ...string) iter.Seq2[events.Fact, error] {
-	return l.facts(ctx, query{after: after, through: through, filters: prefixed(events.FactPrefix(l.hub.name), filters)})
+	return l.withBase(ctx, query{after: after, through: through}, filters)
 }
 
 // LastFacts yields the last fact on each subject that matches one of the filters, in the log's
 // order. It may yield earlier facts too, so the caller lets later ones win.
 func (l *Log) LastFacts(ctx context.Context, filters ...string) iter.Seq2[events.Fact, error] {
-	return l.facts(ctx, query{through: Follow - 1, filters: prefixed(events.FactPrefix(l.hub.name), filters), lastPerSubject: true})
+	return l.withBase(ctx, query{through: Follow - 1, lastPerSubject: true}, filters)
 }
 
 // SequenceAt returns the last fact dated at or before a time, or 0 if the log begins later.
+// A time before the log's base gives a [*PrunedError].
 func (l *Log) SequenceAt(ctx context.Context, at time.Time) (uint64, error) {
+	pruning, err := l.Pruning(ctx)
+	if err != nil {
+		return 0, err
+	}
+	if pruning.Fact > 0 && at.Before(pruning.Through.Time) {
+		return 0, pruning.Refusal()
+	}
 	info, err := l.stream.current(ctx)
 	if err != nil {
 		return 0, err
 	}
 	// Facts up to low are dated at or before the time, and facts after high later.
-	low, high := info.State.FirstSeq-1, info.State.LastSeq
+	low, high := max(info.State.FirstSeq-1, pruning.Through.Sequence), info.State.LastSeq
 	for low < high {
 		middle := high - (high-low)/2
-		fact, err := l.Fact(ctx, middle)
+		fact, err := l.stored(ctx, middle)
 		if err != nil {
 			return 0, err
 		}
@@ -149,6 +214,9 @@ func (l *Log) parse(msg *message) (events.Fact, error) {
 	data, err := msg.data()
 	if err == nil {
 		fact, err = events.ParseFact(msg.header, data)
+	}
+	if err == nil && l.strict {
+		err = events.CheckNoOthers(msg.header, fact.Header())
 	}
 	if err == nil && (fact.Sequence != msg.sequence || msg.subject != events.FactPrefix(l.hub.name)+fact.Subject) {
 		err = errors.New("it is stored under another sequence or subject than its own")

@@ -31,6 +31,8 @@ const (
 	RoleBridge Role = "bridge"
 	// RoleWorker appends decisions.
 	RoleWorker Role = "worker"
+	// RolePrune replaces the log's first facts by a base.
+	RolePrune Role = "prune"
 )
 
 // ErrLeaseLost is the cause of a [Lease.Context] whose lease could not be renewed in time.

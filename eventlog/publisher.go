@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/nats-io/nats.go/jetstream"
+
 	"github.com/fleetfold/fleetfold/events"
 )
 
@@ -17,8 +19,7 @@ type Publisher struct {
 // Publisher opens a projection's stream for writing at its present end, creating it if need be.
 // The caller should hold the hub's [RoleWorker] lease.
 func (h *Hub) Publisher(ctx context.Context, projection events.Projection) (*Publisher, error) {
-	config := h.store.streamConfig(resourceName(h.name, string(projection)), events.DecisionPrefix(h.name)+string(projection)+".>")
-	stream, err := h.store.ensureStream(ctx, config)
+	stream, err := h.store.ensureStream(ctx, h.decisionStreamConfig(projection))
 	if err != nil {
 		return nil, err
 	}
@@ -32,6 +33,10 @@ func (h *Hub) Publisher(ctx context.Context, projection events.Projection) (*Pub
 		return nil, err
 	}
 	return &Publisher{Decisions: decisions, writer: writer{stream: stream, last: end.Sequence}, end: end}, nil
+}
+
+func (h *Hub) decisionStreamConfig(projection events.Projection) jetstream.StreamConfig {
+	return h.store.streamConfig(resourceName(h.name, string(projection)), events.DecisionPrefix(h.name)+string(projection)+".>")
 }
 
 // End returns the last decision that was stored or added, or the zero value if there is none.

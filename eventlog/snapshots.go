@@ -81,29 +81,14 @@ func (h *Hub) Snapshots(ctx context.Context) ([]Snapshot, error) {
 }
 
 func (h *Hub) listSnapshots(ctx context.Context) (jetstream.ObjectStore, []Snapshot, error) {
-	name := resourceName(h.name, snapshotsPart)
-	blobs, err := h.store.openBlobs(ctx, name)
-	if blobs == nil {
+	blobs, latest, err := h.store.listBlobs(ctx, resourceName(h.name, snapshotsPart))
+	if err != nil {
 		return nil, nil, err
-	}
-	stream, err := h.store.openStream(ctx, "OBJ_"+name)
-	if stream == nil {
-		return nil, nil, err
-	}
-	// The client's own listing waits for good on a damaged entry.
-	latest := map[string]*jetstream.ObjectInfo{}
-	for msg, err := range stream.read(ctx, query{through: Follow - 1, filters: []string{"$O." + name + ".M.>"}}) {
-		if err != nil {
-			return nil, nil, err
-		}
-		if object := new(jetstream.ObjectInfo); json.Unmarshal(msg.payload, object) == nil {
-			latest[object.Name] = object
-		}
 	}
 	var snapshots []Snapshot
 	for _, object := range latest {
 		snapshot := Snapshot{object: object}
-		if !object.Deleted && json.Unmarshal([]byte(object.Metadata[snapshotKey]), &snapshot) == nil {
+		if json.Unmarshal([]byte(object.Metadata[snapshotKey]), &snapshot) == nil {
 			snapshots = append(snapshots, snapshot)
 		}
 	}
@@ -118,11 +103,16 @@ func (l *Log) Restore(ctx context.Context, usable func(Snapshot) bool, restore f
 	if err != nil {
 		skipped(err)
 	}
+	pruning, err := l.Pruning(ctx)
+	if err != nil {
+		skipped(err)
+		return false
+	}
 	for _, snapshot := range snapshots {
-		if !usable(snapshot) {
+		if !usable(snapshot) || pruning.Fact > 0 && snapshot.Position.Sequence <= pruning.Through.Sequence {
 			continue
 		}
-		fact, err := l.Fact(ctx, snapshot.Position.Sequence)
+		fact, err := l.stored(ctx, snapshot.Position.Sequence)
 		if err == nil && fact.Hash != snapshot.Position.Hash {
 			err = errors.New("it was made from another log")
 		}

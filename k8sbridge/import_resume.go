@@ -37,7 +37,7 @@ func (i *importer) continueEarlier(ctx context.Context, mark events.Import) (boo
 		return i.result.Repeated, nil
 	}
 	err = i.resume(ctx, log, *last, mark)
-	if errors.Is(err, errDiverged) {
+	if _, pruned := errors.AsType[*eventlog.PrunedError](err); pruned || errors.Is(err, errDiverged) {
 		return false, nil
 	}
 	i.result.Resumed = true

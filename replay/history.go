@@ -31,8 +31,14 @@ type Entry struct {
 }
 
 // History yields the stored decisions that a query selects, in the order of the facts that caused them.
+// In a pruned log it refuses bounds that reach into the pruned part. Without From, it begins with
+// what the pruning kept: each key's last decision up to the base.
 func History(ctx context.Context, hub *eventlog.Hub, query Query) iter.Seq2[Entry, error] {
 	return func(yield func(Entry, error) bool) {
+		if err := query.checkNotPruned(ctx, hub); err != nil {
+			yield(Entry{}, err)
+			return
+		}
 		var cursors []*cursor
 		for _, projection := range events.Projections() {
 			next, stop := iter.Pull2(query.read(ctx, hub, projection))
@@ -59,6 +65,18 @@ func History(ctx context.Context, hub *eventlog.Hub, query Query) iter.Seq2[Entr
 			first.advance()
 		}
 	}
+}
+
+func (q Query) checkNotPruned(ctx context.Context, hub *eventlog.Hub) error {
+	pruning, err := hub.Pruning(ctx)
+	if pruning.Fact == 0 || err != nil {
+		return err
+	}
+	last := events.Decision{Origin: events.Origin{Fact: pruning.Through.Sequence, Time: pruning.Through.Time}}
+	if !q.From.IsHead() && q.From.compare(last) <= 0 || !q.To.IsHead() && q.To.compare(last) < 0 {
+		return pruning.Refusal()
+	}
+	return nil
 }
 
 // A cursor holds the next entry of one projection.

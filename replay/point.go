@@ -81,6 +81,7 @@ func (p Point) String() string {
 }
 
 // Resolve returns the last fact of a log at the point, or 0 if the point is before its first.
+// A point before the base of a pruned log gives an [*eventlog.PrunedError].
 func (p Point) Resolve(ctx context.Context, log *eventlog.Log) (uint64, error) {
 	if p.kind == atTime {
 		return log.SequenceAt(ctx, p.time)
@@ -92,5 +93,9 @@ func (p Point) Resolve(ctx context.Context, log *eventlog.Log) (uint64, error) {
 	case p.sequence > head.Sequence:
 		return 0, fmt.Errorf("there is no fact %d: the log ends at %d", p.sequence, head.Sequence)
 	}
-	return p.sequence, nil
+	pruning, err := log.Pruning(ctx)
+	if err == nil && p.sequence < pruning.Through.Sequence {
+		return 0, pruning.Refusal()
+	}
+	return p.sequence, err
 }

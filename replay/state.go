@@ -1,6 +1,7 @@
 package replay
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/fleetfold/fleetfold/eventlog"
@@ -9,7 +10,7 @@ import (
 
 // Options say how a past state is reached. The zero value starts from the nearest snapshot, in silence.
 type Options struct {
-	// FromStart folds every fact, trusting no snapshot, and so checks the whole chain.
+	// FromStart folds every fact, from the base of a pruned log, trusting no snapshot, and so checks the whole chain.
 	FromStart bool
 	// Progress, unless nil, is told how many of the facts to fold are done.
 	Progress func(done, total uint64)
@@ -24,7 +25,10 @@ func FoldAt(ctx context.Context, log *eventlog.Log, at Point, options Options) (
 	if err != nil {
 		return nil, err
 	}
-	fold := nearest(ctx, log, through, options)
+	fold, err := nearest(ctx, log, through, options)
+	if err != nil {
+		return nil, err
+	}
 	if err := advance(ctx, log, fold, through, options.Progress); err != nil {
 		return nil, err
 	}
@@ -32,16 +36,18 @@ func FoldAt(ctx context.Context, log *eventlog.Log, at Point, options Options) (
 }
 
 // nearest returns the latest fold that can be had at or before a fact without folding.
-func nearest(ctx context.Context, log *eventlog.Log, through uint64, options Options) *projector.Fold {
-	if options.FromStart {
-		return projector.New()
-	}
+func nearest(ctx context.Context, log *eventlog.Log, through uint64, options Options) (*projector.Fold, error) {
 	usable := func(snapshot eventlog.Snapshot) bool {
 		return snapshot.Rules == projector.Rules() && snapshot.Position.Sequence <= through
 	}
+	if options.FromStart {
+		usable = nil
+	}
 	var fold *projector.Fold
 	restore := func(lines eventlog.Lines) (err error) {
-		fold, err = projector.Restore(lines)
+		if fold = projector.New(); lines != nil {
+			fold, err = projector.Restore(lines)
+		}
 		return err
 	}
 	skipped := func(err error) {
@@ -49,10 +55,14 @@ func nearest(ctx context.Context, log *eventlog.Log, through uint64, options Opt
 			options.Warn(err)
 		}
 	}
-	if log.Restore(ctx, usable, restore, skipped) {
-		return fold
+	if err := log.Start(ctx, usable, restore, skipped); err != nil {
+		return nil, err
 	}
-	return projector.New()
+	if fold.Position().Sequence > through {
+		pruning, err := log.Pruning(ctx)
+		return nil, cmp.Or(err, pruning.Refusal())
+	}
+	return fold, nil
 }
 
 // advance folds on, up to and including a fact.

@@ -10,7 +10,7 @@ import (
 
 // checkCursor returns [ErrPositionGone] unless the stream holds, or will again hold, everything
 // after the cursor. Every read is preceded by it, so each way of losing a position belongs here,
-// a stream that is pruned past the cursor included. A stream that is absent has a zero tail.
+// but for pruning, which can also overtake a read. A stream that is absent has a zero tail.
 func (r *reader) checkCursor(ctx context.Context, decisions *eventlog.Decisions, tail eventlog.StoredDecision) error {
 	switch cursor := r.cursor; {
 	case cursor.Sequence == 0:
@@ -24,6 +24,23 @@ func (r *reader) checkCursor(ctx context.Context, decisions *eventlog.Decisions,
 	default:
 		return r.checkSameHistory(ctx, decisions)
 	}
+}
+
+// checkNotPruned returns [ErrPositionGone] if decisions after a cursor may have been purged.
+func (r *reader) checkNotPruned(ctx context.Context, decisions *eventlog.Decisions, cursor eventlog.Cursor) error {
+	pruning, err := r.hub.Pruning(ctx)
+	if err != nil {
+		return err
+	}
+	floor, err := decisions.Floor(ctx, pruning)
+	if cursor.Sequence < floor {
+		return prunedAway(r.hub, pruning)
+	}
+	return err
+}
+
+func prunedAway(hub *eventlog.Hub, pruning eventlog.Pruning) error {
+	return fmt.Errorf("%w: hub %q: %w", ErrPositionGone, hub.Name(), pruning.Refusal())
 }
 
 // checkRebuilding accepts a stream that ends before the cursor if a worker will get there: the log

@@ -29,12 +29,22 @@ type opening struct {
 }
 
 func (s *Subscriber) open(ctx context.Context, source source, start Start) (opening, error) {
+	pruning, err := s.hub.Pruning(ctx)
+	if err != nil {
+		return opening{}, err
+	}
+	if start.reachesInto(pruning) {
+		return opening{}, prunedAway(s.hub, pruning)
+	}
 	decisions, err := s.hub.Decisions(ctx, source.projection)
 	if errors.Is(err, eventlog.ErrNoDecisions) {
 		return opening{}, nil
 	}
 	if err != nil {
 		return opening{}, err
+	}
+	if start.isBeginning() {
+		return openAtBase(ctx, decisions, pruning, source)
 	}
 	if start.kind != atPresent {
 		cursor, err := start.cursor(ctx, decisions)
@@ -56,6 +66,20 @@ func (s *Subscriber) open(ctx context.Context, source source, start Start) (open
 	}
 	inOrder := func(a, b eventlog.StoredDecision) int { return cmp.Compare(a.Sequence, b.Sequence) }
 	return opening{state: slices.SortedFunc(maps.Values(latest), inOrder), cursor: end.Cursor()}, nil
+}
+
+// openAtBase enters a stream at its beginning, which after a pruning is the state as of the base.
+func openAtBase(ctx context.Context, decisions *eventlog.Decisions, pruning eventlog.Pruning, source source) (opening, error) {
+	floor, err := decisions.Floor(ctx, pruning)
+	if floor == 0 {
+		return opening{}, err
+	}
+	end, err := decisions.At(ctx, floor)
+	if err != nil {
+		return opening{}, err
+	}
+	kept, err := decisions.Kept(ctx, floor, source.subjects...)
+	return opening{state: kept, cursor: end.Cursor()}, err
 }
 
 // persist repeats an attempt for as long as the server is away or streams are replaced under it.
@@ -132,7 +156,7 @@ func (r *reader) pass(ctx context.Context) error {
 		return r.await(ctx, "waiting for a worker to create the decision stream")
 	}
 	r.waiting = ""
-	if err := r.read(ctx, decisions, tail.Sequence); err != nil {
+	if err := r.catchUp(ctx, decisions, tail.Sequence); err != nil {
 		return err
 	}
 	r.cursor = tail.Cursor()
@@ -145,6 +169,19 @@ func (r *reader) pass(ctx context.Context) error {
 		return err
 	}
 	return nil
+}
+
+// catchUp looks for a pruning afterwards too, since a filtered read does not see what was purged under it.
+func (r *reader) catchUp(ctx context.Context, decisions *eventlog.Decisions, through uint64) error {
+	start := r.cursor
+	if start.Sequence == through {
+		return nil
+	}
+	if err := r.checkNotPruned(ctx, decisions, start); err != nil {
+		return err
+	}
+	err := r.read(ctx, decisions, through)
+	return cmp.Or(r.checkNotPruned(ctx, decisions, start), err)
 }
 
 func (r *reader) read(ctx context.Context, decisions *eventlog.Decisions, through uint64) error {

@@ -30,7 +30,8 @@ const (
 // Present starts with the last decision on each key that exists, and goes on with all that follows.
 func Present() Start { return Start{} }
 
-// Beginning starts with the first decision that the streams hold.
+// Beginning starts with the first decision that the streams hold. In a pruned log it starts with
+// the state as of the base, which it delivers as [Present] does.
 func Beginning() Start { return Start{kind: atBound} }
 
 // OnlyNew starts after the last decision that the streams hold.
@@ -49,6 +50,16 @@ func FromTime(at time.Time) Start {
 // After resumes from the position of an earlier delivery, under the same filter. After the zero
 // position is [Present].
 func After(position Position) Start { return Start{position: clone(position)} }
+
+func (s Start) isBeginning() bool {
+	return s.kind == atBound && s.position.FromFact == 0 && s.position.FromTime.IsZero()
+}
+
+// reachesInto reports whether the start asks for decisions that pruned facts caused.
+func (s Start) reachesInto(pruning eventlog.Pruning) bool {
+	last := events.Decision{Origin: events.Origin{Fact: pruning.Through.Sequence, Time: pruning.Through.Time}}
+	return pruning.Fact > 0 && s.kind == atBound && !s.isBeginning() && !precedesStart(s.position, last)
+}
 
 // cursor finds where a start other than the present state lies in a stream.
 func (s Start) cursor(ctx context.Context, decisions *eventlog.Decisions) (eventlog.Cursor, error) {

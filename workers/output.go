@@ -21,7 +21,7 @@ type output struct {
 	correctAt  uint64
 }
 
-func openOutput(ctx context.Context, log *eventlog.Log, projection events.Projection, version int) (*output, error) {
+func openOutput(ctx context.Context, log *eventlog.Log, pruning eventlog.Pruning, projection events.Projection, version int) (*output, error) {
 	publisher, err := log.Hub().Publisher(ctx, projection)
 	if err != nil {
 		return nil, err
@@ -31,19 +31,26 @@ func openOutput(ctx context.Context, log *eventlog.Log, projection events.Projec
 	if err != nil {
 		return nil, err
 	}
+	floor, pruned := pruning.Through.Sequence, pruning.Streams.Of(projection)
 	o := &output{Publisher: publisher, found: publisher.End()}
 	o.origin = events.Origin{Log: head.Log, Projection: projection, Epoch: events.Epoch(version, 0), RulesVersion: version}
 	switch found := o.found; {
 	case found.Sequence == 0:
+		// What the pruned facts decided cannot be derived again, so the stream begins with the base's state.
+		if o.correcting, o.correctAt = floor > 0, floor; pruned.Sequence > 0 {
+			o.origin.Epoch = events.Epoch(version, floor)
+		}
 	case found.Log != head.Log:
 		return nil, fmt.Errorf("hub %q: %w", log.Hub().Name(), eventlog.ErrForeignDecisions)
 	case found.RulesVersion > version:
 		return nil, fmt.Errorf("the %s rules are at version %d in the stream, and %d here: %w", projection, found.RulesVersion, version, ErrNewerRules)
 	case found.Fact > head.Sequence:
 		return nil, fmt.Errorf("%s decisions go up to fact %d, and the log ends at %d: %w", projection, found.Fact, head.Sequence, ErrDiverged)
+	case found.Epoch == pruned.Epoch && found.Sequence < pruned.Sequence || found.Epoch != pruned.Epoch && found.Fact < floor:
+		return nil, fmt.Errorf("%s decisions end at fact %d, and the log is pruned through %d: %w", projection, found.Fact, floor, ErrDiverged)
 	default:
 		o.origin.Epoch = found.Epoch
-		o.correcting, o.correctAt = found.RulesVersion < version || found.Correction && !found.Last, found.Fact
+		o.correcting, o.correctAt = found.RulesVersion < version || found.Correction && !found.Last, max(found.Fact, floor)
 	}
 	return o, nil
 }
@@ -52,7 +59,13 @@ func openOutput(ctx context.Context, log *eventlog.Log, projection events.Projec
 func (o *output) continuesFrom(snapshot eventlog.Snapshot) bool {
 	mark := snapshot.Streams[o.origin.Projection]
 	return mark.Epoch == o.origin.Epoch && mark.Sequence <= o.found.Sequence &&
-		(!o.correcting || snapshot.Position.Sequence <= o.correctAt)
+		(!o.correcting || snapshot.Position.Sequence <= o.correctAt || o.found.Sequence == 0)
+}
+
+// startAfter takes note of where the fold starts. It may start beyond the base only from a snapshot
+// that shows the stream to have been empty by right.
+func (o *output) startAfter(sequence uint64) {
+	o.correcting = o.correcting && sequence <= o.correctAt
 }
 
 func (o *output) mark() eventlog.StreamMark {

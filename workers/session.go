@@ -1,6 +1,7 @@
 package workers
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -34,8 +35,12 @@ type session struct {
 func openSession(ctx context.Context, log *eventlog.Log, options Options) (*session, error) {
 	options.Logger = options.Logger.With("hub", log.Hub().Name())
 	s := &session{options: options, log: log, snapshots: snapshotter{hub: log.Hub(), options: options}}
+	pruning, err := log.Pruning(ctx)
+	if err != nil {
+		return nil, err
+	}
 	for _, projection := range events.Projections() {
-		o, err := openOutput(ctx, log, projection, options.rules.version(projection))
+		o, err := openOutput(ctx, log, pruning, projection, options.rules.version(projection))
 		if err != nil {
 			return nil, err
 		}
@@ -46,10 +51,14 @@ func openSession(ctx context.Context, log *eventlog.Log, options Options) (*sess
 		return err
 	}
 	skipped := func(err error) { options.Logger.Warn("folding from an earlier point", "error", err) }
-	if !log.Restore(ctx, s.canStartFrom, restore, skipped) {
-		if err := restore(nil); err != nil {
-			return nil, err
-		}
+	if err := log.Start(ctx, s.canStartFrom, restore, skipped); err != nil {
+		return nil, err
+	}
+	if now, err := log.Pruning(ctx); err != nil || now.Fact != pruning.Fact {
+		return nil, cmp.Or(err, now.Refusal())
+	}
+	for _, o := range s.outputs {
+		o.startAfter(s.fold.Position().Sequence)
 	}
 	s.snapshots.begin(ctx, s.fold.Position().Sequence)
 	options.Logger.Debug("folding", "afterFact", s.fold.Position().Sequence)

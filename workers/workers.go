@@ -136,7 +136,7 @@ func permanent(err error) bool {
 	_, brokenChain := errors.AsType[*events.ChainError](err)
 	_, brokenStream := errors.AsType[*eventlog.DecisionError](err)
 	return brokenChain || brokenStream || errors.Is(err, ErrNewerRules) || errors.Is(err, ErrDiverged) ||
-		errors.Is(err, events.ErrNewerFormat) || errors.Is(err, eventlog.ErrForeignDecisions)
+		errors.Is(err, events.ErrNewerFormat) || errors.Is(err, eventlog.ErrForeignDecisions) || errors.Is(err, eventlog.ErrBaseLost)
 }
 
 // sleep reports whether the context is still alive.

@@ -1,0 +1,238 @@
+package eventlog
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/fleetfold/fleetfold/events"
+)
+
+const basesPart = "bases"
+
+// ErrBaseLost means that the base of a pruned log is missing from the store, or damaged.
+var ErrBaseLost = errors.New("the base of the pruned log is missing or damaged: restore the store from a backup or an export")
+
+// A PrunedError refuses to read what lies before a log's base.
+type PrunedError struct{ events.Pruned }
+
+func (e *PrunedError) Error() string {
+	return fmt.Sprintf("the log is pruned through fact %d, %s: the earlier past is in the archive %s",
+		e.Through.Sequence, e.Through.Time.Format(time.RFC3339Nano), e.Archive)
+}
+
+// A Pruning is a log's last [events.Pruned] fact. The zero value stands for a log that is whole.
+type Pruning struct {
+	events.Pruned
+	// Fact is the sequence of the fact itself.
+	Fact uint64
+}
+
+// Refusal returns the error for a read of what was pruned.
+func (p Pruning) Refusal() error { return &PrunedError{p.Pruned} }
+
+// Pruning returns how far the log is pruned. It holds from its fact on, whether or not the purge is done.
+func (l *Log) Pruning(ctx context.Context) (Pruning, error) {
+	fact, err := l.lastStored(ctx, events.FactSubject(events.Pruned{}))
+	if fact == nil {
+		return Pruning{}, err
+	}
+	body, err := fact.Body()
+	pruned, known := body.(events.Pruned)
+	if !known && err == nil {
+		err = fmt.Errorf("fact %d is a %s: %w", fact.Sequence, fact.Type, events.ErrNewerFormat)
+	}
+	return Pruning{Pruned: pruned, Fact: fact.Sequence}, err
+}
+
+// Pruning returns how far the hub's log is pruned, if it has one.
+func (h *Hub) Pruning(ctx context.Context) (Pruning, error) {
+	stream, err := h.store.openStream(ctx, resourceName(h.name, factsPart))
+	if stream == nil {
+		return Pruning{}, err
+	}
+	return (&Log{hub: h, stream: stream}).Pruning(ctx)
+}
+
+// Base returns the base that a pruning names, checked against its digest. It is nil for a whole log.
+func (l *Log) Base(ctx context.Context, pruning Pruning) (*events.Base, error) {
+	if pruning.Fact == 0 {
+		return nil, nil
+	}
+	lines, err := l.hub.readBase(ctx, pruning.Base)
+	if err != nil && ctx.Err() == nil && !errors.Is(err, ErrUnavailable) {
+		return nil, l.unlessPrunedSince(ctx, pruning, fmt.Errorf("%w (base %s: %w)", ErrBaseLost, pruning.Base, err))
+	}
+	if err != nil {
+		return nil, err
+	}
+	return events.NewBase(lines)
+}
+
+func (h *Hub) readBase(ctx context.Context, digest events.Hash) ([][]byte, error) {
+	_, objects, err := h.store.listBlobs(ctx, resourceName(h.name, basesPart))
+	if err != nil {
+		return nil, err
+	}
+	object := objects[digest.String()]
+	if object == nil {
+		return nil, jetstream.ErrObjectNotFound
+	}
+	var lines [][]byte
+	for line, err := range h.store.getLines(ctx, object) {
+		if err != nil {
+			return nil, err
+		}
+		lines = append(lines, bytes.Clone(line))
+	}
+	if events.SumLines(lines) != digest {
+		return nil, errors.New("its content does not match its digest")
+	}
+	return lines, nil
+}
+
+// SaveBase stores a base under its digest, and reads it back.
+func (h *Hub) SaveBase(ctx context.Context, base *events.Base) error {
+	if _, err := h.readBase(ctx, base.Digest); err == nil {
+		return nil
+	}
+	blobs, err := h.store.ensureBlobs(ctx, resourceName(h.name, basesPart))
+	if err == nil {
+		err = putLines(ctx, blobs, jetstream.ObjectMeta{Name: base.Digest.String()}, base.All())
+	}
+	if err == nil {
+		_, err = h.readBase(ctx, base.Digest)
+	}
+	if err != nil {
+		return fmt.Errorf("store the base: %w", err)
+	}
+	return nil
+}
+
+// Start hands start the latest place to fold from: a usable snapshot, as [Log.Restore] does, or else
+// the lines of the base, or else nil for a log that is whole. A nil usable takes no snapshot.
+func (l *Log) Start(ctx context.Context, usable func(Snapshot) bool, start func(Lines) error, skipped func(error)) error {
+	if usable != nil && l.Restore(ctx, usable, start, skipped) {
+		return nil
+	}
+	pruning, err := l.Pruning(ctx)
+	if err != nil {
+		return err
+	}
+	base, err := l.Base(ctx, pruning)
+	if err != nil {
+		return err
+	}
+	if base == nil {
+		return start(nil)
+	}
+	return start(base.All())
+}
+
+// unlessPrunedSince replaces the outcome of a read that a newer pruning may have cut into.
+func (l *Log) unlessPrunedSince(ctx context.Context, earlier Pruning, outcome error) error {
+	now, err := l.Pruning(ctx)
+	if err == nil && now.Fact != earlier.Fact {
+		return now.Refusal()
+	}
+	if outcome != nil {
+		return outcome
+	}
+	return err
+}
+
+// baseFacts remembers the facts of the base that was last asked for.
+type baseFacts struct {
+	mu     sync.Mutex
+	digest events.Hash
+	facts  []events.Fact
+}
+
+func (l *Log) baseFacts(ctx context.Context, pruning Pruning) ([]events.Fact, error) {
+	l.base.mu.Lock()
+	defer l.base.mu.Unlock()
+	if l.base.digest == pruning.Base {
+		return l.base.facts, nil
+	}
+	base, err := l.Base(ctx, pruning)
+	if base == nil {
+		return nil, err
+	}
+	facts, err := base.Facts()
+	if err == nil {
+		l.base.digest, l.base.facts = pruning.Base, facts
+	}
+	return facts, err
+}
+
+// withBase reads the facts that a query selects, with the base's in place of the pruned ones.
+func (l *Log) withBase(ctx context.Context, q query, filters []string) iter.Seq2[events.Fact, error] {
+	q.filters = prefixed(events.FactPrefix(l.hub.name), filters)
+	return func(yield func(events.Fact, error) bool) {
+		pruning, err := l.Pruning(ctx)
+		var standing []events.Fact
+		if err == nil {
+			standing, err = l.standingOn(ctx, pruning, q, filters)
+		}
+		if err != nil {
+			yield(events.Fact{}, err)
+			return
+		}
+		for _, fact := range standing {
+			if !yield(fact, nil) {
+				return
+			}
+		}
+		rest := q
+		rest.after = max(q.after, pruning.Through.Sequence)
+		for fact, err := range l.facts(ctx, rest) {
+			if !yield(fact, err) || err != nil {
+				return
+			}
+		}
+		// A filtered read cannot see that a purge took facts from under it.
+		if err := l.unlessPrunedSince(ctx, pruning, nil); err != nil {
+			yield(events.Fact{}, err)
+		}
+	}
+}
+
+func (l *Log) standingOn(ctx context.Context, pruning Pruning, q query, filters []string) ([]events.Fact, error) {
+	switch floor := pruning.Through.Sequence; {
+	case q.after >= floor:
+		return nil, nil
+	case q.through < floor:
+		return nil, pruning.Refusal()
+	}
+	facts, err := l.baseFacts(ctx, pruning)
+	var selected []events.Fact
+	for _, fact := range facts {
+		matches := func(filter string) bool { return subjectMatches(filter, fact.Subject) }
+		if fact.Sequence > q.after && (len(filters) == 0 || slices.ContainsFunc(filters, matches)) {
+			selected = append(selected, fact)
+		}
+	}
+	return selected, err
+}
+
+// subjectMatches applies a NATS filter.
+func subjectMatches(filter, subject string) bool {
+	for token := range strings.SplitSeq(filter, ".") {
+		head, rest, _ := strings.Cut(subject, ".")
+		if head == "" || token != ">" && token != "*" && token != head {
+			return false
+		}
+		if subject = rest; token == ">" {
+			return true
+		}
+	}
+	return subject == ""
+}

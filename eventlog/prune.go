@@ -1,0 +1,173 @@
+package eventlog
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/fleetfold/fleetfold/events"
+)
+
+// MarkPruned appends the fact that commits the log to a stored base. It needs no lease: a running
+// bridge finds the log moved on, and starts a new session.
+func (l *Log) MarkPruned(ctx context.Context, base *events.Base, archive string) error {
+	body := events.Pruned{Through: base.Through, Base: base.Digest, Archive: archive, Format: events.Format, Streams: base.Streams}
+	for {
+		head, err := l.Head(ctx)
+		if err != nil {
+			return err
+		}
+		appender := &Appender{hub: l.hub, writer: writer{stream: l.stream, last: head.Sequence}, head: head}
+		// It takes the head's time, since nothing was observed that could let a deadline pass.
+		if _, err = appender.Add(head.Time, body); err == nil {
+			err = appender.Flush(ctx)
+		}
+		if !errors.Is(err, ErrConflict) {
+			return err
+		}
+	}
+}
+
+// PurgeFacts removes the facts that the log's last pruning replaces, once it has read the base. It
+// reports whether any were left.
+func (l *Log) PurgeFacts(ctx context.Context) (bool, error) {
+	pruning, err := l.Pruning(ctx)
+	if err != nil {
+		return false, err
+	}
+	info, err := l.stream.current(ctx)
+	if err != nil || pruning.Fact == 0 || info.State.FirstSeq > pruning.Through.Sequence {
+		return false, err
+	}
+	if _, err := l.Base(ctx, pruning); err != nil {
+		return false, err
+	}
+	return true, l.stream.purgeBefore(ctx, pruning.Through.Sequence+1)
+}
+
+// RemoveObsolete removes the snapshots up to the log's base, and every other base. The caller
+// holds the [RolePrune] lease, so that no base is waiting for its fact.
+func (l *Log) RemoveObsolete(ctx context.Context) error {
+	pruning, err := l.Pruning(ctx)
+	if err != nil || pruning.Fact == 0 {
+		return err
+	}
+	if err := l.hub.removeSnapshots(ctx, func(s Snapshot) bool { return s.Position.Sequence <= pruning.Through.Sequence }); err != nil {
+		return err
+	}
+	blobs, objects, err := l.hub.store.listBlobs(ctx, resourceName(l.hub.name, basesPart))
+	for name := range objects {
+		if name != pruning.Base.String() && err == nil {
+			err = blobs.Delete(ctx, name)
+		}
+	}
+	return err
+}
+
+// Floor returns the sequence up to which the stream is sure to hold only the last decision on each
+// subject, or 0 if it is whole.
+func (d *Decisions) Floor(ctx context.Context, pruning Pruning) (uint64, error) {
+	mark := pruning.Streams.Of(d.projection)
+	if mark.Sequence == 0 {
+		return 0, nil
+	}
+	msg, err := d.stream.get(ctx, 1, jetstream.WithGetMsgSubject(d.stream.info.Config.Subjects[0]))
+	if msg == nil {
+		return 0, err
+	}
+	first, err := d.parse(msg)
+	if err != nil || first.Epoch != mark.Epoch {
+		return 0, err
+	}
+	return mark.Sequence, nil
+}
+
+// Kept returns, in order, what a pruning keeps of the stream up to a sequence: the last decision on
+// each subject that matches the filters.
+func (d *Decisions) Kept(ctx context.Context, through uint64, filters ...string) ([]StoredDecision, error) {
+	kept, _, err := d.sift(ctx, through, filters)
+	return kept, err
+}
+
+// sift also returns, for each subject that has them, the sequence of its last superseded decision.
+func (d *Decisions) sift(ctx context.Context, through uint64, filters []string) (kept []StoredDecision, superseded map[string]uint64, err error) {
+	last, superseded := map[string]StoredDecision{}, map[string]uint64{}
+	for decision, err := range parseEach(d.stream.read(ctx, query{through: through, filters: d.subjects(filters)}), d.parse) {
+		if err != nil {
+			return nil, nil, err
+		}
+		if earlier, ok := last[decision.Subject]; ok {
+			superseded[decision.Subject] = earlier.Sequence
+		}
+		last[decision.Subject] = decision
+	}
+	return slices.SortedFunc(maps.Values(last), func(a, b StoredDecision) int { return cmp.Compare(a.Sequence, b.Sequence) }), superseded, nil
+}
+
+// Purge removes the decisions up to the stream's floor that a later one up to there supersedes. It
+// reports whether any were left.
+func (d *Decisions) Purge(ctx context.Context) (bool, error) {
+	pruning, err := d.hub.Pruning(ctx)
+	if err != nil {
+		return false, err
+	}
+	floor, err := d.Floor(ctx, pruning)
+	if floor == 0 {
+		return false, err
+	}
+	kept, superseded, err := d.sift(ctx, floor, nil)
+	if len(superseded) == 0 {
+		return false, err
+	}
+	// One request drops whole blocks, and spares many of the slower ones by subject.
+	err = d.stream.purgeBefore(ctx, kept[0].Sequence)
+	for _, decision := range kept {
+		if superseded[decision.Subject] > kept[0].Sequence && err == nil {
+			err = d.stream.purgeBefore(ctx, decision.Sequence, jetstream.WithPurgeSubject(events.DecisionPrefix(d.hub.name)+decision.Subject))
+		}
+	}
+	return true, err
+}
+
+// explainHole returns nil if a read may pass from one decision to another that does not follow it.
+// floor keeps the stream's floor from one hole to the next.
+func (d *Decisions) explainHole(ctx context.Context, resumed bool, last, next uint64, floor *uint64) error {
+	if next <= *floor {
+		return nil
+	}
+	pruning, err := d.hub.Pruning(ctx)
+	if err == nil {
+		*floor, err = d.Floor(ctx, pruning)
+	}
+	switch {
+	case err != nil:
+		return err
+	case next > *floor:
+		// The decision at the floor is always kept.
+		return d.missing(max(last+1, *floor))
+	case resumed:
+		return pruning.Refusal()
+	}
+	return nil
+}
+
+// purgeBefore removes the messages before a sequence. In an empty stream, it makes that the next one.
+func (s *stream) purgeBefore(ctx context.Context, sequence uint64, options ...jetstream.StreamPurgeOpt) error {
+	// To the server, a purge before 0 or 1 is one without a bound.
+	if sequence <= 1 {
+		return nil
+	}
+	if _, err := s.current(ctx); err != nil {
+		return err
+	}
+	options = append(options, jetstream.WithPurgeSequence(sequence))
+	if _, err := retry(ctx, s.js, func(ctx context.Context) (any, error) { return nil, s.api.Purge(ctx, options...) }); err != nil {
+		return fmt.Errorf("purge stream %s: %w", s.name(), err)
+	}
+	return nil
+}
