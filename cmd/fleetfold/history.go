@@ -73,6 +73,9 @@ func printHistory(cmd *cobra.Command, log *eventlog.Log, query replay.Query, out
 	if err := w.Flush(); err != nil {
 		return err
 	}
+	if pruning, err := log.Pruning(cmd.Context()); err == nil && pruning.Fact > 0 && query.From.IsHead() {
+		note(cmd, "Up to fact %d the store has only each key's last decision. The others are in the archive %s.", pruning.Through.Sequence, pruning.Archive)
+	}
 	return noteIdleWorker(cmd, log)
 }
 

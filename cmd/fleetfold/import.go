@@ -22,10 +22,12 @@ func newImport() *cobra.Command {
 	)
 	cmd := &cobra.Command{
 		Use:   "import FILE...",
-		Short: "Append dumps or watch recordings to a log, and decide on them",
+		Short: "Append dumps or watch recordings to a log, or restore an archive",
 		Long: `Append what the files show to a hub's log, then bring its decisions up to date. All input is checked
 first, so invalid input appends nothing. Run the same command again to finish an import that was interrupted.
 Settings that are not given stay as the log has them.
+
+An archive that "export" or "prune" wrote is restored as it is, on its own and into an empty hub.
 
 ` + filesHelp,
 		Example: `  fleetfold import watch.jsonl
@@ -34,6 +36,14 @@ Settings that are not given stay as the log has them.
 		RunE: func(cmd *cobra.Command, files []string) error {
 			if _, err := rules.settings(cmd); err != nil {
 				return err
+			}
+			archive, err := findArchive(cmd, files)
+			if err != nil {
+				return err
+			}
+			if archive != nil {
+				defer archive.Close()
+				return importArchive(cmd, &destination, archive, files[0], output)
 			}
 			input, err := readFiles(cmd, files, false)
 			if err != nil {

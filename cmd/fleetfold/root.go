@@ -38,6 +38,7 @@ Exit status: 0 success, 1 failure, 2 bad usage, 3 a check whose answer is no.`,
 	addGroup(root, "Record", newDemo(), newUp(), newBridge(), newWorker(), newImport())
 	addGroup(root, "Look", newGet(), newWatch(), newHistory(), newReplay(), newEval(), newStatus(), newServe())
 	addGroup(root, "Ask", newExplain(), newDiff(), newWhatIf(), newReport())
+	addGroup(root, "Keep", newVerify(), newExport(), newPrune())
 	root.AddCommand(newProbe(), newVersion())
 	refuseUnknownCommands(root)
 	return root

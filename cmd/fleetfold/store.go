@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"os"
 	"strings"
 
 	"github.com/nats-io/nats.go"
@@ -26,10 +27,17 @@ type storeFlags struct {
 	external          natsFlags
 	options           eventlog.Options
 	writes            bool
+	archive           string
 }
 
-// add gives a command the flags for reading a store.
+// add gives a command the flags for reading a store, or an archive in its place.
 func (f *storeFlags) add(cmd *cobra.Command) {
+	f.addStore(cmd)
+	cmd.Flags().StringVar(&f.archive, "archive", "", "read this archive `file` in place of a store")
+}
+
+// addStore gives a command the flags for a store that exists.
+func (f *storeFlags) addStore(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&f.data, "data", defaultData, "`folder` of the embedded store")
 	_ = cmd.MarkFlagDirname("data") // The flag exists.
 	f.hub = events.DefaultHub
@@ -39,7 +47,7 @@ func (f *storeFlags) add(cmd *cobra.Command) {
 
 // addWriting gives a command the flags for a store that it may create.
 func (f *storeFlags) addWriting(cmd *cobra.Command) {
-	f.add(cmd)
+	f.addStore(cmd)
 	f.writes = true
 	checkedFlag(cmd, &f.listen, "nats-listen", "HOST:PORT", "loopback address of the embedded server (default a free port)", embedded.CheckListen)
 	cmd.Flags().IntVar(&f.options.Replicas, "replicas", 1, "copies of each new stream in a JetStream cluster")
@@ -56,19 +64,37 @@ type store struct {
 	folder *embedded.Folder
 	// place names the folder or the server in messages.
 	place string
+	// throwaway is the temporary folder into which an archive was restored.
+	throwaway string
+}
+
+func (f *storeFlags) isArchive(cmd *cobra.Command) bool {
+	return f.archive != "" && !typed(cmd, "data") && !typed(cmd, "nats")
 }
 
 func (f *storeFlags) isExternal(cmd *cobra.Command) bool {
-	return f.external.url != "" && !typed(cmd, "data")
+	return f.external.url != "" && !typed(cmd, "data") && !f.isArchive(cmd)
+}
+
+func (f *storeFlags) checkOnePlace(cmd *cobra.Command) error {
+	if typed(cmd, "data") && typed(cmd, "nats") {
+		return usagef("give --data or --nats, not both")
+	}
+	if f.archive != "" && typed(cmd, "archive") && !f.isArchive(cmd) {
+		return usagef("--archive is read in place of a store, so give neither --data nor --nats with it")
+	}
+	return nil
 }
 
 func (f *storeFlags) open(cmd *cobra.Command, logger *slog.Logger) (*store, error) {
-	if typed(cmd, "data") && typed(cmd, "nats") {
-		return nil, usagef("give --data or --nats, not both")
+	if err := f.checkOnePlace(cmd); err != nil {
+		return nil, err
 	}
 	s, options := new(store), f.options
 	var err error
-	if f.isExternal(cmd) {
+	if f.isArchive(cmd) {
+		s.place, err = f.archive, openThrowaway(s, logger)
+	} else if f.isExternal(cmd) {
 		s.place = f.external.redactedURL()
 		s.conn, err = f.external.connect(logger)
 	} else {
@@ -82,6 +108,9 @@ func (f *storeFlags) open(cmd *cobra.Command, logger *slog.Logger) (*store, erro
 	}
 	if s.Store, err = eventlog.Open(s.conn, options); err == nil {
 		s.hub, err = s.Hub(f.hub)
+	}
+	if err == nil && s.throwaway != "" {
+		err = fillThrowaway(cmd, s, f.archive)
 	}
 	if err != nil {
 		s.close()
@@ -117,6 +146,9 @@ func (s *store) close() {
 		s.folder.Close()
 	} else {
 		s.conn.Close()
+	}
+	if s.throwaway != "" {
+		_ = os.RemoveAll(s.throwaway) // It is in the system's temporary folder.
 	}
 }
 

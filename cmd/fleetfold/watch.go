@@ -36,12 +36,15 @@ func newWatch() *cobra.Command {
 			if reset && options.Durable == "" {
 				return usagef("--reset needs --durable")
 			}
-			if !source.isExternal(cmd) && !awaitFolder(cmd, source.data) {
+			if !source.isExternal(cmd) && !source.isArchive(cmd) && !awaitFolder(cmd, source.data) {
 				return nil
 			}
 			options.Hub, options.Filter, options.Logger = source.hub, what.filter, warnings(cmd)
 			if cmd.Flags().Changed("from") {
 				options.Start = startAt(from)
+			}
+			if source.isArchive(cmd) {
+				options.CaughtUp = func(context.Context, subscribe.Position) error { return errArchiveEnds }
 			}
 			s, err := source.open(cmd, options.Logger)
 			if err != nil {
@@ -78,6 +81,8 @@ func noteMissingLog(cmd *cobra.Command, s *store) {
 	}
 }
 
+var errArchiveEnds = errors.New("an archive gets no new decisions")
+
 func follow(cmd *cobra.Command, subscriber *subscribe.Subscriber, what *target, output format) error {
 	write := output.decisionWriter(cmd.OutOrStdout())
 	err := subscriber.Run(cmd.Context(), func(_ context.Context, delivery subscribe.Delivery) error {
@@ -86,6 +91,9 @@ func follow(cmd *cobra.Command, subscriber *subscribe.Subscriber, what *target, 
 		}
 		return write(delivery.Decision, delivery.Change)
 	})
+	if errors.Is(err, errArchiveEnds) {
+		return nil
+	}
 	if errors.Is(err, subscribe.ErrPositionGone) || errors.Is(err, subscribe.ErrFilterChanged) {
 		return fmt.Errorf("%w: start again, with --reset if it is durable", err)
 	}

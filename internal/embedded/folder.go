@@ -37,6 +37,8 @@ type Options struct {
 	// Listen is the server's HOST:PORT, should this process run it. The default is a free loopback port.
 	Listen string
 	Logger *slog.Logger
+	// Throwaway leaves writes unsynced, for a folder that is removed after use.
+	Throwaway bool
 }
 
 // A Folder is a connection to a data folder's server. The process that holds the folder's lock

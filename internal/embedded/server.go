@@ -58,7 +58,7 @@ func startServer(options Options) (*server.Server, error) {
 		JetStream:         true,
 		JetStreamMaxStore: maxStore,
 		StoreDir:          options.Dir,
-		SyncAlways:        true,
+		SyncAlways:        !options.Throwaway,
 	})
 	if err != nil {
 		return nil, fmt.Errorf("configure the embedded NATS server: %w", err)

@@ -1,0 +1,69 @@
+package main
+
+import (
+	"fmt"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"github.com/fleetfold/fleetfold/eventlog"
+	"github.com/fleetfold/fleetfold/internal/render"
+	"github.com/fleetfold/fleetfold/replay/archive"
+)
+
+func newExport() *cobra.Command {
+	var (
+		source storeFlags
+		output format
+	)
+	cmd := &cobra.Command{
+		Use:   "export FILE",
+		Short: "Write a hub's facts and decisions to an archive",
+		Long: `Write a hub's facts and decisions as JSON Lines of structured CloudEvents, compressed if the name ends in .gz or
+.zst. The file appears only once it is whole. "-" is standard output. The store may be running.
+
+"import" restores an archive, and every reading command takes one with --archive.`,
+		Example: `  fleetfold export prod.jsonl.zst --hub prod
+  fleetfold export - | jq -r .type | sort | uniq -c`,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) != 1 || args[0] == "" {
+				return fmt.Errorf("name one file to write, or %q for standard output", "-")
+			}
+			return nil
+		},
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return source.withLog(cmd, func(log *eventlog.Log) error { return export(cmd, log, args[0], output) })
+		},
+	}
+	source.add(cmd)
+	output.addFlag(cmd)
+	return cmd
+}
+
+func export(cmd *cobra.Command, log *eventlog.Log, path string, output format) error {
+	report, err := withSteps(cmd, func(progress archive.Progress) (archive.Report, error) {
+		if path == "-" {
+			return archive.Export(cmd.Context(), log, cmd.OutOrStdout(), progress)
+		}
+		return archive.ExportFile(cmd.Context(), log, path, progress)
+	})
+	if err != nil {
+		return err
+	}
+	if report.Fault != nil {
+		return answerIsNo{fmt.Errorf("the archive is written whole, but the log does not verify: %w", report.Fault)}
+	}
+	for _, backlog := range report.Undecided {
+		note(cmd, "The worker is behind: the archive lacks %d %s decisions, from fact %d on, and says so. An import derives them.",
+			backlog.Decisions, backlog.Projection, backlog.FromFact)
+	}
+	describe := func(w io.Writer) error {
+		_, err := fmt.Fprintf(w, "Exported %d facts and %d decisions, up to fact %d, %s.\nHead hash: %s\n",
+			report.Facts, report.Decisions, report.Head.Sequence, render.Time(report.Head.Time), report.Head.Hash)
+		return err
+	}
+	if path == "-" {
+		return describe(cmd.ErrOrStderr())
+	}
+	return output.print(cmd, report, func() error { return describe(cmd.OutOrStdout()) })
+}

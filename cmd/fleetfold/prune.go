@@ -1,0 +1,72 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/fleetfold/fleetfold/eventlog"
+	"github.com/fleetfold/fleetfold/internal/render"
+	"github.com/fleetfold/fleetfold/replay/archive"
+)
+
+func newPrune() *cobra.Command {
+	var (
+		source  storeFlags
+		options archive.PruneOptions
+		output  format
+	)
+	cmd := &cobra.Command{
+		Use:   "prune --before P --archive FILE",
+		Short: "Move the past before a point into an archive, and free its space",
+		Long: `Write the facts before a point, and their decisions, to an archive. Once that is verified, replace them in the store
+by a base. The present state, later points and verify work as before; an earlier point is read with --archive.
+
+Run the same command again to finish a prune that was interrupted. Each prune needs a file of its own.
+A running bridge lists its hub again afterwards, and records that moment as a gap.`,
+		Example: `  fleetfold prune --before 90d --archive "prod-$(date +%F).jsonl.zst"`,
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return source.withLog(cmd, func(log *eventlog.Log) error {
+				options.Decide = func(_ context.Context, through uint64) error { return catchUp(cmd, log.Hub(), through) }
+				result, err := withSteps(cmd, func(progress archive.Progress) (archive.PruneResult, error) {
+					options.Progress = progress
+					return archive.Prune(cmd.Context(), log, options)
+				})
+				if err != nil {
+					return err
+				}
+				return output.print(cmd, result, func() error {
+					_, err := fmt.Fprintln(cmd.OutOrStdout(), render.Text(describePrune(result)))
+					return err
+				})
+			})
+		},
+	}
+	source.addStore(cmd)
+	pointFlag(cmd, &options.Before, "before", `the earliest point to keep, or "head" to keep only the present`)
+	checkedFlag(cmd, &options.Archive, "archive", "FILE", "the archive to write, compressed if its name ends in .gz or .zst", func(path string) error {
+		if path == "" || path == "-" {
+			return errors.New("name a file, since the archive is read back before anything is purged")
+		}
+		return nil
+	})
+	_, _ = cmd.MarkFlagRequired("before"), cmd.MarkFlagRequired("archive") // The flags exist.
+	output.addFlag(cmd)
+	return cmd
+}
+
+func describePrune(r archive.PruneResult) string {
+	summary := "There is nothing more to prune before that point, so no archive was written."
+	switch {
+	case r.Through.Sequence == 0:
+		return "No fact lies before that point, so no archive was written."
+	case r.Facts > 0:
+		summary = fmt.Sprintf("Pruned %d facts.", r.Facts)
+	case r.Resumed:
+		summary = "Finished an interrupted prune."
+	}
+	return fmt.Sprintf("%s The log is pruned through fact %d, %s, into %s.", summary, r.Through.Sequence, render.Time(r.Through.Time), r.Archive)
+}

@@ -1,0 +1,86 @@
+package archive
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/fleetfold/fleetfold/eventlog"
+)
+
+// Export writes a log as an archive, up to the head that it has now, and verifies it on the way.
+// Decisions that do not follow from the facts are evidence, so they are written too, and the report
+// names the first. A store that cannot be read whole gives an error.
+func Export(ctx context.Context, log *eventlog.Log, w io.Writer, progress Progress) (Report, error) {
+	c, err := cutAtHead(ctx, log)
+	if err != nil {
+		return Report{}, err
+	}
+	return c.export(ctx, w, progress)
+}
+
+// ExportFile is [Export] to a file, compressed if its name ends in .gz or .zst. The name never
+// stands for a part of an archive. It does not replace one that holds facts which the log has pruned.
+func ExportFile(ctx context.Context, log *eventlog.Log, path string, progress Progress) (report Report, err error) {
+	c, err := cutAtHead(ctx, log)
+	if err != nil {
+		return Report{}, err
+	}
+	if err := c.checkNotOnlyCopy(path); err != nil {
+		return Report{}, err
+	}
+	err = writeFile(path, func(w io.Writer) (err error) {
+		report, err = c.export(ctx, w, progress)
+		return err
+	})
+	return report, err
+}
+
+func (c cut) export(ctx context.Context, w io.Writer, progress Progress) (Report, error) {
+	v, lines := newVerifier(VerifyOptions{Progress: progress}), newLineWriter(w)
+	v.step, v.total = "Exporting facts", c.through
+	var finding error
+	for e, err := range c.entries(ctx) {
+		if err == nil {
+			err = lines.entry(e)
+		}
+		if err != nil {
+			return Report{}, err
+		}
+		if finding == nil {
+			finding = v.take(e)
+		}
+	}
+	if finding == nil {
+		finding = v.end()
+	}
+	report, err := v.conclude(finding)
+	if err == nil {
+		err = lines.backlog(report)
+	}
+	if err != nil {
+		return Report{}, err
+	}
+	return report, lines.Flush()
+}
+
+// checkNotOnlyCopy refuses a path at which an archive of this log begins before the log does now.
+func (c cut) checkNotOnlyCopy(path string) error {
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || c.pruning.Fact == 0 {
+		return nil //nolint:nilerr // Writing reports what is wrong with the path.
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	base := c.pruning.Through
+	for first := range readFile(file) {
+		if first.fact != nil && first.fact.Log == base.Log || first.base != nil && first.base.Through.Log == base.Log && first.base.Through.Sequence < base.Sequence {
+			return fmt.Errorf("%s holds facts that were pruned from the store, so it is not replaced: name another file", path)
+		}
+		break
+	}
+	return nil
+}
