@@ -80,3 +80,9 @@ func advance(ctx context.Context, log *eventlog.Log, fold *projector.Fold, throu
 	}
 	return context.Cause(ctx)
 }
+
+// Advance folds on from where a fold stands, up to and including a fact. After an error the fold is
+// still whole, as of the last fact that it took.
+func Advance(ctx context.Context, log *eventlog.Log, fold *projector.Fold, through uint64) error {
+	return advance(ctx, log, fold, through, nil)
+}
