@@ -12,6 +12,7 @@ import (
 
 	"github.com/fleetfold/fleetfold/eventlog"
 	"github.com/fleetfold/fleetfold/events"
+	"github.com/fleetfold/fleetfold/internal/progress"
 	"github.com/fleetfold/fleetfold/internal/render"
 	"github.com/fleetfold/fleetfold/internal/sim"
 	"github.com/fleetfold/fleetfold/k8sbridge"
@@ -19,13 +20,17 @@ import (
 )
 
 func newDemo() *cobra.Command {
-	var destination storeFlags
+	var (
+		destination storeFlags
+		site        httpFlags
+	)
 	cmd := &cobra.Command{
 		Use:   "demo",
 		Short: "Play a simulated fleet through the whole pipeline",
 		Long: `Record the last 45 minutes of a simulated fleet, decide on them, and show what happened: a rollout that stalls and
 recovers, policy violations, a blocked and an allowed eviction. It needs no cluster and no server.
-Without --data or --nats, the history is kept in a new temporary folder.`,
+Without --data or --nats, the history is kept in a new temporary folder.
+In a terminal, or with --listen, it then serves the page until interrupted.`,
 		Example: `  fleetfold demo
   fleetfold demo --data ./demo-data`,
 		Args: cobra.NoArgs,
@@ -37,6 +42,15 @@ Without --data or --nats, the history is kept in a new temporary folder.`,
 					return err
 				}
 			}
+			// A script must see the demo end.
+			if site.page = typed(cmd, "listen") || progress.IsTerminal(cmd.OutOrStdout()); !site.page {
+				site.address = ""
+			}
+			endpoint, err := site.listen(cmd.Context(), warnings(cmd))
+			if err != nil {
+				return err
+			}
+			defer endpoint.close()
 			s, err := destination.open(cmd, warnings(cmd))
 			if err != nil {
 				return err
@@ -50,10 +64,15 @@ Without --data or --nats, the history is kept in a new temporary folder.`,
 			if err != nil {
 				return err
 			}
-			return suggestCommands(cmd, s, stalled)
+			if err := suggestCommands(cmd, s, stalled, site.page); err != nil || !site.page {
+				return err
+			}
+			fmt.Fprintf(cmd.OutOrStdout(), "\nThe page is at %s until you press Ctrl-C.\n", endpoint.url())
+			return endpoint.serveDuring(cmd.Context(), s, untilInterrupted)
 		},
 	}
 	destination.addWriting(cmd)
+	site.addPage(cmd)
 	return cmd
 }
 
@@ -126,7 +145,7 @@ func isTurningPoint(change events.Change) bool {
 	return false
 }
 
-func suggestCommands(cmd *cobra.Command, s *store, stalled uint64) error {
+func suggestCommands(cmd *cobra.Command, s *store, stalled uint64, serving bool) error {
 	where := "--data " + shellWord(s.place)
 	if s.folder == nil {
 		where = "--nats " + shellWord(s.place)
@@ -135,7 +154,7 @@ func suggestCommands(cmd *cobra.Command, s *store, stalled uint64) error {
 		where += " --hub " + s.hub.Name()
 	}
 	fmt.Fprint(cmd.OutOrStdout(), "\nTry these on that history:\n\n")
-	for _, command := range []string{
+	commands := []string{
 		fmt.Sprintf("get placements storefront --at %d", stalled),
 		"explain eviction drain-west-1",
 		"whatif drain edge-1",
@@ -144,7 +163,11 @@ func suggestCommands(cmd *cobra.Command, s *store, stalled uint64) error {
 		"history policies security/audit-logging",
 		"replay --at 30m",
 		"status",
-	} {
+	}
+	if !serving {
+		commands = append(commands, "serve")
+	}
+	for _, command := range commands {
 		if _, err := fmt.Fprintf(cmd.OutOrStdout(), "  %s %s %s\n", shellWord(os.Args[0]), command, where); err != nil {
 			return err
 		}

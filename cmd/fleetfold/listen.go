@@ -21,10 +21,9 @@ const defaultListen = "127.0.0.1:8080"
 
 // httpFlags say where a process answers HTTP, and whom.
 type httpFlags struct {
-	address     string
-	page        bool
-	token       string
-	behindProxy bool
+	address string
+	page    bool
+	access  web.Access
 }
 
 // add gives a command the health routes and the metrics, if asked for.
@@ -37,8 +36,10 @@ func (f *httpFlags) addPage(cmd *cobra.Command) {
 	f.page = true
 	checkedFlag(cmd, &f.address, "listen", "HOST:PORT",
 		"address of the page, the API and the metrics (default "+defaultListen+", or a free port if that is taken)", checkAddress)
-	cmd.Flags().StringVar(&f.token, "token", "", "`secret` that the page and the API ask for; FLEETFOLD_TOKEN keeps it out of the process list")
-	cmd.Flags().BoolVar(&f.behindProxy, "behind-proxy", false, "a proxy checks who may look, so ask for no token on any address")
+	cmd.Flags().StringVar(&f.access.Token, "token", "", "`secret` that the page and the API ask for; FLEETFOLD_TOKEN keeps it out of the process list")
+	cmd.Flags().BoolVar(&f.access.BehindProxy, "behind-proxy", false, "a proxy checks who may look, so ask for no token on any address")
+	cmd.Flags().StringSliceVar(&f.access.Hosts, "allow-host", nil,
+		"host `names` to answer for, besides localhost and addresses (default none, or any with --token or --behind-proxy)")
 }
 
 func checkAddress(address string) error {
@@ -76,7 +77,7 @@ func (f *httpFlags) listen(ctx context.Context, logger *slog.Logger) (*endpoint,
 		return e, nil
 	}
 	address := cmp.Or(f.address, defaultListen)
-	if f.page && !isLoopback(address) && f.token == "" && !f.behindProxy {
+	if f.page && !isLoopback(address) && f.access.Token == "" && !f.access.BehindProxy {
 		return nil, usagef("other machines can reach %s: give --token, or --behind-proxy if a proxy checks who may look", address)
 	}
 	var (
@@ -111,6 +112,9 @@ func (e *endpoint) serveDuring(ctx context.Context, s *store, work func(context.
 	defer stop()
 	exporter := metrics.New(s.conn, s.Store, e.onlyHub, e.logger)
 	mux := web.Health(s.Store, e.bridgeReady, exporter.Handler())
+	if e.page {
+		mux.Handle("/", web.Site(web.Options{Conn: s.conn, Store: s.Store, Hub: s.hub.Name(), Access: e.access, Logger: e.logger}))
+	}
 	e.logger.Info("listening", "url", e.url())
 	group.Go(func() error { exporter.Run(ctx); return nil })
 	group.Go(func() error { return web.Serve(ctx, e.listener, mux, e.logger) })

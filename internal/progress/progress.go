@@ -32,7 +32,7 @@ func Start(w io.Writer, label string) *Meter {
 	m := &Meter{label: label, stop: make(chan struct{}), ended: make(chan struct{})}
 	go func() {
 		defer close(m.ended)
-		if file, ok := w.(*os.File); ok && term.IsTerminal(int(file.Fd())) { //nolint:gosec // A descriptor is a small number.
+		if IsTerminal(w) {
 			m.showBar(w)
 			return
 		}
@@ -41,6 +41,12 @@ func Start(w io.Writer, label string) *Meter {
 		}
 	}()
 	return m
+}
+
+// IsTerminal reports whether a person is likely to be watching w.
+func IsTerminal(w io.Writer) bool {
+	file, ok := w.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd())) //nolint:gosec // A descriptor is a small number.
 }
 
 // Set is cheap enough to call for every item. A total of 0 is one that is not known.

@@ -1,0 +1,22 @@
+// Paths are relative, so the page works under any prefix that a proxy gives it.
+const root = new URL("api/v1/", location.origin + location.pathname);
+
+export const hubPath = (hub, route = "") => `hubs/${encodeURIComponent(hub)}${route && `/${route}`}`;
+
+export function url(path, parameters = {}) {
+  const target = new URL(path, root);
+  target.search = new URLSearchParams(Object.entries(parameters).filter(([, value]) => value !== undefined && value !== ""));
+  return target;
+}
+
+/** Rejects with an error whose message is for the reader, and whose status is 0 if nothing answered. */
+export async function get(path, parameters, signal) {
+  const refusal = (status, message) => Object.assign(new Error(message), { status });
+  const response = await fetch(url(path, parameters), { signal }).catch(() => {
+    throw refusal(0, "The server does not answer.");
+  });
+  if (response.ok) return response.json();
+  const problem = await response.json().catch(() => ({}));
+  const text = problem.detail ?? `the server answered ${response.status}`;
+  throw refusal(response.status, text[0].toUpperCase() + text.slice(1) + (text.endsWith(".") ? "" : "."));
+}

@@ -1,0 +1,49 @@
+// The URL holds all that the page shows, so any view can be shared.
+
+const names = ["hub", "of", "namespace", "name", "at", "range", "search", "limit", "why"];
+let listener = () => {};
+
+export function current() {
+  const query = new URLSearchParams(location.search);
+  return Object.fromEntries(names.map((name) => [name, query.get(name) ?? ""]));
+}
+
+/** Returns the present URL with some changes. An empty value removes a parameter. */
+export function href(changes) {
+  const entries = Object.entries({ ...current(), ...changes }).filter(([, value]) => value);
+  // Colons and commas are harmless in a query, and keep it readable.
+  return `?${new URLSearchParams(entries).toString().replaceAll("%3A", ":").replaceAll("%2C", ",")}`;
+}
+
+export function go(changes, { replace = false } = {}) {
+  history[replace ? "replaceState" : "pushState"](null, "", href(changes));
+  listener();
+}
+
+/** The changes that lead to another view, at the same moment. */
+export const view = (of = "", { namespace = "", name = "" } = {}) => ({ of, namespace, name, search: "", limit: "", why: "" });
+
+const questionParts = ["entity", "namespace", "name", "cluster", "item", "at"];
+
+/** The change that asks why a key is as it is, at a fact or else at the page's moment. */
+export function why(key, fact = "") {
+  const parts = { ...key, at: fact };
+  return { why: questionParts.map((part) => encodeURIComponent(parts[part] ?? "")).join(",") };
+}
+
+export function question(text) {
+  const values = text.split(",").map(decodeURIComponent);
+  return Object.fromEntries(questionParts.map((part, i) => [part, values[i] ?? ""]));
+}
+
+export function start(onChange) {
+  listener = onChange;
+  addEventListener("popstate", onChange);
+  document.addEventListener("click", (event) => {
+    const link = event.target.closest("a[data-id]");
+    if (!link || event.ctrlKey || event.metaKey || event.shiftKey || event.altKey) return;
+    event.preventDefault();
+    go(JSON.parse(link.dataset.id));
+  });
+  onChange();
+}

@@ -1,0 +1,118 @@
+package web
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"github.com/fleetfold/fleetfold/eventlog"
+	"github.com/fleetfold/fleetfold/events"
+	"github.com/fleetfold/fleetfold/replay"
+)
+
+const (
+	concernStale     = "Stale"
+	concernSelection = "SelectionFailed"
+	concernMalformed = "Malformed"
+)
+
+// urgency orders the types of concerns. Staleness leads, since it puts all the rest in doubt.
+var urgency = []string{
+	concernStale, string(events.WarningBudgetBreached), string(events.WarningStuck), string(events.PhaseFailing), string(events.PhaseFaulty),
+	string(events.NonCompliant), string(events.WarningHubDisagrees), concernSelection, concernMalformed,
+}
+
+// A concern is something that needs attention.
+type concern struct {
+	Type      string        `json:"type"`
+	Of        events.Entity `json:"of,omitempty" jsonschema_description:"placement or policy, if the name is that of one."`
+	Namespace string        `json:"namespace,omitempty"`
+	Name      string        `json:"name"`
+	Since     time.Time     `json:"since,omitzero"`
+	Message   string        `json:"message"`
+	Cause     string        `json:"cause,omitempty" jsonschema_description:"What the first failing cluster reports."`
+	Clusters  []string      `json:"clusters,omitempty" jsonschema_description:"The first few that are at fault."`
+	More      int           `json:"more,omitzero" jsonschema_description:"How many further clusters are known to be."`
+	Key       events.Key    `json:"key" jsonschema_description:"The key to explain."`
+}
+
+func findConcerns(m *moment, all summaries) []concern {
+	var concerns []concern
+	for _, key := range m.keys() {
+		if c := concernAbout(m, all, key); c.Type != "" {
+			concerns = append(concerns, c)
+		}
+	}
+	slices.SortStableFunc(concerns, func(a, b concern) int {
+		return cmp.Compare(slices.Index(urgency, a.Type), slices.Index(urgency, b.Type))
+	})
+	return concerns
+}
+
+// concernAbout returns one without a type if the key needs no attention.
+func concernAbout(m *moment, all summaries, key events.Key) concern {
+	c := concern{Of: events.EntityPlacement, Namespace: key.Namespace, Name: key.Name, Key: key}
+	switch value := m.state[key].(type) {
+	case *events.Warning:
+		c.Type, c.Of, c.Since = string(value.Type), value.About, value.Since
+		c.More = max(0, len(value.Clusters)-namedClusters)
+		c.Clusters = value.Clusters[:len(value.Clusters)-c.More]
+		if s := all[events.Key{Entity: c.Of, Namespace: c.Namespace, Name: c.Name}]; s != nil && s.failures > 0 && value.Type == events.WarningStuck {
+			c.blame(m, s)
+		}
+	case *events.Placement:
+		// A stuck warning says all that a failure would.
+		if s := all[key]; value.Phase == events.PhaseFaulty {
+			c.Type = value.State()
+		} else if s.failures > 0 && m.state[events.WarningStuck.Key(c.Of, c.Namespace, c.Name)] == nil {
+			c.Type, c.Key, c.Since = string(events.PhaseFailing), s.cause, lastTransition(m.state[s.cause])
+			c.blame(m, s)
+		}
+	case *events.Policy:
+		if s := all[key]; s.failures > 0 {
+			c.Type, c.Of = string(events.NonCompliant), events.EntityPolicy
+			c.blame(m, s)
+		}
+	case *events.Eviction:
+		if value.Hub != nil && value.Hub.Agrees != nil && !*value.Hub.Agrees {
+			c.Type, c.Name, c.Since, c.Clusters = string(events.WarningHubDisagrees), value.Placement, value.DecidedAt, []string{value.Cluster}
+			c.Message = "Eviction " + key.Name + ": "
+		}
+	case *events.ClusterSelection, *events.ResourceSelection:
+		if value.State() == "Failed" {
+			c.Type = concernSelection
+		}
+	case *events.Malformed:
+		c.Type, c.Of, c.Message = concernMalformed, "", events.Kind(key.Item).Name()+": "
+	case *events.Freshness:
+		if value.Stale {
+			c.Type, c.Of, c.Since = concernStale, "", value.Since
+		}
+	}
+	if c.Type != "" && c.Type != string(events.PhaseFailing) {
+		c.Message += m.state[key].Detail()
+	}
+	return c
+}
+
+func (c *concern) blame(m *moment, s *summary) {
+	c.Clusters, c.More, c.Cause = s.failingOn, s.failures-len(s.failingOn), m.state[s.cause].Detail()
+}
+
+// enteredState returns when a key took the state that it has at a moment, or zero if no stored decision says so.
+func enteredState(ctx context.Context, log *eventlog.Log, m *moment, key events.Key) (since time.Time, _ error) {
+	filter := events.Filter{Entities: []events.Entity{key.Entity}, Namespace: key.Namespace, Name: key.Name}
+	for entry, err := range replay.History(ctx, log.Hub(), replay.Query{Filter: filter, To: replay.AtFact(m.position.Sequence)}) {
+		switch change := entry.Change; {
+		case err != nil:
+			return time.Time{}, err
+		case change.Key != key || change.State == change.PreviousState:
+		case change.State == m.state[key].State():
+			since = entry.Time
+		default:
+			since = time.Time{}
+		}
+	}
+	return since, nil
+}
