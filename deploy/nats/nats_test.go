@@ -10,6 +10,7 @@ import (
 
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/fleetfold/fleetfold/eventlog"
 	"github.com/fleetfold/fleetfold/events"
@@ -95,6 +96,16 @@ func TestASubscriberReadsDecisionsAndKeepsItsPosition(t *testing.T) {
 	if err := e.subscriber.LastError(); err != nil {
 		t.Errorf("the subscriber lacks a permission: %v", err)
 	}
+}
+
+func TestAPlainClientKeepsADurableConsumer(t *testing.T) {
+	e := start(t)
+	e.decide(t, "a")
+	js := Must(jetstream.New(e.subscriber))(t)
+	Must(js.AccountInfo(t.Context()))(t)
+	consumer := Must(js.CreateConsumer(t.Context(), "fleetfold_default_placement", jetstream.ConsumerConfig{Durable: "plain"}))(t)
+	Check(t, Must(consumer.Next())(t).DoubleAck(t.Context()))
+	Eventually(t, "the consumer has moved on", func() bool { return Must(consumer.Info(t.Context()))(t).AckFloor.Stream == 1 })
 }
 
 func TestASubscriberWaitsOutARebuildWithoutTheFacts(t *testing.T) {
