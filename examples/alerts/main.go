@@ -15,6 +15,7 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	"strconv"
 	"syscall"
 
 	"github.com/nats-io/nats.go"
@@ -44,11 +45,13 @@ func run(ctx context.Context, url, hub string, out io.Writer) error {
 	}
 	defer conn.Close()
 
+	replicas, _ := strconv.Atoi(os.Getenv("FLEETFOLD_REPLICAS")) // Unset, it means one.
 	subscriber, err := subscribe.New(conn, subscribe.Options{
-		Hub:     hub,
-		Filter:  subscribe.Filter{Entities: []events.Entity{events.EntityWarning, events.EntityPolicyCluster, events.EntityEviction}},
-		Durable: "alerts",
-		Logger:  slog.Default(),
+		Hub:      hub,
+		Filter:   subscribe.Filter{Entities: []events.Entity{events.EntityWarning, events.EntityPolicyCluster, events.EntityEviction}},
+		Durable:  "alerts",
+		Replicas: replicas,
+		Logger:   slog.Default(),
 		CaughtUp: func(context.Context, subscribe.Position) error {
 			_, err := fmt.Fprintln(out, "up to date")
 			return err
