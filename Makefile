@@ -1,7 +1,7 @@
 GO ?= go
 export CGO_ENABLED = 0
 
-.PHONY: build demo test e2e lint generate dist
+.PHONY: build demo test e2e chaos lint generate dist
 
 ## build: the binary, as bin/fleetfold
 build:
@@ -18,6 +18,12 @@ test:
 ## e2e: the tests against a real etcd and kube-apiserver, found through KUBEBUILDER_ASSETS or PATH
 e2e:
 	$(GO) test -tags e2e -count 1 -timeout 15m ./e2e/...
+
+## chaos: FAULTS faults, chosen by SEED, in a real three-node cluster. It needs what e2e does, which includes a short run.
+FAULTS ?= 60
+SEED ?= 1
+chaos:
+	$(GO) test -tags e2e -count 1 -timeout 2h -v -run '^TestChaos$$' ./e2e -chaos.faults $(FAULTS) -chaos.seed $(SEED)
 
 ## lint: go vet and golangci-lint, tests included
 lint:

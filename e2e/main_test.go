@@ -22,6 +22,10 @@ var shared struct {
 }
 
 func TestMain(m *testing.M) {
+	if config := os.Getenv(natsConfigVariable); config != "" {
+		fmt.Fprintln(os.Stderr, runAsNATSServer(config))
+		os.Exit(1)
+	}
 	var err error
 	if shared.dir, err = os.MkdirTemp("", "fleetfold-e2e"); err != nil {
 		fmt.Fprintln(os.Stderr, err)
