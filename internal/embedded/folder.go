@@ -122,6 +122,10 @@ func (f *Folder) stop() {
 	for deadline := time.Now().Add(linger); f.server.NumClients() > 0 && time.Now().Before(deadline); {
 		time.Sleep(time.Millisecond)
 	}
+	f.shutDown()
+}
+
+func (f *Folder) shutDown() {
 	_ = os.Remove(f.addressPath()) // The next server replaces it anyway.
 	f.server.Shutdown()
 	f.server.WaitForShutdown()
@@ -144,14 +148,13 @@ func (f *Folder) serve() error {
 	}
 	// A killed process leaves its address behind, and its port may be another program's by now.
 	_ = os.Remove(f.addressPath())
-	srv, err := startServer(f.options)
-	if err == nil {
-		if err = os.WriteFile(f.addressPath(), []byte(srv.Addr().String()+"\n"), 0o600); err != nil {
-			srv.Shutdown()
-		}
-	}
+	srv, err := startServer(f.options, f.mend)
 	if err != nil {
 		return errors.Join(err, f.lock.Unlock())
+	}
+	// On a full disk this process can still read the folder.
+	if err := os.WriteFile(f.addressPath(), []byte(srv.Addr().String()+"\n"), 0o600); err != nil {
+		f.options.Logger.Warn("other processes cannot find this one's server", "error", err)
 	}
 	f.server = srv
 	return nil
@@ -160,6 +163,11 @@ func (f *Folder) serve() error {
 func (f *Folder) addressPath() string { return filepath.Join(f.options.Dir, addressFile) }
 
 func (f *Folder) address() (string, error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.server != nil {
+		return f.server.Addr().String(), nil
+	}
 	content, err := os.ReadFile(f.addressPath())
 	if err != nil {
 		return "", err

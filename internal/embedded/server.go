@@ -7,6 +7,8 @@ import (
 	"log/slog"
 	"net"
 	"strconv"
+	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -44,7 +46,8 @@ func splitListen(address string) (host string, port int, err error) {
 	return host, int(number), nil
 }
 
-func startServer(options Options) (*server.Server, error) {
+// startServer calls writeFailed, once and on a goroutine of its own, if a stream fails to write to the disk.
+func startServer(options Options, writeFailed func(*server.Server)) (*server.Server, error) {
 	host, port, err := splitListen(options.Listen)
 	if err != nil {
 		return nil, err
@@ -63,7 +66,7 @@ func startServer(options Options) (*server.Server, error) {
 	if err != nil {
 		return nil, fmt.Errorf("configure the embedded NATS server: %w", err)
 	}
-	log := &serverLog{log: options.Logger}
+	log := &serverLog{log: options.Logger, writeFailed: sync.OnceFunc(func() { go writeFailed(srv) })}
 	srv.SetLogger(log, false, false)
 	srv.Start()
 	for !srv.ReadyForConnections(50 * time.Millisecond) {
@@ -77,8 +80,9 @@ func startServer(options Options) (*server.Server, error) {
 
 // serverLog passes on the server's errors, and keeps a fatal one in place of exiting.
 type serverLog struct {
-	log   *slog.Logger
-	fatal atomic.Pointer[string]
+	log         *slog.Logger
+	fatal       atomic.Pointer[string]
+	writeFailed func()
 }
 
 func (l *serverLog) Fatalf(format string, args ...any) {
@@ -86,7 +90,12 @@ func (l *serverLog) Fatalf(format string, args ...any) {
 }
 
 func (l *serverLog) Errorf(format string, args ...any) {
-	l.log.Warn("embedded NATS server", "error", fmt.Sprintf(format, args...))
+	text := fmt.Sprintf(format, args...)
+	l.log.Warn("embedded NATS server", "error", text)
+	// The server has no other way to tell its host.
+	if strings.Contains(strings.ToLower(text), "critical write error") {
+		l.writeFailed()
+	}
 }
 
 func (l *serverLog) Warnf(format string, args ...any) {
