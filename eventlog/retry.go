@@ -71,7 +71,7 @@ func transient(err error) bool {
 	}
 	for _, passing := range []error{
 		context.DeadlineExceeded, nats.ErrTimeout, nats.ErrNoResponders, nats.ErrDisconnected,
-		nats.ErrReconnectBufExceeded, jetstream.ErrNoStreamResponse,
+		nats.ErrReconnectBufExceeded, jetstream.ErrNoStreamResponse, errNoLeader,
 	} {
 		if errors.Is(err, passing) {
 			return true

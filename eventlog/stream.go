@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -18,9 +19,30 @@ type stream struct {
 	info jetstream.StreamInfo
 }
 
+var errNoLeader = errors.New("the stream has no leader")
+
+// lookUp returns a stream as its leader has it. While there is none, any replica answers, and one that
+// lags would make stored events look lost.
+func lookUp(ctx context.Context, js jetstream.JetStream, name string) (jetstream.Stream, error) {
+	return retry(ctx, js, func(ctx context.Context) (jetstream.Stream, error) {
+		api, err := js.Stream(ctx, name)
+		if err == nil && !fromLeader(api.CachedInfo()) {
+			err = errNoLeader
+		}
+		return api, err
+	})
+}
+
+// fromLeader rests on a server listing all replicas but itself. One that has only just started lists none.
+func fromLeader(info *jetstream.StreamInfo) bool {
+	cluster := info.Cluster
+	return info.Config.Replicas <= 1 || cluster != nil && cluster.Leader != "" && len(cluster.Replicas) > 0 &&
+		!slices.ContainsFunc(cluster.Replicas, func(peer *jetstream.PeerInfo) bool { return peer.Name == cluster.Leader })
+}
+
 // openStream returns nil if there is no such stream.
 func (s *Store) openStream(ctx context.Context, name string) (*stream, error) {
-	api, err := retry(ctx, s.js, func(ctx context.Context) (jetstream.Stream, error) { return s.js.Stream(ctx, name) })
+	api, err := lookUp(ctx, s.js, name)
 	if errors.Is(err, jetstream.ErrStreamNotFound) {
 		return nil, nil
 	}
@@ -75,7 +97,7 @@ func (s *stream) name() string { return s.info.Config.Name }
 
 // current returns the stream's information as it is now.
 func (s *stream) current(ctx context.Context) (*jetstream.StreamInfo, error) {
-	api, err := retry(ctx, s.js, func(ctx context.Context) (jetstream.Stream, error) { return s.js.Stream(ctx, s.name()) })
+	api, err := lookUp(ctx, s.js, s.name())
 	if errors.Is(err, jetstream.ErrStreamNotFound) || err == nil && !api.CachedInfo().Created.Equal(s.info.Created) {
 		err = ErrReplaced
 	}
@@ -96,7 +118,14 @@ func (s *stream) get(ctx context.Context, sequence uint64, options ...jetstream.
 // at returns the message at a sequence, or nil if this very stream lacks it.
 func (s *stream) at(ctx context.Context, sequence uint64) (*message, error) {
 	msg, err := s.get(ctx, sequence)
-	if msg == nil && err == nil {
+	if msg != nil || err != nil {
+		return msg, err
+	}
+	// A server that is stopping also says that there is no such message, so ask again once one is known to lead.
+	if _, err := s.current(ctx); err != nil {
+		return nil, err
+	}
+	if msg, err = s.get(ctx, sequence); msg == nil && err == nil {
 		_, err = s.current(ctx)
 	}
 	return msg, err
