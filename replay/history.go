@@ -1,6 +1,7 @@
 package replay
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"iter"
@@ -35,7 +36,8 @@ type Entry struct {
 // what the pruning kept: each key's last decision up to the base.
 func History(ctx context.Context, hub *eventlog.Hub, query Query) iter.Seq2[Entry, error] {
 	return func(yield func(Entry, error) bool) {
-		if err := query.checkNotPruned(ctx, hub); err != nil {
+		pruning, err := hub.Pruning(ctx)
+		if err = cmp.Or(err, query.checkNotPruned(pruning)); err != nil {
 			yield(Entry{}, err)
 			return
 		}
@@ -67,10 +69,9 @@ func History(ctx context.Context, hub *eventlog.Hub, query Query) iter.Seq2[Entr
 	}
 }
 
-func (q Query) checkNotPruned(ctx context.Context, hub *eventlog.Hub) error {
-	pruning, err := hub.Pruning(ctx)
-	if pruning.Fact == 0 || err != nil {
-		return err
+func (q Query) checkNotPruned(pruning eventlog.Pruning) error {
+	if pruning.Fact == 0 {
+		return nil
 	}
 	last := events.Decision{Origin: events.Origin{Fact: pruning.Through.Sequence, Time: pruning.Through.Time}}
 	if !q.From.IsHead() && q.From.compare(last) <= 0 || !q.To.IsHead() && q.To.compare(last) < 0 {

@@ -66,7 +66,7 @@ type Window struct {
 	through uint64
 }
 
-// OpenWindow bounds a projection's history. The zero value of from is the oldest fact, and that of
+// OpenWindow bounds a projection's history. The zero value of from is the oldest fact or the base, and that of
 // to the newest. It returns [ErrBehind] rather than a window with decisions missing.
 func OpenWindow(ctx context.Context, log *eventlog.Log, projection events.Projection, from, to Point) (*Window, error) {
 	w := &Window{log: log, projection: projection, from: from}
@@ -82,6 +82,13 @@ func OpenWindow(ctx context.Context, log *eventlog.Log, projection events.Projec
 	if err != nil {
 		return nil, err
 	}
+	pruning, err := log.Pruning(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if err := (Query{From: from}).checkNotPruned(pruning); err != nil {
+		return nil, err
+	}
 	if to.IsHead() {
 		to = AtFact(w.Head.Sequence)
 	}
@@ -89,7 +96,9 @@ func OpenWindow(ctx context.Context, log *eventlog.Log, projection events.Projec
 		return nil, err
 	}
 	w.through = min(w.through, w.Head.Sequence)
-	if from.IsHead() {
+	if from.IsHead() && pruning.Fact > 0 {
+		w.From, w.from = pruning.Through.Time, AtFact(pruning.Through.Sequence+1)
+	} else if from.IsHead() {
 		w.From = slices.MinFunc([]time.Time{oldest.Time, w.To}, time.Time.Compare)
 		w.from = AtTime(w.From)
 	} else if _, w.From, err = from.locate(ctx, log, oldest); err != nil {
@@ -116,6 +125,9 @@ func (p Point) locate(ctx context.Context, log *eventlog.Log, oldest events.Posi
 		return sequence, p.time, err
 	case sequence <= oldest.Sequence:
 		return sequence, oldest.Time, nil
+	}
+	if pruning, err := log.Pruning(ctx); err != nil || sequence == pruning.Through.Sequence {
+		return sequence, pruning.Through.Time, err
 	}
 	fact, err := log.Fact(ctx, sequence)
 	return sequence, fact.Time, err

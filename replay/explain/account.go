@@ -35,8 +35,16 @@ func (s *source) explain(key events.Key) (Explanation, error) {
 	}
 	a.recall()
 	a.summarise()
-	a.rewind(a.decidingFact())
-	a.reason()
+	if fact := a.decidingFact(); fact >= s.pruning.Through.Sequence {
+		a.rewind(fact)
+		a.reason()
+	} else {
+		a.say("The rule read its inputs at fact %d, which is pruned.", fact)
+	}
+	if s.pruning.Fact > 0 {
+		a.note("Of the facts up to %d the store keeps only those that still held then. The archive %s has the others.",
+			s.pruning.Through.Sequence, s.pruning.Archive)
+	}
 	if s.err != nil {
 		return Explanation{}, s.err
 	}

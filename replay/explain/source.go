@@ -3,6 +3,7 @@ package explain
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"iter"
 	"time"
@@ -27,6 +28,7 @@ type source struct {
 	objects  map[string][]version
 	// namedBinding is the binding that was asked about, if one was.
 	namedBinding string
+	pruning      eventlog.Pruning
 	err          error
 }
 
@@ -41,6 +43,9 @@ func open(ctx context.Context, log *eventlog.Log, options Options) (*source, err
 		return nil, err
 	}
 	s := &source{ctx: ctx, log: log, options: options.Options, present: fold, coverage: map[events.Kind][]covered{}, objects: map[string][]version{}}
+	if s.pruning, err = log.Pruning(ctx); err != nil {
+		return nil, err
+	}
 	for fact, body := range s.facts(events.FactSubject(events.Coverage{})) {
 		changes, _ := body.(events.Coverage)
 		for _, change := range changes.Kinds {
@@ -214,6 +219,9 @@ func stamp(t time.Time) string { return t.UTC().Format(time.RFC3339) }
 // describeFact says in a few words what a fact recorded.
 func (s *source) describeFact(sequence uint64) string {
 	fact, err := s.log.Fact(s.ctx, sequence)
+	if _, pruned := errors.AsType[*eventlog.PrunedError](err); pruned {
+		return "its fact is pruned"
+	}
 	if !s.ok(err) {
 		return ""
 	}
