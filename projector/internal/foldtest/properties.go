@@ -63,7 +63,7 @@ func Same(t *rapid.T, what string, got, want any) {
 // Properties feeds a projection random logs, and checks that
 //   - its incremental state is the twin's,
 //   - the last decision on each subject reproduces that state, and none repeats a value,
-//   - a fold that is snapshotted and restored along the way gives the same bytes.
+//   - a fold that is restored from snapshots and bases along the way gives the same bytes.
 func Properties(t *testing.T, suite Suite) {
 	t.Helper()
 	reached := map[string]bool{}
@@ -96,6 +96,8 @@ type propertyRun struct {
 	hub              *Hub
 	twin             func(*rapid.T, *Hub, events.State)
 	steady, restored *fold.Engine
+	// unpruned has the facts of the last base and all since.
+	unpruned []events.Fact
 	// last has the last decision on each subject.
 	last    map[string]events.Change
 	reached map[string]bool
@@ -146,11 +148,15 @@ func (r *propertyRun) endListing() {
 
 func (r *propertyRun) check(fact events.Fact) {
 	decisions := decide(r.t, r.steady, r.Spec, fact)
-	if rapid.IntRange(0, 5).Draw(r.t, "snapshot") == 5 {
+	switch rapid.IntRange(0, 7).Draw(r.t, "snapshot") {
+	case 7:
 		r.restored = must(fold.Restore(r.restored.Snapshot(), r.Spec))(r.t)
+	case 6:
+		r.prune()
 	}
+	r.unpruned = append(r.unpruned, fact)
 	if again := decide(r.t, r.restored, r.Spec, fact); !slices.EqualFunc(decisions, again, events.Decision.Equal) {
-		r.t.Fatalf("a snapshot changed the decisions of fact %d:\n got %s\nwant %s", fact.Sequence, describe(again), describe(decisions))
+		r.t.Fatalf("a snapshot or a base changed the decisions of fact %d:\n got %s\nwant %s", fact.Sequence, describe(again), describe(decisions))
 	}
 	for _, decision := range decisions {
 		r.takeIn(decision, fact)
@@ -167,6 +173,18 @@ func (r *propertyRun) check(fact events.Fact) {
 	if r.listing == "" {
 		r.twin(r.t, r.hub, state)
 	}
+}
+
+func (r *propertyRun) prune() {
+	facts := func(yield func(events.Fact, error) bool) {
+		for _, fact := range r.unpruned {
+			if !yield(fact, nil) {
+				return
+			}
+		}
+	}
+	base := must(r.restored.Base(facts, nil))(r.t)
+	r.restored, r.unpruned = must(fold.Restore(base.All(), r.Spec))(r.t), must(base.Facts())(r.t)
 }
 
 func (r *propertyRun) takeIn(decision events.Decision, fact events.Fact) {
