@@ -86,6 +86,18 @@ func (d *docs) decisions() []eventType {
 	return types
 }
 
+// archiveEvents are sent on no channel.
+func (d *docs) archiveEvents() []eventType {
+	describe := func(name, subjectPattern string, data any) eventType {
+		event := eventType{name: name, definitions: jsonschema.Definitions{}}
+		event.data = d.reflect(data, event.definitions)
+		event.description = event.data.Description
+		event.attributes = append(coreAttributes(name, subjectPattern), attribute{name: "id", schema: jsonschema.Schema{Pattern: `^[0-9a-f]{64}(\.[1-9][0-9]*)?$`}})
+		return event
+	}
+	return []eventType{describe(events.ArchiveBase, hashPattern, events.BaseRecord{}), describe(events.ArchiveUndecided, "^undecided$", events.Undecided{})}
+}
+
 // change narrows the schema of [events.Change] to one entity.
 func (d *docs) change(entity events.Entity, definitions jsonschema.Definitions) *jsonschema.Schema {
 	schema := d.reflect(events.Change{}, definitions)

@@ -43,7 +43,7 @@ func generate(source string) (map[string][]byte, error) {
 	}
 	types := append(docs.facts(), docs.decisions()...)
 	documents := map[string]any{"result.json": docs.result(), "asyncapi.json": describeAPI(types)}
-	for _, eventType := range types {
+	for _, eventType := range append(types, docs.archiveEvents()...) {
 		documents[filepath.Join(eventsFolder, eventType.name+".json")] = eventType.structured()
 	}
 	files := map[string][]byte{}
