@@ -36,7 +36,8 @@ or decision and exit 3.
 Whoever can rewrite a log can also give it a new, sound chain, or cut its end off. Only a head hash that was kept
 elsewhere exposes that: note the one printed, and pass it as --head later.`,
 		Example: `  fleetfold verify
-  fleetfold verify --archive prod.jsonl.zst --head "$(cat prod.head)"`,
+  fleetfold verify --archive prod.jsonl.zst
+  fleetfold verify --head 18181a313ae6435629a7a80bf4630a4d0c175fa202c86d15afec40994dfcd527`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			report, err := withSteps(cmd, func(progress archive.Progress) (archive.Report, error) {

@@ -25,10 +25,20 @@ type Server struct {
 // Start runs a server until the test ends.
 func Start(t testing.TB) *Server { return Open(t, t.TempDir(), eventlog.Options{}) }
 
+// StartUnsynced is [Start] for a test that writes much, and in which no process dies.
+func StartUnsynced(t testing.TB) *Server {
+	return open(t, embedded.Options{Dir: t.TempDir(), Throwaway: true}, eventlog.Options{})
+}
+
 // Open connects to a data folder until the test ends, or its Folder is closed.
 func Open(t testing.TB, dir string, options eventlog.Options) *Server {
 	t.Helper()
-	s := &Server{Dir: dir, Folder: Must(embedded.Open(embedded.Options{Dir: dir}))(t)}
+	return open(t, embedded.Options{Dir: dir}, options)
+}
+
+func open(t testing.TB, folder embedded.Options, options eventlog.Options) *Server {
+	t.Helper()
+	s := &Server{Dir: folder.Dir, Folder: Must(embedded.Open(folder))(t)}
 	t.Cleanup(s.Folder.Close)
 	s.JetStream = Must(jetstream.New(s.Folder.Conn()))(t)
 	s.Store = Must(eventlog.Open(s.Folder.Conn(), options))(t)
