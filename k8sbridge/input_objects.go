@@ -45,7 +45,7 @@ func (in *Input) takeEvent(at place, event object) error {
 	var when time.Time
 	if event["time"] != nil {
 		var err error
-		if when, err = time.Parse(time.RFC3339, textAt(event, "time")); err != nil {
+		if when, err = parseEventTime(textAt(event, "time")); err != nil {
 			return at.faultf("the event's time, %v, is not an RFC 3339 time such as 2030-01-31T12:00:00Z", event["time"])
 		}
 	}

@@ -85,6 +85,7 @@ func TestFilesAsPeopleSaveThemGiveTheSameFacts(t *testing.T) {
 		"JSON documents in YAML":      "---\n" + jsonA + "\n---\n" + jsonB,
 		"JSON, then a YAML separator": jsonA + "\n---\n" + jsonB,
 		"JSON after a comment":        "# saved by hand\n" + list(jsonA, jsonB),
+		"JSON lines with comments":    "# one\n" + jsonA + "\n  # two\n" + jsonB,
 		"concatenated JSON":           jsonA + jsonB,
 		"JSON array":                  "\n [" + jsonA + ",\n" + jsonB + "]",
 		"nested Lists":                list(list(jsonA), list(), list(list(jsonB))),
@@ -135,6 +136,9 @@ func TestBadInputNamesThePlaceAndTheCause(t *testing.T) {
 		"empty":                {"# nothing\n", "standard input: no Kubernetes objects"},
 		"YAML syntax":          {yamlA + "---\nkind: X\nmetadata:\n\tname: c\n", "standard input:9: not valid YAML"},
 		"dumps joined":         {yamlA + yamlB, `:6: not valid YAML: key "apiVersion" already set in map (documents need`},
+		"indented, then not":   {"  " + strings.ReplaceAll(yamlB, "\n", "\n  ") + "\n" + yamlA, ":5: not valid YAML"},
+		"flow style twice":     {"{apiVersion: v1, kind: A}\n{apiVersion: v1, kind: B}\n", ":2: not valid YAML"},
+		"JSON in YAML":         {yamlA + "---\n# note\n" + jsonB + "\n{\"a\" 1}", ":9: not valid JSON"},
 		"JSON syntax":          {jsonA + "\n{\n\"kind\": oops}", "standard input:3: not valid JSON"},
 		"JSON key twice":       {"\n" + `{"kind":"a","kind":"b"}`, ":2: not valid JSON: duplicate"},
 		"JSON cut short":       {jsonA + "\n" + jsonB[:40], ":2: the file ends in the middle of a JSON value"},
@@ -179,6 +183,15 @@ func TestAMalformedObjectIsRecordedAsSuchAndStopsNothing(t *testing.T) {
 	}
 	if len(warnings) != 2 || !strings.HasPrefix(warnings[0], "standard input:1: items[0]: Policy ns/p is malformed") {
 		t.Errorf("got the warnings %q", warnings)
+	}
+}
+
+func TestEventTimesAsScriptsWriteThem(t *testing.T) {
+	for _, text := range []string{"2030-01-01T01:00:00.5+01:00", "2030-01-01 00:00:00.500000000+00:00", "2029-12-31T23:00:00.5-0100"} {
+		_, times := objectChanges(t, factsOf(t, logtest.Must(readText(event(text, "ADDED", jsonA), nil))(t)))
+		if got := times[0].Format(time.RFC3339Nano); got != "2030-01-01T00:00:00.5Z" {
+			t.Errorf("%s is read as %s", text, got)
+		}
 	}
 }
 

@@ -78,7 +78,7 @@ func readDocuments(file string, raw io.Reader, take func(place, any) error) erro
 	}
 	text := bufio.NewReaderSize(transform.NewReader(content, unicode.BOMOverride(transform.Nop)), 64<<10)
 	if start, _ := text.Peek(4096); jsonStart.Match(start) {
-		return readJSON(file, text, take)
+		return readJSON(place{file: file, line: 1}, text, take)
 	}
 	return readYAML(place{file: file, line: 1}, text, take)
 }
@@ -86,8 +86,8 @@ func readDocuments(file string, raw io.Reader, take func(place, any) error) erro
 // jsonStart tells JSON from YAML in flow style, which also begins with a bracket.
 var jsonStart = regexp.MustCompile(`^[\s\[]*(\{\s*["}]|\]|\{\s*$)`)
 
-func readJSON(file string, text io.Reader, take func(place, any) error) error {
-	lines := &lineCounter{reader: text, line: 1}
+func readJSON(start place, text io.Reader, take func(place, any) error) error {
+	file, lines := start.file, &lineCounter{reader: text, line: start.line}
 	decoder := jsontext.NewDecoder(lines)
 	for {
 		// What looks like a number between two values is YAML's "---", since JSON documents are YAML too.

@@ -2,6 +2,7 @@ package k8sbridge
 
 import (
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -13,6 +14,16 @@ var (
 
 // jitter is how far a recording's times may be out of order without remark, as when several watches write to one file.
 const jitter = time.Minute
+
+// parseEventTime also takes what date(1) prints, since a script often adds these times: a space for
+// the "T", and an offset without a colon.
+func parseEventTime(text string) (time.Time, error) {
+	text = strings.Replace(text, " ", "T", 1)
+	if when, err := time.Parse("2006-01-02T15:04:05-0700", text); err == nil {
+		return when, nil
+	}
+	return time.Parse(time.RFC3339, text)
+}
 
 // settleTimes makes the times of one file's events run forwards. An undated event takes its
 // predecessor's time. If no event is dated, they stay so.

@@ -3,6 +3,7 @@ package k8sbridge
 import (
 	"bufio"
 	"bytes"
+	"errors"
 	"fmt"
 	"io"
 	"regexp"
@@ -19,6 +20,8 @@ const maxAliased = 64 << 20
 
 var (
 	yamlMarker    = regexp.MustCompile(`^(---|\.\.\.)(\s|$)`)
+	yamlPreamble  = regexp.MustCompile(`^([ \t]*(#.*)?\n)*`)
+	yamlComment   = regexp.MustCompile(`(?m)^[ \t]*#.*`)
 	yamlAnchor    = regexp.MustCompile(`&[\w-]+\s`)
 	yamlErrorLine = regexp.MustCompile(`line (\d+): (.*)`)
 	// yamlCountsFromZero matches the errors of structure, for which the library gives the line before.
@@ -53,11 +56,19 @@ func readYAML(at place, text io.Reader, take func(place, any) error) error {
 }
 
 func takeYAML(at place, document []byte, take func(place, any) error) error {
+	content := document[len(yamlPreamble.Find(document)):]
+	if jsonStart.Match(content[:min(len(content), 4096)]) {
+		at.line += bytes.Count(document[:len(document)-len(content)], []byte("\n"))
+		return readJSON(at, bytes.NewReader(yamlComment.ReplaceAll(content, nil)), take)
+	}
 	if err := checkAliases(document); err != nil {
 		return at.fault(err)
 	}
 	// Strictness refuses a repeated key. Two dumps joined without "---" would otherwise lose the first.
 	raw, err := yaml.YAMLToJSONStrict(document)
+	if err == nil && len(content) > 0 && strings.ContainsRune(" {[", rune(content[0])) {
+		err = checkNothingFollows(document)
+	}
 	if err == nil {
 		return takeJSON(at, raw, take)
 	}
@@ -72,6 +83,19 @@ func takeYAML(at place, document []byte, take func(place, any) error) error {
 		cause += ` (documents need a line of "---" between them)`
 	}
 	return at.faultf("not valid YAML: %s", cause)
+}
+
+// checkNothingFollows is for a document that is indented or in brackets. The parser stops where
+// that ends, and would drop the rest without a word.
+func checkNothingFollows(document []byte) error {
+	decoder := yamlv2.NewDecoder(bytes.NewReader(document))
+	for {
+		if err := decoder.Decode(new(any)); errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+	}
 }
 
 func checkAliases(document []byte) error {

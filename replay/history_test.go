@@ -1,7 +1,6 @@
 package replay_test
 
 import (
-	"bytes"
 	"slices"
 	"testing"
 	"time"
@@ -9,7 +8,7 @@ import (
 	"github.com/fleetfold/fleetfold/events"
 	"github.com/fleetfold/fleetfold/internal/logtest"
 	"github.com/fleetfold/fleetfold/internal/sim"
-	"github.com/fleetfold/fleetfold/k8sbridge"
+	"github.com/fleetfold/fleetfold/internal/simtest"
 	"github.com/fleetfold/fleetfold/replay"
 	"github.com/fleetfold/fleetfold/workers"
 )
@@ -20,9 +19,8 @@ var historyStart = time.Date(2030, time.January, 1, 0, 0, 0, 0, time.UTC)
 func decidedOn(t *testing.T, recording []byte) *logtest.Server {
 	t.Helper()
 	s := logtest.Start(t)
-	input := logtest.Must(k8sbridge.ReadFiles([]string{"-"}, k8sbridge.ReadOptions{Stdin: bytes.NewReader(recording)}))(t)
-	result := logtest.Must(input.Import(t.Context(), s.Hub, k8sbridge.ImportOptions{}))(t)
-	logtest.Check(t, workers.CatchUp(t.Context(), s.Hub, result.Head.Sequence, workers.Options{SnapshotEvery: 1}))
+	head := simtest.Record(t, s.Hub, recording)
+	logtest.Check(t, workers.CatchUp(t.Context(), s.Hub, head.Sequence, workers.Options{SnapshotEvery: 1}))
 	return s
 }
 
