@@ -7,6 +7,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"maps"
 	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
@@ -14,7 +15,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/nats-io/nats.go"
+
 	"github.com/fleetfold/fleetfold/events"
+	"github.com/fleetfold/fleetfold/internal/logtest"
 	"github.com/fleetfold/fleetfold/internal/testhub"
 	"github.com/fleetfold/fleetfold/subscribe"
 )
@@ -190,29 +194,45 @@ func TestBurstsKeepTheBudgetThroughKills(t *testing.T) {
 	r := newRig(t, "enforce")
 	random := rand.New(rand.NewPCG(1, 2)) //nolint:gosec // The moments need only be spread out.
 	up := r.up("--enforce")
+	// Counting steps spreads the kills over the bridge's work, however fast or slow the machine is.
+	steps := make(chan *nats.Msg, 1000)
+	logtest.Must(r.conn.ChanSubscribe(events.FactPrefix(events.DefaultHub)+"enforcement.>", steps))(t)
+	awaitRandomMoment := func() {
+		for range random.IntN(4) {
+			select {
+			case <-steps:
+			case <-time.After(time.Second):
+			}
+		}
+		time.Sleep(time.Duration(random.Int64N(int64(20 * time.Millisecond))))
+	}
 	kills, unanswered := 0, 0
 	for round := range rounds {
 		name := fmt.Sprint("round-", round)
 		r.burst(name, []string{workFinalizer}[:round%2]...)
 		for range 2 {
-			time.Sleep(time.Duration(random.Int64N(int64(150 * time.Millisecond))))
+			awaitRandomMoment()
 			up.Kill()
-			kills++
-			for _, answer := range r.answers() {
-				if answer == "" {
-					unanswered++
-					break
-				}
+			if kills++; slices.Contains(slices.Collect(maps.Values(r.answers())), "") {
+				unanswered++
 			}
+			drain(steps)
 			up = r.up("--enforce")
 		}
 		r.checkBurst(name)
+		drain(steps)
 	}
 	for round := range rounds {
 		r.checkBurst(fmt.Sprint("round-", round))
 	}
 	r.checkMatchesHub()
 	t.Logf("%d rounds, %d kills: %d with requests unanswered, %d with an intent open", rounds, kills, unanswered, r.interruptedIntents())
+}
+
+func drain(messages chan *nats.Msg) {
+	for len(messages) > 0 {
+		<-messages
+	}
 }
 
 // interruptedIntents counts the times that a bridge started with an intent open.
