@@ -124,6 +124,10 @@ func TestAHubRestoredFromBackup(t *testing.T) {
 	r.hub.Put(t, append(rollout("shop", 2), policy("old", ""))...)
 	r.hub.Remove(t, binding("shop", 0))
 	restored := r.hub.Backup(t)()
+	for _, kind := range testhub.Kinds() {
+		// A server sets a kind up at its first request, which can take long enough to pass for silence.
+		restored.List(t, kind)
+	}
 
 	// The restored server writes a little by itself, so the original has to get well ahead.
 	for range 30 {

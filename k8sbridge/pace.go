@@ -35,7 +35,7 @@ func newPace() pace {
 		discovery: scaled(5 * time.Second),
 		settling:  scaled(2 * time.Second),
 		watch:     watch,
-		silence:   2*watch + 3*time.Second,
+		silence:   max(2*watch, 10*time.Second),
 		retry:     scaled(time.Second),
 		verdict:   max(scaled(15*time.Second), 5*time.Second),
 	}
