@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"path"
+	"slices"
 	"strconv"
 	"time"
 
@@ -38,6 +39,19 @@ func (h *Hub) Recording() []byte {
 	h.recording = nil
 	return recording
 }
+
+// Dump returns all objects as a List, and forgets the watch events so far, which nobody saw.
+func (h *Hub) Dump() []byte {
+	var items []Object
+	for _, ref := range slices.SortedFunc(maps.Keys(h.objects), events.Ref.Compare) {
+		items = append(items, h.objects[ref])
+	}
+	h.recording = nil
+	return encode(Object{"apiVersion": "v1", "kind": "List", "items": items})
+}
+
+// Bookmark records that the watch is alive, and nothing has changed.
+func (h *Hub) Bookmark() { h.record("BOOKMARK", Object{}) }
 
 // Wait lets time pass.
 func (h *Hub) Wait(d time.Duration) { h.Now = h.Now.Add(d) }
@@ -117,9 +131,13 @@ func (h *Hub) record(event string, object Object) {
 	if h.unwatched {
 		return
 	}
-	line, err := events.Marshal(Object{"time": h.Now, "type": event, "object": object})
+	h.recording = append(h.recording, encode(Object{"time": h.Now, "type": event, "object": object})...)
+}
+
+func encode(object Object) []byte {
+	line, err := events.Marshal(object)
 	if err != nil {
 		panic(fmt.Sprintf("a simulated object is not JSON: %v", err))
 	}
-	h.recording = append(append(h.recording, line...), '\n')
+	return append(line, '\n')
 }

@@ -81,8 +81,7 @@ func (h *Hub) Place(namespace, name string, policy Object, clusters ...string) *
 	if namespace != "" {
 		selector = Object{"group": "apps", "version": "v1", "kind": "Deployment", "name": name}
 	}
-	h.Put(p.ref(events.KindClusterResourcePlacement, events.KindResourcePlacement, name),
-		Object{"spec": Object{"policy": policy, "resourceSelectors": []Object{selector}}})
+	h.Put(p.Ref(), Object{"spec": Object{"policy": policy, "resourceSelectors": []Object{selector}}})
 	p.putResourceSnapshot()
 	p.Schedule(clusters...)
 	return p
@@ -93,6 +92,23 @@ func (p *Placement) ref(clusterScoped, namespaced events.Kind, name string) even
 		return events.Ref{Kind: clusterScoped, Name: name}
 	}
 	return events.Ref{Kind: namespaced, Namespace: p.Namespace, Name: name}
+}
+
+// Ref returns the reference of the placement itself.
+func (p *Placement) Ref() events.Ref {
+	return p.ref(events.KindClusterResourcePlacement, events.KindResourcePlacement, p.Name)
+}
+
+// Edit gives the placement another policy, which the scheduler has yet to answer.
+func (p *Placement) Edit(policy Object) {
+	spec := maps.Clone(p.hub.Get(p.Ref())["spec"].(Object))
+	spec["policy"] = policy
+	p.hub.Put(p.Ref(), Object{"spec": spec})
+}
+
+// Unschedule has the scheduler give up a cluster's binding.
+func (p *Placement) Unschedule(cluster string) {
+	p.hub.Put(p.Binding(cluster), Object{"spec": p.bindingSpec(cluster, "Unscheduled", p.resourceSnapshot().Name)})
 }
 
 // Binding returns the reference of the placement's binding on a cluster.
@@ -127,7 +143,7 @@ func (p *Placement) Schedule(clusters ...string) {
 		decisions[i] = decision(cluster)
 	}
 	snapshot := Object{"status": Object{
-		"observedCRPGeneration": 1,
+		"observedCRPGeneration": p.hub.Generation(p.Ref()),
 		"conditions":            []Object{p.hub.condition("Scheduled", events.True, "SchedulingPolicyFulfilled", "simulated", 1)},
 		"targetClusters":        decisions,
 	}}

@@ -8,22 +8,47 @@ import (
 	"github.com/fleetfold/fleetfold/eventlog"
 	"github.com/fleetfold/fleetfold/events"
 	"github.com/fleetfold/fleetfold/internal/logtest"
+	"github.com/fleetfold/fleetfold/internal/sim"
 	"github.com/fleetfold/fleetfold/k8sbridge"
 	"github.com/fleetfold/fleetfold/workers"
 )
+
+// Read reads a recording, a dump or manifests.
+func Read(t testing.TB, content []byte) *k8sbridge.Input {
+	t.Helper()
+	return logtest.Must(k8sbridge.ReadFiles([]string{"-"}, k8sbridge.ReadOptions{Stdin: bytes.NewReader(content)}))(t)
+}
+
+// Log plays a recording on a server of its own, and opens the log.
+func Log(t testing.TB, recording []byte) *eventlog.Log {
+	t.Helper()
+	hub := logtest.Start(t).Hub
+	Play(t, hub, recording)
+	return logtest.Must(hub.Log(t.Context()))(t)
+}
 
 // Record appends a recording to a hub's log, and returns the new head. The span since the
 // recording before it is unobserved.
 func Record(t testing.TB, hub *eventlog.Hub, recording []byte) events.Position {
 	t.Helper()
-	input := logtest.Must(k8sbridge.ReadFiles([]string{"-"}, k8sbridge.ReadOptions{Stdin: bytes.NewReader(recording)}))(t)
-	return logtest.Must(input.Import(t.Context(), hub, k8sbridge.ImportOptions{}))(t).Head
+	return logtest.Must(Read(t, recording).Import(t.Context(), hub, k8sbridge.ImportOptions{}))(t).Head
+}
+
+// Relist records what a bridge finds when it returns to a simulated hub, and stores the decisions.
+func Relist(t testing.TB, hub *eventlog.Hub, simulated *sim.Hub) events.Position {
+	t.Helper()
+	options := k8sbridge.ImportOptions{Complete: true, At: simulated.Now}
+	return decide(t, hub, logtest.Must(Read(t, simulated.Dump()).Import(t.Context(), hub, options))(t).Head)
 }
 
 // Play is [Record], and stores the decisions too.
 func Play(t testing.TB, hub *eventlog.Hub, recording []byte) events.Position {
 	t.Helper()
-	head := Record(t, hub, recording)
+	return decide(t, hub, Record(t, hub, recording))
+}
+
+func decide(t testing.TB, hub *eventlog.Hub, head events.Position) events.Position {
+	t.Helper()
 	logtest.Check(t, workers.CatchUp(t.Context(), hub, head.Sequence, workers.Options{}))
 	return head
 }

@@ -145,7 +145,9 @@ func (r *run) summary(gaps replay.Gaps, options Options) Rollout {
 			row.Slowest = append(row.Slowest, ClusterTime{cluster, Seconds(spent)})
 		}
 	}
-	slices.SortFunc(row.Slowest, func(a, b ClusterTime) int { return cmp.Or(cmp.Compare(b.Seconds, a.Seconds), cmp.Compare(a.Cluster, b.Cluster)) })
+	slices.SortFunc(row.Slowest, func(a, b ClusterTime) int {
+		return cmp.Or(cmp.Compare(b.Seconds, a.Seconds), cmp.Compare(a.Cluster, b.Cluster))
+	})
 	row.Slowest = row.Slowest[:min(len(row.Slowest), slowestListed)]
 	return row
 }

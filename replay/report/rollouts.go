@@ -114,4 +114,3 @@ func Rollouts(ctx context.Context, log *eventlog.Log, options Options) (RolloutR
 	}
 	return report, nil
 }
-
