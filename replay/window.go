@@ -126,14 +126,15 @@ func (p Point) locate(ctx context.Context, log *eventlog.Log, oldest events.Posi
 	case sequence <= oldest.Sequence:
 		return sequence, oldest.Time, nil
 	}
-	if pruning, err := log.Pruning(ctx); err != nil || sequence == pruning.Through.Sequence {
-		return sequence, pruning.Through.Time, err
-	}
 	fact, err := log.Fact(ctx, sequence)
 	return sequence, fact.Time, err
 }
 
+// oldestFact returns the first fact, or the last of those that were pruned.
 func oldestFact(ctx context.Context, log *eventlog.Log) (events.Position, error) {
+	if pruning, err := log.Pruning(ctx); pruning.Fact > 0 || err != nil {
+		return pruning.Through, err
+	}
 	fact, err := log.Fact(ctx, 1)
 	return fact.Position, err
 }
@@ -144,15 +145,9 @@ func (w *Window) awaitDecisions(ctx context.Context) error {
 		return err
 	}
 	// A change of coverage that is still to be decided on may announce a gap inside the window.
-	complete := decided >= w.through
-	for _, err := range w.log.FactsOn(ctx, decided, w.Head.Sequence, events.FactSubject(events.Coverage{})) {
-		if err != nil {
-			return err
-		}
-		complete = false
-	}
-	if complete {
-		return nil
+	coverage, err := w.log.LastFact(ctx, events.FactSubject(events.Coverage{}))
+	if err != nil || decided >= w.through && (coverage == nil || coverage.Sequence <= decided) {
+		return err
 	}
 	return fmt.Errorf(`%w: they reach fact %d of %d. Let the worker catch up, or run "fleetfold worker --once"`, ErrBehind, decided, w.Head.Sequence)
 }

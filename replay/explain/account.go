@@ -39,7 +39,7 @@ func (s *source) explain(key events.Key) (Explanation, error) {
 		a.rewind(fact)
 		a.reason()
 	} else {
-		a.say("The rule read its inputs at fact %d, which is pruned.", fact)
+		a.reasonWithoutInputs(fact)
 	}
 	if s.pruning.Fact > 0 {
 		a.note("Of the facts up to %d the store keeps only those that still held then. The archive %s has the others.",
@@ -102,8 +102,8 @@ func (a *account) summarise() {
 		a.Summary = fmt.Sprintf("%s has been %s since %s.", subject, a.State, since)
 	case a.value != nil:
 		a.Summary = fmt.Sprintf("%s is %s.", subject, a.State)
-	case a.last != nil && since != "":
-		a.Summary = fmt.Sprintf("%s was removed at %s. Until then it was %s.", subject, since, a.last.State())
+	case since != "":
+		a.Summary = fmt.Sprintf("%s was removed at %s. Until then it was %s.", subject, since, a.Decision.PreviousState)
 	default:
 		a.Summary = subject + " has no state."
 	}
@@ -162,6 +162,18 @@ func (a *account) rewind(fact uint64) {
 		a.fold = a.foldAt(fact)
 		a.state = a.fold.State()
 	}
+}
+
+// reasonWithoutInputs keeps only what the key's own value shows, since later objects prove nothing about a pruned moment.
+func (a *account) reasonWithoutInputs(fact uint64) {
+	a.reason()
+	a.Inputs, a.Removals = nil, nil
+	if _, verdict := a.last.(*events.Eviction); !verdict {
+		if a.Reasoning = nil; a.last != nil {
+			a.say("%s", a.last.Detail())
+		}
+	}
+	a.say("The rule read its inputs at fact %d, which is pruned.", fact)
 }
 
 func (a *account) reason() {

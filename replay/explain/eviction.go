@@ -37,7 +37,7 @@ func (a *account) eviction() {
 	a.Summary = fmt.Sprintf("Eviction %s, of placement %s from %s, was %s (%s) at %s (fact %d).",
 		a.Name, v.Placement, v.Cluster, v.Verdict, v.Reason, stamp(v.DecidedAt), v.DecidedFact)
 	a.Rule = evictionRules[v.Reason]
-	a.ownerExists(request)
+	a.noteReuse(request)
 	a.say("%s", v.Message)
 	cite(a, request, func(view *kube.Eviction, _ events.Heartbeat) string {
 		return fmt.Sprintf("asks to take %s off %s", view.Spec.PlacementName, view.Spec.ClusterName)

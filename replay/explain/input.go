@@ -65,25 +65,33 @@ func viewOf[T any, P interface {
 	return nil
 }
 
-// ownerExists reports whether the object that the key is about can be read, and says so if not.
-// It also points to an earlier object of the same name.
-func (a *account) ownerExists(ref events.Ref) bool {
-	object := a.fold.Object(ref)
-	var ended *version
-	for _, v := range a.versions(ref) {
+func (a *account) lastDeletion(ref events.Ref) *version {
+	for _, v := range slices.Backward(a.versions(ref)) {
 		if v.deleted() && v.Fact <= a.fold.Position().Sequence {
-			ended = &v
+			return &v
 		}
 	}
+	return nil
+}
+
+func (a *account) noteReuse(ref events.Ref) {
+	if ended := a.lastDeletion(ref); ended != nil && a.fold.Object(ref) != nil {
+		a.note("The name was used before, by an object that was deleted (%s). To explain that one, ask at fact %d.", ended.Citation, ended.Fact-1)
+	}
+}
+
+// ownerExists reports whether the object that the key is about can be read, and says so if not.
+func (a *account) ownerExists(ref events.Ref) bool {
+	object, ended := a.fold.Object(ref), a.lastDeletion(ref)
 	switch {
 	case object != nil && object.View == nil:
 		a.say("%s is malformed, so the rules go on without it: %s.", ref, object.Error)
-	case object != nil && ended != nil:
-		a.note("The name was used before, by an object that was deleted (%s). To explain that one, ask at fact %d.", ended.Citation, ended.Fact-1)
+	case object != nil:
+		a.noteReuse(ref)
 	case ended != nil:
 		a.say("%s was deleted (%s), and its state went with it.", ref, ended.Citation)
 		a.note("To explain its last state, ask at fact %d.", ended.Fact-1)
-	case object == nil:
+	default:
 		a.say("%s does not exist.", ref)
 	}
 	return object != nil && object.View != nil

@@ -130,6 +130,9 @@ func departuresIn(versions []version) []departure {
 
 func (a *account) causeOf(d departure) (Cause, uint64, string) {
 	cluster := d.binding.Spec.TargetCluster
+	if d.began.Fact <= a.pruning.Through.Sequence {
+		return CauseUnknown, 0, fmt.Sprintf("The cause is unknown here, since the evidence was pruned. The archive %s holds it.", a.pruning.Archive)
+	}
 	if fact, because := a.evictionOf(d); because != "" {
 		return CauseEviction, fact, because
 	}

@@ -167,6 +167,10 @@ func (s *source) seen(change events.ObjectChange, fact uint64) Seen {
 		return Inferred
 	}
 	seen := Watched
+	if fact <= s.pruning.Through.Sequence {
+		// Only the last change of coverage outlives a prune.
+		seen = ""
+	}
 	for _, c := range s.coverage[change.Kind] {
 		if c.fact > fact {
 			break
@@ -178,7 +182,8 @@ func (s *source) seen(change events.ObjectChange, fact uint64) Seen {
 	return seen
 }
 
-// Seen says how the bridge learned of a change, and so what its fact's time means.
+// Seen says how the bridge learned of a change, and so what its fact's time means. It is empty
+// where a prune has left that unknown.
 type Seen string
 
 // The ways to learn of a change.
@@ -193,7 +198,7 @@ const (
 
 // A Citation names the fact that shows something.
 type Citation struct {
-	// Fact is 0 if the log holds none: the object never existed, or has not changed since a prune.
+	// Fact is 0 if the log holds none: the object never existed, or its deletion was pruned.
 	Fact uint64    `json:"fact,omitzero"`
 	Time time.Time `json:"time,omitzero"`
 	Seen Seen      `json:"seen,omitempty"`

@@ -74,8 +74,8 @@ func Apply(ctx context.Context, log *eventlog.Log, manifests Manifests, options 
 	return preview, err
 }
 
-// stored returns the whole recorded object, or only its view if its facts were pruned. It returns
-// nil if there is no such object that can be read.
+// stored returns the whole recorded object, of which the fold has only a view. It returns nil if
+// there is no such object that can be read.
 func (s *sandbox) stored(ctx context.Context, log *eventlog.Log, ref events.Ref, through uint64) ([]byte, error) {
 	existing := s.Object(ref)
 	if existing == nil || existing.View == nil {
@@ -92,7 +92,7 @@ func (s *sandbox) stored(ctx context.Context, log *eventlog.Log, ref events.Ref,
 	if change, ok := body.(events.ObjectChange); ok || err != nil {
 		return change.Object, err
 	}
-	return events.Marshal(existing.View)
+	return nil, fmt.Errorf("the facts about %s are missing from the store", ref)
 }
 
 func (s *sandbox) apply(manifest events.ObjectChange, stored []byte) (Action, error) {
