@@ -35,10 +35,19 @@ func ComplianceSheet(r report.ComplianceReport) Sheet {
 		title: "Compliance", header: r.Header,
 		legend: []look{lookCompliant, lookNonCompliant, lookPending, lookUnknown, lookUnobserved},
 		columns: []column{
-			{"namespace", "Namespace"}, {"policy", "Policy"}, {"cluster", "Cluster"},
-			{"compliantSeconds", "Compliant"}, {"nonCompliantSeconds", "NonCompliant"}, {"pendingSeconds", "Pending"},
-			{"unknownSeconds", "Unknown"}, {"unobservedSeconds", "Unobserved"}, {"transitions", "Transitions"},
-			{"lastViolation", "Last violation"}, {"standards", ""}, {"categories", ""}, {"controls", ""},
+			{"namespace", "Namespace"},
+			{"policy", "Policy"},
+			{"cluster", "Cluster"},
+			{"compliantSeconds", "Compliant"},
+			{"nonCompliantSeconds", "NonCompliant"},
+			{"pendingSeconds", "Pending"},
+			{"unknownSeconds", "Unknown"},
+			{"unobservedSeconds", "Unobserved"},
+			{"transitions", "Transitions"},
+			{"lastViolation", "Last violation"},
+			{"standards", ""},
+			{"categories", ""},
+			{"controls", ""},
 		},
 	}
 	violated := 0
@@ -73,8 +82,16 @@ func EvictionSheet(r report.EvictionReport) Sheet {
 	s := Sheet{
 		title: "Evictions", header: r.Header, legend: []look{lookAllowed, lookBlocked, lookInvalid, lookUnobserved},
 		columns: []column{
-			{"name", "Eviction"}, {"placement", "Placement"}, {"cluster", "Cluster"}, {"decidedAt", "Decided"}, {"decidedFact", ""},
-			{"verdict", "Verdict"}, {"reason", "Reason"}, {"hubVerdict", "Hub"}, {"executed", "Executed"}, {"message", "Detail"},
+			{"name", "Eviction"},
+			{"placement", "Placement"},
+			{"cluster", "Cluster"},
+			{"decidedAt", "Decided"},
+			{"decidedFact", ""},
+			{"verdict", "Verdict"},
+			{"reason", "Reason"},
+			{"hubVerdict", "Hub"},
+			{"executed", "Executed"},
+			{"message", "Detail"},
 		},
 	}
 	verdicts, executed, disputed := map[events.Verdict]int{}, 0, 0
@@ -108,9 +125,19 @@ func RolloutSheet(r report.RolloutReport) Sheet {
 	s := Sheet{
 		title: "Rollouts", header: r.Header, legend: []look{lookRollingOut, lookStalled, lookUnobserved},
 		columns: []column{
-			{"namespace", "Namespace"}, {"placement", "Placement"}, {"resourceIndex", "Index"}, {"trigger", "Trigger"},
-			{"from", "Began"}, {"to", ""}, {"outcome", "Outcome"}, {"durationSeconds", "Took"}, {"unobservedSeconds", "Unobserved"},
-			{"stalls", ""}, {"stalledSeconds", ""}, {"stalledAt", "Stalls"}, {"slowestClusters", "Slowest clusters"},
+			{"namespace", "Namespace"},
+			{"placement", "Placement"},
+			{"resourceIndex", "Index"},
+			{"trigger", "Trigger"},
+			{"from", "Began"},
+			{"to", ""},
+			{"outcome", "Outcome"},
+			{"durationSeconds", "Took"},
+			{"unobservedSeconds", "Unobserved"},
+			{"stalls", ""},
+			{"stalledSeconds", ""},
+			{"stalledAt", "Stalls"},
+			{"slowestClusters", "Slowest clusters"},
 		},
 	}
 	outcomes, withStalls := map[report.Outcome]int{}, 0

@@ -89,7 +89,9 @@ func (s Sheet) axis() []string {
 }
 
 func (s Sheet) place(bars []bar) (placed []htmlBar) {
-	percent := func(d time.Duration) float64 { return math.Round(1e5*float64(d)/float64(max(s.header.Duration(), 1))) / 1e3 }
+	percent := func(d time.Duration) float64 {
+		return math.Round(1e5*float64(d)/float64(max(s.header.Duration(), 1))) / 1e3
+	}
 	for _, b := range bars {
 		if b.To.Before(s.header.From) {
 			continue
