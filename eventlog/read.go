@@ -20,6 +20,9 @@ const (
 	idleCheck = 2 * time.Second
 	// readBuffer bounds what the server sends ahead, well below its limit for a slow client.
 	readBuffer = 8 << 20
+	// shortRead is how many messages are read without the client's queue of a million, whose
+	// allocation would cost more than the read.
+	shortRead = 1024
 )
 
 // A query selects a stream's messages.
@@ -94,7 +97,11 @@ func (r *reader) consume(ctx context.Context) error {
 		}
 	}
 	buffer := max(readBuffer, 2*int(r.stream.js.Conn().MaxPayload()))
-	messages, err := consumer.Messages(jetstream.PullMaxBytes(buffer))
+	var limit jetstream.PullMessagesOpt = jetstream.PullMaxBytes(buffer)
+	if r.through != Follow && consumer.CachedInfo().NumPending <= shortRead {
+		limit = jetstream.PullMaxMessagesWithBytesLimit(2*shortRead, buffer)
+	}
+	messages, err := consumer.Messages(limit)
 	if err != nil {
 		return fmt.Errorf("%w: %w", errBrokenRun, err)
 	}

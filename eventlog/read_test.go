@@ -177,3 +177,12 @@ func TestAFollowerEndsWithItsContext(t *testing.T) {
 	}
 	expectError(t, last, context.Canceled)
 }
+
+func TestAShortReadMayHoldMoreBytesThanItsBuffer(t *testing.T) {
+	s := Start(t)
+	large := events.ObjectChange{Change: events.ObjectChanged, Error: strings.Repeat("x", 800<<10)}
+	head := s.Append(t, time.Unix(0, 0), slices.Repeat([]events.Body{large}, 24)...)
+	if facts := s.Facts(t); uint64(len(facts)) != head.Sequence {
+		t.Errorf("read %d of %d facts", len(facts), head.Sequence)
+	}
+}
