@@ -232,7 +232,9 @@ func (n naive) rollUp(result *events.PlacementResult) {
 		result.Conditions = append(result.Conditions, n.condition(n.ref.Kind.Name()+stage, status, reason))
 	}
 	if n.external() {
-		if !slices.ContainsFunc(entries, func(e events.PlacementClusterResult) bool { return e.ObservedResourceIndex != entries[0].ObservedResourceIndex }) {
+		if !slices.ContainsFunc(entries, func(e events.PlacementClusterResult) bool {
+			return e.ObservedResourceIndex != entries[0].ObservedResourceIndex
+		}) {
 			result.ObservedResourceIndex = entries[0].ObservedResourceIndex
 		}
 		if result.ObservedResourceIndex == "" || anyAt("RolloutStarted", events.Unknown) {
