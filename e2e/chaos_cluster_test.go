@@ -78,7 +78,7 @@ type relay struct {
 func startRelay(t *testing.T, target string) *relay {
 	r := &relay{listener: logtest.Must(new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0"))(t)}
 	t.Cleanup(func() {
-		r.listener.Close()
+		_ = r.listener.Close()
 		r.cut()
 	})
 	go func() {
@@ -89,7 +89,7 @@ func startRelay(t *testing.T, target string) *relay {
 			}
 			upstream, err := new(net.Dialer).DialContext(t.Context(), "tcp", target)
 			if err != nil {
-				client.Close()
+				_ = client.Close()
 				continue
 			}
 			r.mu.Lock()
@@ -111,7 +111,7 @@ func (r *relay) cut() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, conn := range r.open {
-		conn.Close()
+		_ = conn.Close()
 	}
 	r.open = nil
 }

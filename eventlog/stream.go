@@ -60,8 +60,7 @@ func (s *Store) ensureStream(ctx context.Context, config jetstream.StreamConfig)
 	}
 	if existing == nil {
 		_, err = retry(ctx, s.js, func(ctx context.Context) (jetstream.Stream, error) { return s.js.CreateStream(ctx, config) })
-	} else if current := existing.info.Config; 0 < current.MaxBytes && current.MaxBytes < config.MaxBytes {
-		current.MaxBytes = config.MaxBytes
+	} else if current, changed := amended(existing.info.Config, config); changed {
 		_, err = retry(ctx, s.js, func(ctx context.Context) (jetstream.Stream, error) { return s.js.UpdateStream(ctx, current) })
 	} else {
 		return existing, nil
@@ -76,12 +75,33 @@ func (s *Store) ensureStream(ctx context.Context, config jetstream.StreamConfig)
 	return created, err
 }
 
+// amended raises an existing stream's cap, and stops compressing one that has been given replicas.
+func amended(current, wanted jetstream.StreamConfig) (_ jetstream.StreamConfig, changed bool) {
+	if 0 < current.MaxBytes && current.MaxBytes < wanted.MaxBytes {
+		current.MaxBytes, changed = wanted.MaxBytes, true
+	}
+	if current.Replicas > 1 && current.Compression != jetstream.NoCompression {
+		current.Compression, changed = jetstream.NoCompression, true
+	}
+	return current, changed
+}
+
+// compression is off for a replicated stream. When a server (2.15.3) restarts, it cuts such a stream
+// back to replay its Raft log. That sets off compressing the last block, to which it then appends
+// plain messages, and the block is corrupt. A few restarts do that to a majority.
+func compression(replicas int) jetstream.StoreCompression {
+	if replicas > 1 {
+		return jetstream.NoCompression
+	}
+	return jetstream.S2Compression
+}
+
 func (s *Store) streamConfig(name, subjects string) jetstream.StreamConfig {
 	return jetstream.StreamConfig{
 		Name:        name,
 		Subjects:    []string{subjects},
 		Storage:     jetstream.FileStorage,
-		Compression: jetstream.S2Compression,
+		Compression: compression(s.options.Replicas),
 		Replicas:    s.options.Replicas,
 		MaxBytes:    s.options.MaxStreamBytes,
 		// A full stream must refuse new messages, not drop old ones.

@@ -72,7 +72,7 @@ func Run(ctx context.Context, hub *eventlog.Hub, options Options) error {
 		}
 		switch {
 		case ctx.Err() != nil:
-			return nil
+			return nil //nolint:nilerr // Being asked to stop is no failure.
 		case permanent(err):
 			return err
 		case time.Since(began) > maxBackoff:

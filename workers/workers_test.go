@@ -56,10 +56,10 @@ func TestRivalsStoreEachDecisionOnce(t *testing.T) {
 	s, facts := recorded(t)
 	log := logtest.Must(s.Hub.Log(t.Context()))(t)
 	var rivals errgroup.Group
-	for i := range 3 {
+	for i := range uint64(3) {
 		rivals.Go(func() error {
 			for {
-				session, err := openSession(t.Context(), log, Options{SnapshotEvery: uint64(70 + i)}.withDefaults())
+				session, err := openSession(t.Context(), log, Options{SnapshotEvery: 70 + i}.withDefaults())
 				if err == nil {
 					err = session.run(t.Context(), last(facts))
 				}

@@ -46,7 +46,7 @@ func Start(w io.Writer, label string) *Meter {
 // IsTerminal reports whether a person is likely to be watching w.
 func IsTerminal(w io.Writer) bool {
 	file, ok := w.(*os.File)
-	return ok && term.IsTerminal(int(file.Fd())) //nolint:gosec // A descriptor is a small number.
+	return ok && term.IsTerminal(int(file.Fd()))
 }
 
 // Set is cheap enough to call for every item. A total of 0 is one that is not known.

@@ -11,7 +11,7 @@ import (
 )
 
 // SecretValue is the payload of the Secrets in simulated snapshots and policies. No log may hold it.
-const SecretValue = "simulated-password-5c1e" //nolint:gosec // It guards nothing.
+const SecretValue = "simulated-password-5c1e"
 
 func memberRef(cluster string) events.Ref {
 	return events.Ref{Kind: events.KindMemberCluster, Name: cluster}

@@ -25,3 +25,15 @@ func TestOnlyTheLeadersWordOnAStreamCounts(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyAStreamWithoutReplicasIsCompressed(t *testing.T) {
+	single := new(Store).streamConfig("s", "s")
+	replicated := (&Store{options: Options{Replicas: 3}}).streamConfig("s", "s")
+	scaledUp := single
+	scaledUp.Replicas = 3
+	scaledUp, changed := amended(scaledUp, single)
+	if single.Compression != jetstream.S2Compression || replicated.Compression != jetstream.NoCompression ||
+		!changed || scaledUp.Compression != jetstream.NoCompression {
+		t.Errorf("got %s alone, %s replicated and %s once scaled up", single.Compression, replicated.Compression, scaledUp.Compression)
+	}
+}
