@@ -113,7 +113,9 @@ func (e *endpoint) serveDuring(ctx context.Context, s *store, work func(context.
 	exporter := metrics.New(s.conn, s.Store, e.onlyHub, e.logger)
 	mux := web.Health(s.Store, e.bridgeReady, exporter.Handler())
 	if e.page {
-		mux.Handle("/", web.Site(web.Options{Conn: s.conn, Store: s.Store, Hub: s.hub.Name(), Access: e.access, Logger: e.logger}))
+		site := web.New(web.Options{Conn: s.conn, Store: s.Store, Hub: s.hub.Name(), Access: e.access, Logger: e.logger})
+		mux.Handle("/", site.Handler())
+		group.Go(func() error { site.Run(ctx); return nil })
 	}
 	e.logger.Info("listening", "url", e.url())
 	group.Go(func() error { exporter.Run(ctx); return nil })

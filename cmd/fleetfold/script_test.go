@@ -30,6 +30,8 @@ func TestScripts(t *testing.T) {
 			return os.WriteFile(env.WorkDir+"/story.jsonl", story, 0o600)
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
+			"address": scriptAddress,
+			"fetch":   scriptFetch,
 			// exits STATUS COMMAND... runs a command that must end with that status.
 			"exits": func(ts *testscript.TestScript, _ bool, args []string) {
 				status := 0

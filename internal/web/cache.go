@@ -1,6 +1,7 @@
 package web
 
 import (
+	"sync"
 	"time"
 
 	lru "k8s.io/apimachinery/pkg/util/cache"
@@ -10,10 +11,23 @@ import (
 type cache[K comparable, V any] struct {
 	entries *lru.LRUExpireCache
 	life    time.Duration
+	keeping sync.Mutex
 }
 
 func newCache[K comparable, V any](size int, life time.Duration) *cache[K, V] {
-	return &cache[K, V]{lru.NewLRUExpireCache(size), life}
+	return &cache[K, V]{entries: lru.NewLRUExpireCache(size), life: life}
+}
+
+// keep gives all callers the same value, whose life starts again with each.
+func (c *cache[K, V]) keep(key K, create func() V) V {
+	c.keeping.Lock()
+	defer c.keeping.Unlock()
+	value, found := c.entries.Get(key)
+	if !found {
+		value = create()
+	}
+	c.entries.Add(key, value, c.life)
+	return value.(V)
 }
 
 // get makes a value that is missing. Callers that miss at the same time each make their own.

@@ -47,7 +47,7 @@ func (p decisionPlace) compare(other decisionPlace) int {
 	return cmp.Or(cmp.Compare(p.Fact, other.Fact), cmp.Compare(p.Projection, other.Projection), cmp.Compare(p.Sequence, other.Sequence))
 }
 
-func (*site) decisions(ctx context.Context, r *request) (page decisionPage, err error) {
+func (*Site) decisions(ctx context.Context, r *request) (page decisionPage, err error) {
 	var after decisionPlace
 	if err := readOpaque("after", r.after, &after); err != nil {
 		return page, err
@@ -119,11 +119,14 @@ func newestFirst(ctx context.Context, r *request, before decisionPlace, count in
 	return entries, err
 }
 
-// factBefore returns the last fact before the request's from.
+// factBefore returns the last fact before the request's from, or before the oldest that is stored.
 func factBefore(ctx context.Context, r *request) (uint64, error) {
 	if from, isTime := r.from.Time(); isTime {
 		return r.log.SequenceAt(ctx, from.Add(-1))
 	}
-	from, _ := r.from.Fact()
-	return max(from, 1) - 1, nil
+	if from, isFact := r.from.Fact(); isFact {
+		return max(from, 1) - 1, nil
+	}
+	pruning, err := r.log.Pruning(ctx)
+	return pruning.Through.Sequence, err
 }

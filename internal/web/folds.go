@@ -16,8 +16,6 @@ import (
 )
 
 const (
-	// maxFolds is a live and a past fold for each of eight hubs.
-	maxFolds   = 16
 	maxMoments = 8
 	// maxAdvance is how many facts a kept fold takes in before a snapshot is likely to be nearer.
 	maxAdvance = 20_000
@@ -34,9 +32,7 @@ type moment struct {
 
 // folds spares requests from folding what an earlier one has.
 type folds struct {
-	logger *slog.Logger
-	// mu makes sure that a key gets one slot.
-	mu      sync.Mutex
+	logger  *slog.Logger
 	slots   *cache[slotKey, *slot]
 	moments *cache[events.Hash, *moment]
 }
@@ -52,8 +48,10 @@ type slot struct {
 	fold *projector.Fold
 }
 
+func newSlot() *slot { return &slot{turn: semaphore.NewWeighted(1)} }
+
 func newFolds(logger *slog.Logger) *folds {
-	return &folds{logger: logger, slots: newCache[slotKey, *slot](maxFolds, time.Hour), moments: newCache[events.Hash, *moment](maxMoments, time.Hour)}
+	return &folds{logger: logger, slots: newCache[slotKey, *slot](2*keptHubs, keptFor), moments: newCache[events.Hash, *moment](maxMoments, keptFor)}
 }
 
 // locate returns the position of the last fact at a point, which is zero before the first.
@@ -64,6 +62,10 @@ func locate(ctx context.Context, log *eventlog.Log, at replay.Point) (events.Pos
 	sequence, err := at.Resolve(ctx, log)
 	if sequence == 0 || err != nil {
 		return events.Position{}, err
+	}
+	// The last pruned fact is gone, but its position is known.
+	if pruning, err := log.Pruning(ctx); err != nil || pruning.Through.Sequence == sequence {
+		return pruning.Through, err
 	}
 	fact, err := log.Fact(ctx, sequence)
 	return fact.Position, err
@@ -76,7 +78,7 @@ func (f *folds) at(ctx context.Context, log *eventlog.Log, at replay.Point) (*mo
 	}
 	// A hash stands for the whole log up to its fact, so a log that was replaced finds nothing of the old one's.
 	return f.moments.get(position.Hash, func() (*moment, error) {
-		s := f.slot(slotKey{log.Hub().Name(), at.IsHead()})
+		s := f.slots.keep(slotKey{log.Hub().Name(), at.IsHead()}, newSlot)
 		if err := s.turn.Acquire(ctx, 1); err != nil {
 			return nil, err
 		}
@@ -96,13 +98,6 @@ func (f *folds) at(ctx context.Context, log *eventlog.Log, at replay.Point) (*mo
 		state := s.fold.State()
 		return &moment{position, state, sync.OnceValue(state.Keys)}, nil
 	})
-}
-
-func (f *folds) slot(key slotKey) *slot {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	s, _ := f.slots.get(key, func() (*slot, error) { return &slot{turn: semaphore.NewWeighted(1)}, nil })
-	return s
 }
 
 func (s *slot) reach(ctx context.Context, log *eventlog.Log, target events.Position, logger *slog.Logger) error {

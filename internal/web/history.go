@@ -24,68 +24,59 @@ type historyKey struct {
 	of, namespace, name string
 }
 
-func (s *site) history(ctx context.Context, r *request) (history, error) {
+func (s *Site) history(ctx context.Context, r *request) (history, error) {
 	end, err := locate(ctx, r.log, r.to)
 	if err != nil {
 		return history{}, err
 	}
+	if r.to.IsHead() {
+		r.to = replay.AtFact(end.Sequence)
+	}
 	key := historyKey{end.Hash, r.log.Hub().Name(), r.from.String(), r.to.String(), r.of, r.query.Namespace, r.query.Name}
-	return s.histories.get(key, func() (h history, err error) {
-		if r.of == ofCluster {
-			err = h.readCluster(ctx, r)
-		} else {
-			err = h.readRollUp(ctx, r)
+	return s.histories.get(key, func() (h history, _ error) {
+		for _, part := range []events.Entity{events.EntityPlacementCluster, events.EntityPolicyCluster} {
+			if r.of != ofCluster && r.of != string(rollUpOf(part)) {
+				continue
+			}
+			if err := s.extend(ctx, &h, r, part, end.Sequence); err != nil {
+				return h, err
+			}
 		}
 		slices.SortStableFunc(h.gaps, func(a, b gap) int { return cmp.Compare(b.Duration(), a.Duration()) })
 		h.gaps, h.marks = h.gaps[:min(len(h.gaps), maxLimit)], h.marks[max(0, len(h.marks)-maxLimit):]
 		slices.SortStableFunc(h.gaps, func(a, b gap) int { return a.From.Compare(b.From) })
-		return h, err
+		return h, nil
 	})
 }
 
-func (h *history) readRollUp(ctx context.Context, r *request) error {
-	of := events.Entity(r.of)
-	t, err := replay.TimelineOf(ctx, r.log, replay.TimelineOptions{Of: of, Namespace: r.query.Namespace, Name: r.query.Name, From: r.from, To: r.to})
-	if h.Span, h.tracks = t.Span, t.Clusters; len(t.Overall) > 0 {
-		h.tracks = append(h.tracks, replay.Track{Key: events.Key{Entity: of, Namespace: r.query.Namespace, Name: r.query.Name}, Segments: t.Overall})
+// extend adds what the projection of one per-cluster entity has on the request's subject.
+func (s *Site) extend(ctx context.Context, h *history, r *request, part events.Entity, through uint64) error {
+	filter := events.Filter{Entities: []events.Entity{part, rollUpOf(part)}, Namespace: r.query.Namespace, Name: r.query.Name}
+	if r.of == ofCluster {
+		filter = events.Filter{Entities: []events.Entity{part}, Cluster: r.query.Name}
 	}
-	h.addGaps(of, t.Unobserved)
-	h.addMarks(t.Evictions)
-	return err
-}
-
-func (h *history) readCluster(ctx context.Context, r *request) error {
-	cluster := r.query.Name
-	for _, part := range []events.Entity{events.EntityPolicyCluster, events.EntityPlacementCluster} {
-		w, err := replay.OpenWindow(ctx, r.log, part.Projections()[0], r.from, r.to)
-		if err != nil {
-			return err
-		}
-		tracks, err := w.Tracks(ctx, events.Filter{Entities: []events.Entity{part}, Cluster: cluster})
-		if err != nil {
-			return err
-		}
-		h.Span, h.tracks = w.Span, append(tracks, h.tracks...)
-		h.addGaps(rollUpOf(part), w.Unobserved())
-		if part == events.EntityPlacementCluster {
-			verdicts, err := w.Verdicts(ctx)
-			if err != nil {
-				return err
-			}
-			h.addMarks(slices.DeleteFunc(verdicts, func(v replay.Verdict) bool { return v.Cluster != cluster }))
-		}
+	w, err := replay.OpenWindow(ctx, r.log, part.Projections()[0], r.from, r.to)
+	if err != nil {
+		return err
 	}
-	return nil
-}
-
-func (h *history) addGaps(of events.Entity, spans replay.Gaps) {
-	for _, span := range spans {
-		h.gaps = append(h.gaps, gap{span, of})
+	tracks, err := s.tracks(ctx, r.log.Hub(), w, through, filter)
+	if err != nil {
+		return err
 	}
-}
-
-func (h *history) addMarks(verdicts []replay.Verdict) {
+	// A filter's empty namespace matches any, but the request's means none.
+	tracks = slices.DeleteFunc(tracks, func(t replay.Track) bool { return r.of != ofCluster && t.Namespace != r.query.Namespace })
+	h.Span, h.tracks = w.Span, append(h.tracks, tracks...)
+	for _, span := range w.Unobserved() {
+		h.gaps = append(h.gaps, gap{span, rollUpOf(part)})
+	}
+	if part != events.EntityPlacementCluster || r.query.Namespace != "" {
+		return nil
+	}
+	verdicts, err := w.Verdicts(ctx)
 	for _, v := range verdicts {
-		h.marks = append(h.marks, mark{v.Name, v.Placement, v.Cluster, v.Verdict, v.CarriedOut(), v.Detail(), v.DecidedAt, v.DecidedFact})
+		if r.of == ofCluster && v.Cluster == r.query.Name || r.of == ofPlacement && v.Placement == r.query.Name {
+			h.marks = append(h.marks, mark{v.Name, v.Placement, v.Cluster, v.Verdict, v.CarriedOut(), v.Detail(), v.DecidedAt, v.DecidedFact})
+		}
 	}
+	return err
 }

@@ -14,7 +14,7 @@ type hubList struct {
 	Default string   `json:"default" jsonschema_description:"The hub that the server was started for. It may have no log yet."`
 }
 
-func (s *site) hubs(ctx context.Context, _ *request) (hubList, error) {
+func (s *Site) hubs(ctx context.Context, _ *request) (hubList, error) {
 	hubs, err := s.Store.Hubs(ctx)
 	return hubList{hubs, s.Hub}, err
 }
@@ -24,16 +24,24 @@ type hubStatus struct {
 	Oldest events.Position `json:"oldest" jsonschema_description:"The earliest point that can be shown."`
 }
 
-func (*site) status(ctx context.Context, r *request) (hubStatus, error) {
+func (*Site) status(ctx context.Context, r *request) (hubStatus, error) {
 	status, err := replay.Status(ctx, r.log)
 	if err != nil {
 		return hubStatus{}, err
 	}
-	oldest, err := locate(ctx, r.log, replay.AtFact(1))
+	pruning, err := r.log.Pruning(ctx)
+	if err != nil {
+		return hubStatus{}, err
+	}
+	oldest, err := locate(ctx, r.log, replay.AtFact(max(pruning.Through.Sequence, 1)))
 	return hubStatus{status, oldest}, err
 }
 
-func (*site) fact(ctx context.Context, r *request) (jsontext.Value, error) {
+func (*Site) position(ctx context.Context, r *request) (events.Position, error) {
+	return locate(ctx, r.log, r.at)
+}
+
+func (*Site) fact(ctx context.Context, r *request) (jsontext.Value, error) {
 	fact, err := r.log.Fact(ctx, r.sequence)
 	if err != nil {
 		return nil, err

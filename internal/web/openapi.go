@@ -51,7 +51,7 @@ type (
 	}
 )
 
-func (s *site) openAPI(context.Context, *request) (jsontext.Value, error) { return s.document() }
+func (s *Site) openAPI(context.Context, *request) (jsontext.Value, error) { return s.document() }
 
 func describe(routes []route) (jsontext.Value, error) {
 	d := apiDocument{

@@ -145,7 +145,8 @@ func (all summaries) list(entity events.Entity, r *request) ([]summary, int) {
 	return found[:min(len(found), r.limit)], len(found)
 }
 
-func (s *site) overview(ctx context.Context, r *request) (overview, error) {
+func (s *Site) overview(ctx context.Context, r *request) (overview, error) {
+	s.prepare(r.log.Hub())
 	m, err := s.folds.at(ctx, r.log, r.at)
 	if err != nil {
 		return overview{}, err

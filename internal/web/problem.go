@@ -46,6 +46,9 @@ func problemOf(err error) *problem {
 	if p, ok := errors.AsType[*problem](err); ok {
 		return p
 	}
+	if _, pruned := errors.AsType[*eventlog.PrunedError](err); pruned {
+		return refuse(http.StatusGone, "%v", err)
+	}
 	for _, known := range statuses {
 		if errors.Is(err, known.cause) {
 			return refuse(known.status, "%v", err)

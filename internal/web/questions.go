@@ -17,7 +17,7 @@ type answerKey struct {
 	key events.Key
 }
 
-func remembered[T any](ctx context.Context, s *site, r *request, key events.Key, ask func(replay.Point) (T, error)) (T, error) {
+func remembered[T any](ctx context.Context, s *Site, r *request, key events.Key, ask func(replay.Point) (T, error)) (T, error) {
 	var answer any
 	at, err := locate(ctx, r.log, r.at)
 	if err == nil {
@@ -27,13 +27,13 @@ func remembered[T any](ctx context.Context, s *site, r *request, key events.Key,
 	return typed, err
 }
 
-func (s *site) drain(ctx context.Context, r *request) (whatif.DrainPreview, error) {
+func (s *Site) drain(ctx context.Context, r *request) (whatif.DrainPreview, error) {
 	return remembered(ctx, s, r, events.Key{Cluster: r.query.Cluster}, func(at replay.Point) (whatif.DrainPreview, error) {
 		return whatif.Drain(ctx, r.log, []string{r.query.Cluster}, whatif.Options{At: at})
 	})
 }
 
-func (s *site) explanation(ctx context.Context, r *request) (explain.Explanation, error) {
+func (s *Site) explanation(ctx context.Context, r *request) (explain.Explanation, error) {
 	key := events.Key{Entity: r.query.Entities[0], Namespace: r.query.Namespace, Name: r.query.Name, Cluster: r.query.Cluster, Item: r.item}
 	return remembered(ctx, s, r, key, func(at replay.Point) (explain.Explanation, error) {
 		return explain.Key(ctx, r.log, key, explain.Options{At: at})

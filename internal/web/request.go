@@ -175,7 +175,7 @@ func (rt route) parse(r *http.Request) (*request, error) {
 }
 
 // read parses a request, opens its hub's log, and checks the facts that it names against that.
-func (s *site) read(ctx context.Context, rt route, r *http.Request) (*request, error) {
+func (s *Site) read(ctx context.Context, rt route, r *http.Request) (*request, error) {
 	parsed, err := rt.parse(r)
 	if err != nil || !rt.inPath("hub") {
 		return parsed, err
@@ -196,14 +196,18 @@ func (s *site) read(ctx context.Context, rt route, r *http.Request) (*request, e
 		// A list may start after the last fact, but a timeline needs the time of its start.
 		named = max(named, sequence)
 	}
-	if named == 0 {
-		return parsed, nil
+	return parsed, parsed.checkExists(ctx, named)
+}
+
+func (r *request) checkExists(ctx context.Context, fact uint64) error {
+	if fact == 0 {
+		return nil
 	}
-	head, err := parsed.log.Head(ctx)
-	if err == nil && named > head.Sequence {
-		err = refuse(http.StatusNotFound, "there is no fact %d: the log ends at %d", named, head.Sequence)
+	head, err := r.log.Head(ctx)
+	if err == nil && fact > head.Sequence {
+		return refuse(http.StatusNotFound, "there is no fact %d: the log ends at %d", fact, head.Sequence)
 	}
-	return parsed, err
+	return err
 }
 
 func (r *request) finds(name string) bool {

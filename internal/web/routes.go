@@ -17,14 +17,14 @@ type route struct {
 	path, id, summary string
 	parameters        []parameter
 	// answer is nil for the stream, each of whose events is a result.
-	answer func(context.Context, *site, *request) (any, error)
+	answer func(context.Context, *Site, *request) (any, error)
 	result reflect.Type
 }
 
-func get[T any](path, id, summary string, answer func(*site, context.Context, *request) (T, error), parameters ...parameter) route {
+func get[T any](path, id, summary string, answer func(*Site, context.Context, *request) (T, error), parameters ...parameter) route {
 	return route{
 		path: path, id: id, summary: summary, parameters: parameters, result: reflect.TypeFor[T](),
-		answer: func(ctx context.Context, s *site, r *request) (any, error) { return answer(s, ctx, r) },
+		answer: func(ctx context.Context, s *Site, r *request) (any, error) { return answer(s, ctx, r) },
 	}
 }
 
@@ -32,16 +32,17 @@ func (rt route) inPath(name string) bool { return strings.Contains(rt.path, "{"+
 
 func routes() []route {
 	return []route{
-		get("/openapi.json", "getDocument", "This document.", (*site).openAPI),
-		get("/hubs", "listHubs", "The hubs that have a log.", (*site).hubs),
-		get("/hubs/{hub}", "getHub", "How far a hub's log reaches, and how well it is being recorded and decided on.", (*site).status),
+		get("/openapi.json", "getDocument", "This document.", (*Site).openAPI),
+		get("/hubs", "listHubs", "The hubs that have a log.", (*Site).hubs),
+		get("/hubs/{hub}", "getHub", "How far a hub's log reaches, and how well it is being recorded and decided on.", (*Site).status),
+		get("/hubs/{hub}/position", "getPosition", "The last fact at a point. Its sequence is 0 before the first.", (*Site).position, atParameter),
 		get("/hubs/{hub}/overview", "getOverview", "What needs attention, and the placements, policies and clusters with the troubled ones first.",
-			(*site).overview, atParameter, searchParameter, limitParameter),
+			(*Site).overview, atParameter, searchParameter, limitParameter),
 		get("/hubs/{hub}/result", "getResult", "The result document. A very large state is refused: page through its keys instead.",
-			(*site).result, atParameter),
-		get("/hubs/{hub}/state", "listState", "The value of each key at a point.", (*site).state,
+			(*Site).result, atParameter),
+		get("/hubs/{hub}/state", "listState", "The value of each key at a point.", (*Site).state,
 			atParameter, entityParameter, namespaceParameter, nameParameter, clusterParameter, stateParameter, limitParameter, afterParameter),
-		get("/hubs/{hub}/decisions", "listDecisions", "Stored decisions, in the order of the facts that caused them.", (*site).decisions,
+		get("/hubs/{hub}/decisions", "listDecisions", "Stored decisions, in the order of the facts that caused them.", (*Site).decisions,
 			fromParameter, toParameter, entityParameter, namespaceParameter, nameParameter, clusterParameter, stateParameter, eventParameter,
 			orderParameter, limitParameter, afterParameter),
 		{
@@ -50,14 +51,14 @@ func routes() []route {
 			parameters: []parameter{fromParameter, entityParameter, namespaceParameter, nameParameter, clusterParameter},
 		},
 		get("/hubs/{hub}/timeline", "getTimeline", "The state over time of each cluster of a placement or policy, or of all that is on a cluster.",
-			(*site).timeline, ofParameter, namespaceParameter, nameParameter.needed(), fromParameter, toParameter, atParameter,
+			(*Site).timeline, ofParameter, namespaceParameter, nameParameter.needed(), fromParameter, toParameter, atParameter,
 			searchParameter, limitParameter, afterParameter),
 		get("/hubs/{hub}/explanation", "explain", "Why a key has or had its state. For a decision, give its key, and its fact as the point.",
-			(*site).explanation, entityParameter.single("The key's entity.").needed(), namespaceParameter, nameParameter.needed(), clusterParameter,
+			(*Site).explanation, entityParameter.single("The key's entity.").needed(), namespaceParameter, nameParameter.needed(), clusterParameter,
 			itemParameter, atParameter),
 		get("/hubs/{hub}/drain", "previewDrain", "The verdicts that draining a cluster would get. Nothing is evicted.",
-			(*site).drain, clusterParameter.needed(), atParameter),
-		get("/hubs/{hub}/facts/{sequence}", "getFact", "One fact, as a structured CloudEvent.", (*site).fact, sequenceParameter),
+			(*Site).drain, clusterParameter.needed(), atParameter),
+		get("/hubs/{hub}/facts/{sequence}", "getFact", "One fact, as a structured CloudEvent.", (*Site).fact, sequenceParameter),
 	}
 }
 

@@ -19,7 +19,12 @@ import (
 	"github.com/fleetfold/fleetfold/events"
 )
 
-const apiPrefix = "/api/v1"
+const (
+	apiPrefix = "/api/v1"
+	// The folds and indexes of keptHubs hubs are kept, each until it has gone unused for keptFor.
+	keptHubs = 8
+	keptFor  = time.Hour
+)
 
 // limits bound what requests can ask for.
 type limits struct {
@@ -29,9 +34,11 @@ type limits struct {
 	time     time.Duration
 	// resultKeys is the size of the largest state that is sent in one piece.
 	resultKeys int
+	// transitions is the capacity of an index.
+	transitions int
 }
 
-var defaultLimits = limits{requests: 8, streams: 64, time: 30 * time.Second, resultKeys: 100_000}
+var defaultLimits = limits{requests: 8, streams: 64, time: 30 * time.Second, resultKeys: 100_000, transitions: 1_000_000}
 
 //go:embed assets
 var assets embed.FS
@@ -46,34 +53,41 @@ type Options struct {
 	Logger *slog.Logger
 }
 
-type site struct {
+// A Site is the page and the API.
+type Site struct {
 	Options
 	limits            limits
 	working, streamed *semaphore.Weighted
 	document          func() (jsontext.Value, error)
 
-	folds      *folds
+	folds   *folds
+	indexes *cache[indexKey, *index]
+	// viewed names hubs whose indexes may soon be needed.
+	viewed     chan string
 	violations *cache[*events.Policy, time.Time]
 	histories  *cache[historyKey, history]
 	answers    *cache[answerKey, any]
 }
 
-// Site returns the page and the API.
-func Site(options Options) http.Handler { return newSite(options, defaultLimits).handler() }
+// New returns a site that has read nothing yet.
+func New(options Options) *Site { return newSite(options, defaultLimits) }
 
-func newSite(options Options, limits limits) *site {
-	return &site{
+func newSite(options Options, limits limits) *Site {
+	return &Site{
 		Options: options, limits: limits,
 		working: semaphore.NewWeighted(limits.requests), streamed: semaphore.NewWeighted(limits.streams),
 		document:   sync.OnceValues(func() (jsontext.Value, error) { return describe(routes()) }),
 		folds:      newFolds(options.Logger),
+		indexes:    newCache[indexKey, *index](2*keptHubs, keptFor),
+		viewed:     make(chan string, keptHubs),
 		violations: newCache[*events.Policy, time.Time](1024, time.Minute),
 		histories:  newCache[historyKey, history](4, 30*time.Second),
 		answers:    newCache[answerKey, any](32, time.Minute),
 	}
 }
 
-func (s *site) handler() http.Handler {
+// Handler answers every route but those of [Health].
+func (s *Site) Handler() http.Handler {
 	mux := http.NewServeMux()
 	for _, route := range routes() {
 		if route.answer != nil {
@@ -90,7 +104,7 @@ func (s *site) handler() http.Handler {
 	return s.Access.guard(mux)
 }
 
-func (s *site) answering(route route) http.HandlerFunc {
+func (s *Site) answering(route route) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		body, err := s.answer(route, r)
 		// A client that stops reading must not hold the answer in memory for good.
@@ -104,7 +118,7 @@ func (s *site) answering(route route) http.HandlerFunc {
 	}
 }
 
-func (s *site) answer(route route, r *http.Request) ([]byte, error) {
+func (s *Site) answer(route route, r *http.Request) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(r.Context(), s.limits.time)
 	defer cancel()
 	if s.working.Acquire(ctx, 1) != nil {
@@ -125,7 +139,7 @@ func (s *site) answer(route route, r *http.Request) ([]byte, error) {
 	return nil, err
 }
 
-func (s *site) fail(w http.ResponseWriter, r *http.Request, err error) {
+func (s *Site) fail(w http.ResponseWriter, r *http.Request, err error) {
 	p := problemOf(err)
 	if p.Status == http.StatusInternalServerError {
 		s.Logger.Error("a request failed", "url", fmt.Sprintf("%.300s", r.URL), "error", err)

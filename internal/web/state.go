@@ -10,7 +10,7 @@ import (
 	"github.com/fleetfold/fleetfold/replay"
 )
 
-func (s *site) result(ctx context.Context, r *request) (events.Result, error) {
+func (s *Site) result(ctx context.Context, r *request) (events.Result, error) {
 	m, err := s.folds.at(ctx, r.log, r.at)
 	if err != nil {
 		return events.Result{}, err
@@ -41,9 +41,12 @@ type statePlace struct {
 	Key  events.Key `json:"key"`
 }
 
-func (s *site) state(ctx context.Context, r *request) (statePage, error) {
+func (s *Site) state(ctx context.Context, r *request) (statePage, error) {
 	var place statePlace
 	if err := readOpaque("after", r.after, &place); err != nil {
+		return statePage{}, err
+	}
+	if err := r.checkExists(ctx, place.Fact); err != nil {
 		return statePage{}, err
 	}
 	if r.after != "" {

@@ -14,7 +14,7 @@ import (
 // keepAlive is below the idle limit of common proxies.
 const keepAlive = 15 * time.Second
 
-func (s *site) streaming(route route) http.HandlerFunc {
+func (s *Site) streaming(route route) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		if !s.streamed.TryAcquire(1) {
 			s.fail(w, r, refuse(http.StatusServiceUnavailable, "the server has its most streams open, %d", s.limits.streams))
@@ -43,7 +43,7 @@ func (s *site) streaming(route route) http.HandlerFunc {
 	}
 }
 
-func (s *site) subscribe(route route, r *http.Request, out *eventStream) (*subscribe.Subscriber, error) {
+func (s *Site) subscribe(route route, r *http.Request, out *eventStream) (*subscribe.Subscriber, error) {
 	ctx, cancel := context.WithTimeout(r.Context(), s.limits.time)
 	defer cancel()
 	request, err := s.read(ctx, route, r)

@@ -35,7 +35,6 @@ type timeline struct {
 type row struct {
 	events.Key
 	State    string    `json:"state,omitempty" jsonschema_description:"The state at the point, if the key existed then."`
-	Detail   string    `json:"detail,omitempty" jsonschema_description:"The last detail of that state's segment."`
 	Segments []segment `json:"segments"`
 
 	failingFor time.Duration
@@ -45,7 +44,7 @@ type row struct {
 type segment struct {
 	replay.Span
 	State string `json:"state"`
-	Fact  uint64 `json:"fact" jsonschema_description:"The fact at which the key took the state."`
+	Fact  uint64 `json:"fact" jsonschema_description:"A fact at which the key had the state: the first, unless that is before the span."`
 	// A segment that stands for several has the state and the fact of the worst.
 	Merged int `json:"merged,omitzero" jsonschema_description:"How many brief states this stands for. It shows the worst."`
 }
@@ -66,7 +65,7 @@ type mark struct {
 	Fact       uint64         `json:"fact"`
 }
 
-func (s *site) timeline(ctx context.Context, r *request) (timeline, error) {
+func (s *Site) timeline(ctx context.Context, r *request) (timeline, error) {
 	var offset uint32
 	if err := readOpaque("after", r.after, &offset); err != nil {
 		return timeline{}, err
@@ -120,9 +119,9 @@ func newRow(track replay.Track, at events.Position) row {
 		switch {
 		case s.Fact > at.Sequence:
 		case s.Removed && !s.To.After(at.Time):
-			r.State, r.Detail = "", ""
+			r.State = ""
 		default:
-			r.State, r.Detail = s.State, s.Detail
+			r.State = s.State
 		}
 	}
 	return r
@@ -130,7 +129,7 @@ func newRow(track replay.Track, at events.Position) row {
 
 // thin merges brief segments that follow each other, until together they are long enough to be seen.
 func thin(track []replay.Segment, whole replay.Span) []segment {
-	least := whole.Duration() / resolution
+	least := max(whole.Duration()/resolution, 1)
 	var segments []segment
 	for _, s := range track {
 		n := len(segments)

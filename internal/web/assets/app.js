@@ -31,7 +31,10 @@ function navigate() {
   if (document.activeElement !== byId("search") || !searchTimer) byId("search").value = place.search;
   byId("why").hidden = !place.why;
   byId("feed").hidden = Boolean(place.why);
-  if (viewOf(place) !== viewOf(previous)) byId("view").scrollTo(0, 0);
+  if (viewOf(place) !== viewOf(previous)) {
+    byId("view").scrollTo(0, 0);
+    show(byId("feed"));
+  }
   if (place.why && (place.why !== previous.why || !explained)) {
     explained = null;
     show(byId("why"), heading(), empty("Loading…"));
@@ -92,9 +95,11 @@ async function draw(place, signal) {
     const parts = await content;
     if (!signal.aborted) show(byId(id), parts);
   };
+  context.showEarly = (parts) => drawn?.view !== viewOf(place) && fill("view", parts);
   await Promise.all([
-    fill("view", (place.of ? subject : overview)(context)),
-    fill("feed", feed(context).catch((error) => failure("The decisions cannot be listed.", error))),
+    // The feed matters least, so it leaves the server to the view first.
+    fill("view", (place.of ? subject : overview)(context))
+      .then(() => fill("feed", feed(context).catch((error) => failure("The decisions cannot be listed.", error)))),
     // An explanation holds still while it is read.
     place.why && explained !== place.why + place.at && fill("why", why(context).then((parts) => {
       explained = place.why + place.at;
@@ -102,7 +107,7 @@ async function draw(place, signal) {
     }, (error) => [heading(), failure("There is no explanation.", error)])),
   ]);
   show(byId("notices"), notices(context));
-  drawn = { url: location.search, at: Date.now() };
+  drawn = { url: location.search, view: viewOf(place), at: Date.now() };
 }
 
 function notices({ place, status, moment }) {

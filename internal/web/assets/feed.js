@@ -33,8 +33,7 @@ function entry({ event, detail }, moment) {
   const ended = data.entity === "warning" ? "Cleared" : "Removed";
   return el("li", null, time(event.time, moment),
     el("div", null, chip(data.state ?? ended, data, event.factseq), " ", about(data),
-      data.previousState && data.previousState !== data.state && el("span.muted", null, ` was ${data.previousState}`),
-      detail && el("p.muted", null, detail)));
+      el("p.muted", null, data.previousState && data.previousState !== data.state && `Was ${data.previousState}. `, detail)));
 }
 
 function about(data) {

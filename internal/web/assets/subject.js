@@ -8,23 +8,29 @@ import { chart, legend } from "./timeline.js";
 
 const mostEvictions = 20;
 
-export async function subject({ ask, place, moment, frame }) {
+export async function subject({ ask, place, moment, frame, showEarly }) {
   const { of, namespace, name, at, search } = place;
   // Each part fails by itself, so that the rest is still shown. A server that is away fails them all.
   const partly = (promise) => promise.catch((error) => (error.status ? { error } : Promise.reject(error)));
-  const [timeline, { attention }, preview] = await Promise.all([
-    partly(ask("timeline", { of, namespace, name, at, search, limit: place.limit, ...frame.points })),
-    ask("overview", { at, search: qualified(place) }),
+  const tracks = partly(ask("timeline", { of, namespace, name, at, search, limit: place.limit, ...frame.points }));
+  // The other answers may need a fold, which the timeline does not wait for.
+  tracks.then((timeline) => showEarly(layOut(place, moment, timeline)), () => {});
+  return layOut(place, moment, ...await Promise.all([
+    tracks,
+    partly(ask("overview", { at, search: qualified(place) })),
     of === "cluster" && partly(ask("drain", { cluster: name, at })),
-  ]);
+  ]));
+}
+
+function layOut(place, moment, timeline, { attention = [], error } = {}, preview = null) {
+  const { of, name } = place, { overall } = timeline;
   const own = attention.filter((c) => (of === "cluster" ? c.clusters?.includes(name) : c.of === of && qualified(c) === qualified(place)));
-  const { overall } = timeline;
   return [
     el("div.title", null,
       el("nav.muted", { "aria-label": "Breadcrumb" }, link("a", route.view(), null, "Overview"), ` / ${of}`),
       el("h1", null, qualified(place)),
       overall && (overall.state ? chip(overall.state, overall) : chip("Absent"))),
-    own.length > 0 && concerns(own, moment),
+    error ? failure("What needs attention cannot be shown.", error) : concerns(own, moment),
     section("timeline", "Timeline", timeline.counts && counts(timeline.counts), history(timeline, place, moment)),
     preview && section("drain", "Drain preview", "Nothing is evicted.", drain(preview)),
     timeline.evictions?.length > 0 && evictions(timeline.evictions, of, moment),

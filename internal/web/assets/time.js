@@ -18,7 +18,7 @@ let scrubbing = null;
 export async function momentOf({ ask, place, status }) {
   if (!place.at) return Date.parse(status.head.time);
   if (/^\d{4}-/.test(place.at) && Date.parse(place.at)) return Date.parse(place.at);
-  const { at } = await ask("overview", { at: place.at, limit: 1 });
+  const at = await ask("position", { at: place.at });
   return Date.parse((at.sequence > 0 ? at : status.oldest).time);
 }
 
@@ -30,8 +30,10 @@ export function frameOf({ hub, place, status, moment }) {
   const first = Date.parse(status.oldest.time), last = Date.parse(status.head.time), length = ranges.get(range);
   const to = Math.min(last, Math.max(moment + length / 2, first + length));
   const from = Math.max(first, to - length);
+  // Without a worker, a timeline ends where the decisions do.
+  const end = status.head.sequence - (status.worker ? 0 : status.lag) || status.head.sequence;
   // The log's ends are finer than a millisecond, so they are not given as times.
-  return { range, from, to, points: { from: from > first ? iso(from) : "", to: to < last ? iso(to) : status.head.sequence } };
+  return { range, from, to, points: { from: from > first ? iso(from) : "", to: to < last ? iso(to) : end } };
 }
 
 export function showTime(context) {
@@ -78,7 +80,7 @@ async function onType(event) {
   const text = typed.value.trim().replace(/^\d\d:\d\d(:\d\d)?$/, `${stamp(shown.moment).slice(0, 10)} $&`)
     .replace(/^(\d{4}-\d\d-\d\d)[ T](\d\d:\d\d)(:\d\d)?$/, (_, date, time, seconds = ":00") => `${date}T${time}${seconds}Z`);
   try {
-    const { at } = await api.get(api.hubPath(shown.hub, "overview"), { at: text, limit: 1 });
+    const at = await api.get(api.hubPath(shown.hub, "position"), { at: text });
     typed.blur();
     // An age would mean another moment to whoever gets the link.
     route.go({ at: text === "" || /^\d{4}-/.test(text) ? text : String(at.sequence) });
@@ -93,7 +95,7 @@ export async function step(direction) {
   if (!shown || (direction > 0 && !place.at)) return;
   const ask = (path, parameters) => api.get(api.hubPath(shown.hub, path), parameters);
   try {
-    const { sequence } = (await ask("overview", { at: place.at, limit: 1 })).at;
+    const { sequence } = await ask("position", { at: place.at });
     if (direction < 0 && sequence <= shown.status.oldest.sequence) return;
     const bounds = direction > 0 ? { from: sequence + 1 } : { to: sequence - 1, order: "newest" };
     const { items } = await ask("decisions", { ...filter(place), ...bounds });
