@@ -55,3 +55,27 @@ func TestAReadInAClusterHasAllThatWasAcknowledged(t *testing.T) {
 		}
 	}
 }
+
+// A restore moves an empty stream's first sequence by a purge, which each replica applies for itself.
+func TestAPrunedLogIsRestoredInACluster(t *testing.T) {
+	t.Parallel()
+	hub, ctx := hubOn(t, connect(t, runCluster(t)[0].ClientURL()), eventlog.Options{Replicas: 3}), t.Context()
+	through := events.Position{Log: origin.Log, Sequence: 40, Time: noon}
+	streams := events.PrunedStreams{{Projection: origin.Projection, Epoch: origin.Epoch, Sequence: 90, Kept: 20}}
+	header := Must(events.Marshal(events.BaseRecord{Base: &events.BaseHeader{Format: events.BaseFormat, Through: through, Streams: streams}}))(t)
+	base := Must(events.NewBase([][]byte{header}))(t)
+	restorer := Must(hub.Restorer(ctx, base))(t)
+	for _, decision := range Must(origin.DecideAll(placements(20)))(t) {
+		Check(t, restorer.Decision(ctx, decision))
+	}
+	Must(restorer.Fact(ctx, Must(through.Next(noon, events.Pruned{Through: through, Base: base.Digest, Streams: streams}))(t)))(t)
+	Check(t, restorer.Flush(ctx))
+
+	log, decisions := Must(hub.Log(ctx))(t), Must(hub.Decisions(ctx, origin.Projection))(t)
+	if got := Must(log.Base(ctx, Must(log.Pruning(ctx))(t)))(t); got.Digest != base.Digest || len(Collect(t, log.Facts(ctx, through, 41))) != 1 {
+		t.Error("the base or the fact after it is not the one restored")
+	}
+	if got := Collect(t, decisions.Read(ctx, 0, 90)); len(got) != 20 || got[0].Sequence != 71 {
+		t.Errorf("the kept decisions are at %v", sequences(got))
+	}
+}

@@ -21,6 +21,8 @@ type Restorer struct {
 	facts   *Appender
 	streams map[events.Projection]*restoredStream
 	base    events.BaseHeader
+	// fits is set once all that the hub held has proved to be the archive's. Nothing is stored before.
+	fits    bool
 	pending int
 }
 
@@ -58,11 +60,16 @@ func (h *Hub) Restorer(ctx context.Context, base *events.Base) (*Restorer, error
 }
 
 func (r *Restorer) checkNoDecisions(ctx context.Context) error {
-	cited, err := r.hub.lastCitedFact(ctx)
-	if cited > 0 {
-		return r.occupied()
+	for _, projection := range events.Projections() {
+		stream, err := r.hub.store.openStream(ctx, resourceName(r.hub.name, string(projection)))
+		if err != nil {
+			return err
+		}
+		if stream != nil && stream.info.State.Msgs > 0 {
+			return r.occupied()
+		}
 	}
-	return err
+	return nil
 }
 
 // begin makes a sequence the first of an empty stream.
@@ -83,11 +90,13 @@ func (r *Restorer) Fact(ctx context.Context, fact events.Fact) (bool, error) {
 		if fact.Log != head.Log || fact.Sequence == head.Sequence && fact.Hash != head.Hash {
 			return false, r.occupied()
 		}
+		r.fits = fact.Sequence == head.Sequence
 		return false, nil
 	}
 	if err := r.facts.Copy(fact); err != nil {
 		return false, err
 	}
+	r.fits = true
 	return true, r.added(ctx)
 }
 
@@ -136,8 +145,7 @@ func (r *Restorer) stream(ctx context.Context, first events.Decision) (*restored
 }
 
 func (r *Restorer) added(ctx context.Context) error {
-	// Decisions wait for a fact of their log, which is how a later restore knows them for its own.
-	if r.pending++; r.pending < restoreBatch || r.facts.Head().Sequence == r.base.Through.Sequence {
+	if r.pending++; r.pending < restoreBatch || !r.fits {
 		return nil
 	}
 	return r.Flush(ctx)

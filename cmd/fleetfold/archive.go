@@ -117,7 +117,7 @@ func inputName(path string) string {
 
 // findArchive returns a file with the archive that import is given, or nil if it is given none. What
 // can be read only once is copied, or else handed on as the command's standard input.
-func findArchive(cmd *cobra.Command, paths []string) (file *os.File, err error) {
+func findArchive(cmd *cobra.Command, paths []string) (file io.ReadSeekCloser, err error) {
 	for i, path := range paths {
 		info, statErr := os.Stat(path)
 		regular := path != standardInput && statErr == nil && info.Mode().IsRegular()
@@ -149,16 +149,18 @@ func findArchive(cmd *cobra.Command, paths []string) (file *os.File, err error) 
 	return nil, nil
 }
 
-// spool copies a stream to a file without a name, which goes when it is closed.
-func spool(content io.Reader) (*os.File, error) {
-	file, err := os.CreateTemp("", "fleetfold-archive-")
+// A spooled file is removed when it is closed.
+type spooled struct{ *os.File }
+
+func (s spooled) Close() error { return errors.Join(s.File.Close(), os.Remove(s.Name())) }
+
+func spool(content io.Reader) (io.ReadSeekCloser, error) {
+	temporary, err := os.CreateTemp("", "fleetfold-archive-")
 	if err != nil {
 		return nil, err
 	}
-	if err = os.Remove(file.Name()); err == nil {
-		_, err = io.Copy(file, content)
-	}
-	if err == nil {
+	file := spooled{temporary}
+	if _, err = io.Copy(temporary, content); err == nil {
 		_, err = file.Seek(0, io.SeekStart)
 	}
 	if err != nil {
@@ -167,7 +169,7 @@ func spool(content io.Reader) (*os.File, error) {
 	return file, nil
 }
 
-func importArchive(cmd *cobra.Command, destination *storeFlags, file *os.File, path string, output format) error {
+func importArchive(cmd *cobra.Command, destination *storeFlags, file io.ReadSeeker, path string, output format) error {
 	for _, flag := range []string{"complete", "at", "rules", "record-resources"} {
 		if typed(cmd, flag) {
 			return usagef("--%s does not apply to an archive, which is restored as it is", flag)

@@ -76,13 +76,18 @@ func TestAnInterruptedRestoreIsFinished(t *testing.T) {
 	whole := exported(t, s.Hub)
 	prune(t, s.Hub, replay.AtFact(head.Sequence-3))
 	for name, f := range map[string]file{"whole": whole, "pruned": exported(t, s.Hub)} {
-		for _, lacking := range []int{1, 4, 7} {
+		// With 0, all is lost that was waiting for the first flush.
+		for _, lacking := range []int{0, 1, 4, 7} {
 			hub := Must(s.Store.Hub(name + strconv.Itoa(lacking)))(t)
 			job := restoration{hub: hub}
 			for e, err := range readFile(bytes.NewReader(f[:len(f)-lacking].bytes())) {
 				Check(t, errors.Join(err, job.take(t.Context(), e)))
 			}
-			Check(t, job.restorer.Flush(t.Context()))
+			if lacking == 0 {
+				job.appended = 0
+			} else {
+				Check(t, job.restorer.Flush(t.Context()))
+			}
 			restored := Must(Restore(t.Context(), hub, bytes.NewReader(f.bytes()), nil))(t)
 			if restored.Appended+job.appended != restored.Facts || !exported(t, hub).equal(f) {
 				t.Errorf("hub %s got %d and then %d of %d facts, or has other events", hub.Name(), job.appended, restored.Appended, restored.Facts)
@@ -151,11 +156,10 @@ func TestAFailedExportKeepsTheFileThatWasThere(t *testing.T) {
 	t.Parallel()
 	path := filepath.Join(t.TempDir(), "a.gz")
 	Check(t, os.WriteFile(path, []byte("earlier"), 0o600))
+	killed := Must(createPartial(path))(t)
+	Check(t, killed.Close())
 	errFull := errors.New("no room")
 	err := writeFile(path, func(w io.Writer) error {
-		if err := writeFile(path, func(io.Writer) error { return nil }); err == nil {
-			t.Error("two writers shared one file")
-		}
 		Must(w.Write(make([]byte, 1<<20)))(t)
 		return errFull
 	})

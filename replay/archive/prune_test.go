@@ -1,6 +1,7 @@
 package archive
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -16,6 +17,7 @@ import (
 	. "github.com/fleetfold/fleetfold/internal/logtest" //nolint:revive // See fixture_test.go.
 	"github.com/fleetfold/fleetfold/internal/sim"
 	"github.com/fleetfold/fleetfold/internal/simtest"
+	"github.com/fleetfold/fleetfold/projector"
 	"github.com/fleetfold/fleetfold/replay"
 	"github.com/fleetfold/fleetfold/replay/explain"
 	"github.com/fleetfold/fleetfold/replay/report"
@@ -271,6 +273,29 @@ func TestAStreamLostAfterPruningIsRebuiltAsANewEpoch(t *testing.T) {
 	}
 	prune(t, s.Hub, replay.Point{})
 	expectWhole(t, verified(t, s.Hub))
+}
+
+func TestABaseOfOtherRulesIsDecidedAgain(t *testing.T) {
+	t.Parallel()
+	s, _ := small(t)
+	prune(t, s.Hub, replay.Point{})
+	log := logOf(t, s.Hub)
+	base := Must(log.Base(t.Context(), Must(log.Pruning(t.Context()))(t)))(t)
+	rewrite := func(old, replacement string) events.State {
+		for i, line := range base.Lines {
+			if !bytes.HasPrefix(line, []byte(`{"fact"`)) {
+				base.Lines[i] = bytes.ReplaceAll(line, []byte(old), []byte(replacement))
+			}
+		}
+		return Must(projector.Restore(base.All()))(t).State()
+	}
+	present := stateAt(t, s.Hub, replay.Point{})
+	if len(rewrite(`"compliant":"Compliant"`, `"compliant":"Pending","retired":1`).Diff(present)) == 0 {
+		t.Error("under the same rules, the ledger is not taken as it is")
+	}
+	base.Lines = append(base.Lines, []byte(`{"entry":{"key":{"entity":"retired","name":"a"},"value":{}}}`),
+		[]byte(`{"ledger":{"projection":"retired"}}`), []byte(`{"entry":{"key":{"entity":"policy","name":"b"},"value":{}}}`))
+	expectSame(t, "the state under other rules", rewrite(`"rulesVersion":`, `"rulesVersion":10`), present)
 }
 
 func TestPruneBesideARunningWorkerAndBridge(t *testing.T) {

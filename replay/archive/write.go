@@ -6,51 +6,51 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 
-	"github.com/gofrs/flock"
 	"github.com/klauspost/compress/zstd"
 
 	"github.com/fleetfold/fleetfold/events"
 )
-
-// partialSuffix ends the name under which an archive is written. The name is fixed, so that the
-// next attempt replaces what a killed one left.
-const partialSuffix = ".partial"
 
 // writeFile gives path all that write produces, compressed as its name says, or else leaves it as it was.
 func writeFile(path string, write func(io.Writer) error) (err error) {
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
 		return fmt.Errorf("%s is not a regular file", path)
 	}
-	partial := filepath.Join(filepath.Dir(path), "."+filepath.Base(path)+partialSuffix)
-	lock := flock.New(partial)
-	if locked, err := lock.TryLock(); errors.Is(err, fs.ErrNotExist) {
-		return fmt.Errorf("cannot write %s: its folder does not exist", path)
-	} else if err != nil {
-		return fmt.Errorf("cannot write %s: %w", path, err)
-	} else if !locked {
-		return fmt.Errorf("another process is writing %s", path)
-	}
-	defer lock.Close()
-	file, err := os.OpenFile(partial, os.O_WRONLY|os.O_TRUNC, 0)
+	file, err := createPartial(path)
 	if err != nil {
-		return err
+		return fmt.Errorf("cannot write %s: %w", path, err)
 	}
 	if err = compressed(file, path, write); err == nil {
 		err = file.Sync()
 	}
 	if err = errors.Join(err, file.Close()); err == nil {
-		err = os.Rename(partial, path)
+		err = os.Rename(file.Name(), path)
 	}
 	if err != nil {
-		_ = os.Remove(partial) // The next attempt replaces it anyway.
+		_ = os.Remove(file.Name()) // The next attempt removes it anyway.
 		return err
 	}
 	return syncFolder(filepath.Dir(path))
+}
+
+// createPartial first removes what a killed attempt left. If that one is alive after all, its rename fails.
+func createPartial(path string) (*os.File, error) {
+	folder, prefix := filepath.Dir(path), "."+filepath.Base(path)+".partial-"
+	neighbours, err := os.ReadDir(folder)
+	if errors.Is(err, os.ErrNotExist) {
+		return nil, errors.New("its folder does not exist")
+	}
+	for _, neighbour := range neighbours {
+		if strings.HasPrefix(neighbour.Name(), prefix) {
+			_ = os.Remove(filepath.Join(folder, neighbour.Name())) // It only takes up room.
+		}
+	}
+	return os.CreateTemp(folder, prefix)
 }
 
 func compressed(w io.Writer, name string, write func(io.Writer) error) (err error) {
@@ -74,6 +74,10 @@ func compressed(w io.Writer, name string, write func(io.Writer) error) (err erro
 
 // syncFolder makes a rename outlast a power failure, since a purge may follow it.
 func syncFolder(path string) error {
+	if runtime.GOOS == "windows" {
+		// It cannot sync a folder.
+		return nil
+	}
 	folder, err := os.Open(path)
 	if err != nil {
 		return err
