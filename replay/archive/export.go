@@ -68,7 +68,7 @@ func (c cut) export(ctx context.Context, w io.Writer, progress Progress) (Report
 // checkNotOnlyCopy refuses a path at which an archive of this log begins before the log does now.
 func (c cut) checkNotOnlyCopy(path string) error {
 	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || c.pruning.Fact == 0 {
-		return nil //nolint:nilerr // Writing reports what is wrong with the path.
+		return nil // Writing reports what is wrong with the path.
 	}
 	file, err := os.Open(path)
 	if err != nil {

@@ -163,20 +163,22 @@ func TestAPruneThatStopsAtAnyStepIsFinished(t *testing.T) {
 	}
 }
 
+// subscribeUntilCaughtUp returns nil if the subscriber gets to the streams' ends.
+func subscribeUntilCaughtUp(t *testing.T, s *Server, from subscribe.Start, handle subscribe.Handler) error {
+	errDone := errors.New("caught up")
+	options := subscribe.Options{Start: from, CaughtUp: func(context.Context, subscribe.Position) error { return errDone }}
+	if err := Must(subscribe.New(s.Folder.Conn(), options))(t).Run(t.Context(), handle); !errors.Is(err, errDone) {
+		return fmt.Errorf("the run ended: %w", err)
+	}
+	return nil
+}
+
 func TestReadersOfAPrunedLog(t *testing.T) {
 	t.Parallel()
 	s, ctx := StartUnsynced(t), t.Context()
 	simtest.Play(t, s.Hub, sim.Story(start))
 	whole := exported(t, s.Hub).restore(t, s, "whole")
 	result, log := prune(t, s.Hub, midway), logOf(t, s.Hub)
-	run := func(from subscribe.Start, handle subscribe.Handler) error {
-		errDone := errors.New("caught up")
-		options := subscribe.Options{Start: from, CaughtUp: func(context.Context, subscribe.Position) error { return errDone }}
-		if err := Must(subscribe.New(s.Folder.Conn(), options))(t).Run(ctx, handle); !errors.Is(err, errDone) {
-			return fmt.Errorf("the run ended: %w", err)
-		}
-		return nil
-	}
 	ignore := func(context.Context, subscribe.Delivery) error { return nil }
 
 	t.Run("an earlier point names the archive", func(t *testing.T) {
@@ -184,14 +186,14 @@ func TestReadersOfAPrunedLog(t *testing.T) {
 		_, byTime := replay.FoldAt(ctx, log, early, replay.Options{})
 		_, byFact := replay.FoldAt(ctx, log, replay.AtFact(result.Through.Sequence-1), replay.Options{})
 		_, window := replay.OpenWindow(ctx, log, events.ProjectionCompliance, early, replay.Point{})
-		refusals := []error{byTime, byFact, window, run(subscribe.FromFact(result.Through.Sequence), ignore)}
+		refusals := []error{byTime, byFact, window, subscribeUntilCaughtUp(t, s, subscribe.FromFact(result.Through.Sequence), ignore)}
 		for _, query := range []replay.Query{{From: replay.AtFact(result.Through.Sequence)}, {To: early}} {
 			for _, err := range replay.History(ctx, s.Hub, query) {
 				refusals = append(refusals, err)
 			}
 		}
 		first := Collect(t, replay.History(ctx, whole, replay.Query{}))[0]
-		behind := run(subscribe.After(subscribe.Position{Streams: map[events.Projection]eventlog.Cursor{first.Projection: first.Cursor()}}), ignore)
+		behind := subscribeUntilCaughtUp(t, s, subscribe.After(subscribe.Position{Streams: map[events.Projection]eventlog.Cursor{first.Projection: first.Cursor()}}), ignore)
 		for i, err := range append(refusals, behind) {
 			if _, refused := errors.AsType[*eventlog.PrunedError](err); !refused || !strings.Contains(err.Error(), result.Archive) {
 				t.Errorf("reader %d gave %v", i, err)
@@ -205,13 +207,13 @@ func TestReadersOfAPrunedLog(t *testing.T) {
 	t.Run("a new subscriber gets the whole state", func(t *testing.T) {
 		for _, from := range []subscribe.Start{subscribe.Present(), subscribe.Beginning()} {
 			state := events.State{}
-			Check(t, run(from, func(_ context.Context, delivery subscribe.Delivery) error {
+			Check(t, subscribeUntilCaughtUp(t, s, from, func(_ context.Context, delivery subscribe.Delivery) error {
 				state.Apply(delivery.Change)
 				return nil
 			}))
 			expectSame(t, "the subscriber's state", state, storedState(t, whole))
 		}
-		Check(t, run(subscribe.FromFact(result.Through.Sequence+1), ignore))
+		Check(t, subscribeUntilCaughtUp(t, s, subscribe.FromFact(result.Through.Sequence+1), ignore))
 	})
 
 	t.Run("a report on the rest is unchanged", func(t *testing.T) {
@@ -232,22 +234,29 @@ func TestReadersOfAPrunedLog(t *testing.T) {
 			}
 		}
 	})
+}
 
-	t.Run("an import finds the same changes", func(t *testing.T) {
-		appended := func(hub *eventlog.Hub) (data []string) {
-			before := headOf(t, hub)
-			after := simtest.Play(t, hub, sim.Story(start.Add(time.Hour)))
-			for _, fact := range Collect(t, logOf(t, hub).Facts(ctx, before, after.Sequence)) {
-				data = append(data, string(fact.Data))
-			}
-			return data
+func TestAnImportAfterAPruneFindsTheSameChanges(t *testing.T) {
+	t.Parallel()
+	s := StartUnsynced(t)
+	simtest.Play(t, s.Hub, flips())
+	whole := exported(t, s.Hub).restore(t, s, "whole")
+	prune(t, s.Hub, replay.Point{})
+	later := sim.NewHub(start.Add(time.Hour))
+	later.Govern("sec", "audit", "", "", "", "c1", "c2")
+	recording := later.Recording()
+	appended := func(hub *eventlog.Hub) (data []string) {
+		before := headOf(t, hub)
+		after := simtest.Play(t, hub, recording)
+		for _, fact := range Collect(t, logOf(t, hub).Facts(t.Context(), before, after.Sequence)) {
+			data = append(data, string(fact.Data))
 		}
-		prune(t, s.Hub, replay.Point{})
-		if !slices.Equal(appended(s.Hub), appended(whole)) {
-			t.Error("the importer does not recall from the base what it does from the facts")
-		}
-		expectWhole(t, verified(t, s.Hub))
-	})
+		return data
+	}
+	if got := appended(s.Hub); !slices.Equal(got, appended(whole)) || !strings.Contains(strings.Join(got, ""), `"change":"changed"`) {
+		t.Errorf("the importer does not recall from the base what it does from the facts: %q", got)
+	}
+	expectWhole(t, verified(t, s.Hub))
 }
 
 func TestAStreamLostAfterPruningIsRebuiltAsANewEpoch(t *testing.T) {
