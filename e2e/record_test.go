@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"encoding/base64"
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -180,17 +181,23 @@ func TestSecretsReachNoStreamAndNoFile(t *testing.T) {
 func (r *rig) dumpStreams() string {
 	var dump strings.Builder
 	js := logtest.Must(jetstream.New(r.conn))(r.t)
+	// The listing has a short time limit of its own, so it is finished first.
+	var infos []*jetstream.StreamInfo
 	streams := js.ListStreams(r.t.Context())
 	for info := range streams.Info() {
+		infos = append(infos, info)
+	}
+	logtest.Check(r.t, streams.Err())
+	for _, info := range infos {
 		stream := logtest.Must(js.Stream(r.t.Context(), info.Config.Name))(r.t)
-		for sequence := info.State.FirstSeq; sequence <= info.State.LastSeq; sequence++ {
+		for sequence := max(info.State.FirstSeq, 1); sequence <= info.State.LastSeq; sequence++ {
 			// Buckets have holes.
-			if message, err := stream.GetMsg(r.t.Context(), sequence); err == nil {
+			if message, err := stream.GetMsg(r.t.Context(), sequence); !errors.Is(err, jetstream.ErrMsgNotFound) {
+				logtest.Check(r.t, err)
 				fmt.Fprintln(&dump, message.Subject, message.Header, string(message.Data))
 			}
 		}
 	}
-	logtest.Check(r.t, streams.Err())
 	return dump.String()
 }
 
