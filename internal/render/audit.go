@@ -120,9 +120,9 @@ func Apply(w io.Writer, preview whatif.ApplyPreview) error {
 	p := &page{w: w}
 	section(p, "Applied to the state at "+position(preview.At), preview.Objects, func(o whatif.Applied) string {
 		if o.Action == whatif.Ignored {
-			return o.Ref.String() + " ignored: no projection reads its kind"
+			return fmt.Sprintf("%s ignored: no projection reads its kind", o.Ref)
 		}
-		return o.Ref.String() + " " + string(o.Action)
+		return fmt.Sprintf("%s %s", o.Ref, o.Action)
 	})
 	p.differences(preview.Changes, "No decision would follow.")
 	return p.err

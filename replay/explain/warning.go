@@ -34,18 +34,18 @@ func (a *account) warning() {
 		a.Summary += "."
 	}
 	a.say("%s", warning.Message)
-	switch placement := scopeOf(a.Namespace).placement(a.Name); {
-	case warning.Type == events.WarningStuck:
+	switch warning.Type {
+	case events.WarningStuck:
 		a.Rule = fmt.Sprintf("A rollout is stuck when the stages that remain, summed over its clusters, reach no new low in %s of observed time.",
 			a.fold.Settings().StuckAfter())
 		a.say("The last progress, or the start of the rollout, was at %s.", stamp(warning.Since))
 		a.citeBindings(a.Name, first(warning.Clusters))
 		a.citeSnapshots()
-	case warning.Type == events.WarningBudgetBreached:
+	case events.WarningBudgetBreached:
 		a.Rule = "A budget is breached when the available bindings fall below minAvailable, or below the wanted clusters less maxUnavailable, whatever the cause."
 		a.say("Available - required = %d - %d = %d.", *warning.Available, *warning.Required, *warning.Available-*warning.Required)
 		cite(a, events.Ref{Kind: events.KindBudget, Name: a.Name}, readBudget)
-		cite(a, placement, readPolicyType)
+		cite(a, scopeOf("").placement(a.Name), readPolicyType)
 		a.citeBindings(a.Name, first(warning.Clusters))
 		a.findRemovals()
 		a.Removals = slices.DeleteFunc(a.Removals, func(r Removal) bool { return r.Fact > a.fold.Position().Sequence })
