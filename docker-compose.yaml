@@ -60,6 +60,7 @@ services:
       FLEETFOLD_HUB: sim-prod
       # The data is simulated, and Docker publishes the port on loopback alone.
       FLEETFOLD_BEHIND_PROXY: "true"
+      FLEETFOLD_ALLOW_HOST: localhost
     ports: ["127.0.0.1:8080:8080"]
 
   alerts:
