@@ -96,7 +96,7 @@ func (f *httpFlags) listen(ctx context.Context, logger *slog.Logger) (*endpoint,
 
 func (e *endpoint) close() {
 	if e.listener != nil {
-		e.listener.Close()
+		_ = e.listener.Close() // The server may have closed it.
 	}
 }
 

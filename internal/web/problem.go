@@ -68,5 +68,5 @@ func (p *problem) write(w http.ResponseWriter) {
 		w.Header().Set("Retry-After", "2")
 	}
 	w.WriteHeader(p.Status)
-	_, _ = w.Write(p.json()) // The client has gone.
+	_, _ = w.Write(p.json()) //nolint:gosec // It is sent as JSON. An error means that the client has gone.
 }

@@ -114,7 +114,7 @@ func (s *Site) answering(route route) http.HandlerFunc {
 			return
 		}
 		w.Header().Set("Content-Type", "application/json")
-		_, _ = w.Write(append(body, '\n')) // The client has gone.
+		_, _ = w.Write(append(body, '\n')) //nolint:gosec // It is sent as JSON. An error means that the client has gone.
 	}
 }
 

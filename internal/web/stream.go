@@ -125,7 +125,7 @@ func (e *eventStream) write(format string, args ...any) error {
 	if err := controller.SetWriteDeadline(time.Now().Add(e.patience)); err != nil {
 		return err
 	}
-	if _, err := fmt.Fprintf(e.w, format, args...); err != nil {
+	if _, err := fmt.Fprintf(e.w, format, args...); err != nil { //nolint:gosec // It is sent as an event stream.
 		return err
 	}
 	return controller.Flush()

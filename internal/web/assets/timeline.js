@@ -7,8 +7,8 @@ import * as route from "./route.js";
 const steps = [second, 10 * second, minute, 2 * minute, 5 * minute, 10 * minute, 30 * minute, hour, 3 * hour, 6 * hour, 12 * hour,
   fullDay, 2 * fullDay, 7 * fullDay, 30 * fullDay, 90 * fullDay, 365 * fullDay];
 const mostTicks = 8;
-// A segment narrower than this share of the row has no room for its word.
-const roomForWord = 0.13;
+// These are the shares of a row's width that a state's word and a tick's label need.
+const roomForWord = 0.17, roomForTick = 0.08;
 
 const percent = (share) => `${(share * 100).toFixed(3)}%`;
 const rollUp = (entity) => entity.replace("-cluster", "");
@@ -32,7 +32,8 @@ class Scale {
     const step = steps.find((candidate) => this.length / candidate <= mostTicks) ?? this.length / mostTicks;
     const ticks = [];
     for (let at = Math.ceil(this.from / step) * step; at <= this.from + this.length; at += step) {
-      ticks.push({ left: percent(this.share(at)), label: at % fullDay === 0 ? day(at) : iso(at).slice(11, step < minute ? 19 : 16) });
+      const label = at % fullDay === 0 ? day(at) : iso(at).slice(11, step < minute ? 19 : 16);
+      ticks.push({ left: percent(this.share(at)), label: 1 - this.share(at) >= roomForTick && label });
     }
     return ticks;
   }
@@ -63,14 +64,15 @@ function drawRow(row, marks, scale, place) {
   if (row.cluster) label = place.of === "cluster" ? nameLink(rollUp(row.entity), row) : clusterLink(row.cluster);
   return el(row.cluster ? "div.row" : "div.row.overall", { role: "listitem" }, label,
     row.state ? chip(row.state, row) : chip("Absent"),
-    el("div.track", null, row.segments.map((segment) => drawSegment(row, segment, scale)), marks.map((mark) => drawMark(mark, scale))));
+    el("div.track", null, row.segments.map((segment) => drawSegment(row, segment, marks, scale)), marks.map((mark) => drawMark(mark, scale))));
 }
 
 const span = ({ from, to }) => `from ${stamp(from)} for ${duration(Date.parse(to) - Date.parse(from))}`;
 
-function drawSegment(row, segment, scale) {
+function drawSegment(row, segment, marks, scale) {
   const title = `${segment.merged ? `${segment.merged} brief states, at worst ` : ""}${segment.state} ${span(segment)}`;
-  const roomy = scale.share(segment.to) - scale.share(segment.from) >= roomForWord;
+  const obstacles = [segment.to, ...marks.map((mark) => mark.time)].map((at) => scale.share(at) - scale.share(segment.from));
+  const roomy = obstacles.every((distance) => distance < 0 || distance >= roomForWord);
   return link(`a.segment.${tone(segment.state)}`, route.why(row, segment.fact), { style: scale.box(segment), title, "aria-label": title, tabindex: "-1" },
     roomy && tone(segment.state) !== "good" && segment.state);
 }

@@ -23,7 +23,7 @@ export async function why({ ask, place, moment, hub }) {
     notes.map((note) => el("p.note", null, note)),
     answer.reasoning.length > 0 && part("Reasoning", el("ul", null, answer.reasoning.map((sentence) => el("li", null, sentence)))),
     answer.rule && part("Rule", el("p", null, answer.rule)),
-    decision && part("Last decided when", cite(decision, decision.cause)),
+    decision && part("Cause of the last decision", cite(decision, decision.cause)),
     answer.inputs.length > 0 && part("Facts behind it", answer.inputs.map((input) =>
       cite(input, el("b", null, `${input.object.kind.split(".")[0]} ${qualified(input.object)}`), ` ${input.says}`,
         input.orEarlier && " (or earlier, in the pruned past)"))),
