@@ -45,6 +45,10 @@ func (l *Log) Pruning(ctx context.Context) (Pruning, error) {
 	if fact == nil {
 		return Pruning{}, err
 	}
+	return pruningOf(*fact)
+}
+
+func pruningOf(fact events.Fact) (Pruning, error) {
 	body, err := fact.Body()
 	pruned, known := body.(events.Pruned)
 	if !known && err == nil {
@@ -53,13 +57,39 @@ func (l *Log) Pruning(ctx context.Context) (Pruning, error) {
 	return Pruning{Pruned: pruned, Fact: fact.Sequence}, err
 }
 
-// Pruning returns how far the hub's log is pruned, if it has one.
+// Pruning returns how far the hub's log is pruned, if it has one. It is for readers of decisions, and
+// asks through a filtered consumer: only that request names its subject, so a user can be allowed
+// this fact and no other.
 func (h *Hub) Pruning(ctx context.Context) (Pruning, error) {
-	stream, err := h.store.openStream(ctx, resourceName(h.name, factsPart))
-	if stream == nil {
+	msg, err := retry(ctx, h.store.js, func(ctx context.Context) (*message, error) {
+		consumer, err := h.store.js.CreateConsumer(ctx, resourceName(h.name, factsPart), jetstream.ConsumerConfig{
+			FilterSubject: events.FactPrefix(h.name) + events.FactSubject(events.Pruned{}), DeliverPolicy: jetstream.DeliverLastPolicy,
+			AckPolicy: jetstream.AckNonePolicy, MemoryStorage: true, Replicas: 1, InactiveThreshold: 2 * requestTimeout,
+		})
+		if err != nil || consumer.CachedInfo().NumPending == 0 {
+			return nil, err
+		}
+		last, err := consumer.Next(jetstream.FetchContext(ctx))
+		if err != nil {
+			return nil, err
+		}
+		meta, err := last.Metadata()
+		if err != nil {
+			return nil, err
+		}
+		return &message{sequence: meta.Sequence.Stream, subject: last.Subject(), header: last.Headers(), payload: last.Data()}, nil
+	})
+	if err != nil && !errors.Is(err, jetstream.ErrStreamNotFound) {
+		return Pruning{}, fmt.Errorf("look for a pruning of hub %q: %w", h.name, err)
+	}
+	if msg == nil {
+		return Pruning{}, nil
+	}
+	fact, err := (&Log{hub: h}).parse(msg)
+	if err != nil {
 		return Pruning{}, err
 	}
-	return (&Log{hub: h, stream: stream}).Pruning(ctx)
+	return pruningOf(fact)
 }
 
 // Base returns the base that a pruning names, checked against its digest. It is nil for a whole log.

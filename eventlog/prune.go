@@ -112,7 +112,11 @@ func (d *Decisions) sift(ctx context.Context, through uint64, filters []string) 
 // Purge removes the decisions up to the stream's floor that a later one up to there supersedes. It
 // reports whether any were left.
 func (d *Decisions) Purge(ctx context.Context) (bool, error) {
-	pruning, err := d.hub.Pruning(ctx)
+	log, err := d.hub.Log(ctx)
+	if err != nil {
+		return false, err
+	}
+	pruning, err := log.Pruning(ctx)
 	if err != nil {
 		return false, err
 	}

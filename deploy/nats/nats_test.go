@@ -98,6 +98,16 @@ func TestASubscriberReadsDecisionsAndKeepsItsPosition(t *testing.T) {
 	}
 }
 
+func TestASubscriberLearnsOfAPruning(t *testing.T) {
+	e := start(t)
+	e.decide(t, "a")
+	e.Append(t, time.Now(), events.Pruned{Through: e.Append(t, time.Now(), events.Tick{}), Archive: "past.jsonl", Format: events.Format})
+	err := Must(subscribe.New(e.subscriber, subscribe.Options{Start: subscribe.FromFact(2)}))(t).Run(t.Context(), nil)
+	if !errors.Is(err, subscribe.ErrPositionGone) || !strings.Contains(err.Error(), "past.jsonl") {
+		t.Errorf("starting before the base gave %v", err)
+	}
+}
+
 func TestAPlainClientKeepsADurableConsumer(t *testing.T) {
 	e := start(t)
 	e.decide(t, "a")
@@ -144,7 +154,7 @@ func TestASubscriberMayDoNothingElse(t *testing.T) {
 	}
 	private := []string{"fleetfold_default_facts", "OBJ_fleetfold_default_snapshots", "fleetfold_other_placement"}
 	for _, stream := range private {
-		for _, read := range []string{"STREAM.INFO.%s", "STREAM.MSG.GET.%s", "DIRECT.GET.%s", "CONSUMER.CREATE.%s.c", "CONSUMER.MSG.NEXT.%s.c"} {
+		for _, read := range []string{"STREAM.INFO.%s", "STREAM.MSG.GET.%s", "DIRECT.GET.%s", "CONSUMER.CREATE.%s.c", "CONSUMER.CREATE.%s.c.fleetfold.default.facts.tick"} {
 			subjects = append(subjects, "$JS.API."+fmt.Sprintf(read, stream))
 		}
 	}
@@ -165,6 +175,12 @@ func TestASubscriberMayDoNothingElse(t *testing.T) {
 		expectRefusal(subject, err)
 	}
 
+	wider := `{"stream_name": "fleetfold_default_facts", "config": {"name": "c", "filter_subject": "fleetfold.default.facts.>"}}`
+	answer := Must(e.subscriber.Request("$JS.API.CONSUMER.CREATE.fleetfold_default_facts.c.fleetfold.default.facts.pruned", []byte(wider), time.Minute))(t)
+	if !strings.Contains(string(answer.Data), "did not match") {
+		t.Errorf("a consumer of all facts gave %s", answer.Data)
+	}
+
 	// The writer's replies hold facts, on subjects like those of the subscriber's own.
 	replies := Must(e.subscriber.SubscribeSync("_INBOX.>"))(t)
 	Check(t, e.subscriber.Flush())
@@ -175,7 +191,7 @@ func TestASubscriberMayDoNothingElse(t *testing.T) {
 	}
 
 	err := Must(subscribe.New(e.subscriber, subscribe.Options{Hub: "other"}))(t).Run(t.Context(), nil)
-	if !errors.Is(err, subscribe.ErrDenied) || !strings.Contains(err.Error(), "$JS.API.STREAM.INFO.fleetfold_other_") {
+	if !errors.Is(err, subscribe.ErrDenied) || !strings.Contains(err.Error(), "fleetfold_other_") {
 		t.Errorf("subscribing to another hub gave %v", err)
 	}
 }
