@@ -52,6 +52,9 @@ func startServer(options Options, writeFailed func(*server.Server)) (*server.Ser
 	if err != nil {
 		return nil, err
 	}
+	if err := setAsideUnfinished(options.Dir); err != nil {
+		return nil, err
+	}
 	srv, err := server.NewServer(&server.Options{
 		ServerName:        "fleetfold",
 		Host:              host,
