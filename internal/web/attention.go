@@ -17,6 +17,9 @@ const (
 	concernMalformed = "Malformed"
 )
 
+// namedClusters is how many clusters a concern names.
+const namedClusters = 5
+
 // urgency orders the types of concerns. Staleness leads, since it puts all the rest in doubt.
 var urgency = []string{
 	concernStale, string(events.WarningBudgetBreached), string(events.WarningStuck), string(events.PhaseFailing), string(events.PhaseFaulty),
@@ -35,14 +38,28 @@ type concern struct {
 	Clusters  []string      `json:"clusters,omitempty" jsonschema_description:"The first few that are at fault."`
 	More      int           `json:"more,omitzero" jsonschema_description:"How many further clusters are known to be."`
 	Key       events.Key    `json:"key" jsonschema_description:"The key to explain."`
+
+	// part is the entity of the clusters' keys, if they are failing.
+	part events.Entity
 }
 
-func findConcerns(m *moment, all summaries) []concern {
+// findConcerns returns those whose name is found, and of the others the part on clusters that are found.
+func findConcerns(m *moment, all summaries, finds func(name string) bool) []concern {
 	var concerns []concern
 	for _, key := range m.keys() {
-		if c := concernAbout(m, all, key); c.Type != "" {
-			concerns = append(concerns, c)
+		c := concernAbout(m, all, key)
+		if c.Type == "" {
+			continue
 		}
+		if !finds(events.QualifiedName(c.Namespace, c.Name)) {
+			if c.Clusters = slices.DeleteFunc(slices.Clone(c.Clusters), func(name string) bool { return !finds(name) }); len(c.Clusters) == 0 {
+				continue
+			}
+		}
+		c.More = max(0, len(c.Clusters)-namedClusters)
+		c.Clusters = c.Clusters[:len(c.Clusters)-c.More]
+		c.addCause(m)
+		concerns = append(concerns, c)
 	}
 	slices.SortStableFunc(concerns, func(a, b concern) int {
 		return cmp.Compare(slices.Index(urgency, a.Type), slices.Index(urgency, b.Type))
@@ -55,24 +72,22 @@ func concernAbout(m *moment, all summaries, key events.Key) concern {
 	c := concern{Of: events.EntityPlacement, Namespace: key.Namespace, Name: key.Name, Key: key}
 	switch value := m.state[key].(type) {
 	case *events.Warning:
-		c.Type, c.Of, c.Since = string(value.Type), value.About, value.Since
-		c.More = max(0, len(value.Clusters)-namedClusters)
-		c.Clusters = value.Clusters[:len(value.Clusters)-c.More]
-		if s := all[events.Key{Entity: c.Of, Namespace: c.Namespace, Name: c.Name}]; s != nil && s.failures > 0 && value.Type == events.WarningStuck {
-			c.blame(m, s)
+		c.Type, c.Of, c.Since, c.Clusters = string(value.Type), value.About, value.Since, value.Clusters
+		if s := all[events.Key{Entity: c.Of, Namespace: c.Namespace, Name: c.Name}]; s != nil && value.Type == events.WarningStuck {
+			c.blame(s)
 		}
 	case *events.Placement:
 		// A stuck warning says all that a failure would.
 		if s := all[key]; value.Phase == events.PhaseFaulty {
 			c.Type = value.State()
-		} else if s.failures > 0 && m.state[events.WarningStuck.Key(c.Of, c.Namespace, c.Name)] == nil {
-			c.Type, c.Key, c.Since = string(events.PhaseFailing), s.cause, lastTransition(m.state[s.cause])
-			c.blame(m, s)
+		} else if len(s.failures) > 0 && m.state[events.WarningStuck.Key(c.Of, c.Namespace, c.Name)] == nil {
+			c.Type = string(events.PhaseFailing)
+			c.blame(s)
 		}
 	case *events.Policy:
-		if s := all[key]; s.failures > 0 {
+		if s := all[key]; len(s.failures) > 0 {
 			c.Type, c.Of = string(events.NonCompliant), events.EntityPolicy
-			c.blame(m, s)
+			c.blame(s)
 		}
 	case *events.Eviction:
 		if value.Hub != nil && value.Hub.Agrees != nil && !*value.Hub.Agrees {
@@ -96,8 +111,25 @@ func concernAbout(m *moment, all summaries, key events.Key) concern {
 	return c
 }
 
-func (c *concern) blame(m *moment, s *summary) {
-	c.Clusters, c.More, c.Cause = s.failingOn, s.failures-len(s.failingOn), m.state[s.cause].Detail()
+// blame names the clusters that are failing, if there are any.
+func (c *concern) blame(s *summary) {
+	if len(s.failures) == 0 {
+		return
+	}
+	c.Clusters, c.part = nil, s.failures[0].Entity
+	for _, key := range s.failures {
+		c.Clusters = append(c.Clusters, key.Cluster)
+	}
+}
+
+func (c *concern) addCause(m *moment) {
+	if c.part == "" {
+		return
+	}
+	key := events.Key{Entity: c.part, Namespace: c.Namespace, Name: c.Name, Cluster: c.Clusters[0]}
+	if c.Cause = m.state[key].Detail(); c.Type == string(events.PhaseFailing) {
+		c.Key, c.Since = key, lastTransition(m.state[key])
+	}
 }
 
 // enteredState returns when a key took the state that it has at a moment, or zero if no stored decision says so.

@@ -127,7 +127,8 @@ func TestTheOverviewSaysWhatIsWrongSinceWhenAndWhere(t *testing.T) {
 	})
 	equal(t, concerns("?at="+point(5)), []string{})
 	equal(t, concerns("?at="+point(26)), []string{"Failing storefront 25m0s [west-2]"})
-	equal(t, concerns("?search=EDGE-2"), []string{"NonCompliant security/signed-images 30m0s [edge-2 west-2]"})
+	equal(t, concerns("?search=EDGE-2"), []string{"NonCompliant security/signed-images 30m0s [edge-2]"})
+	equal(t, ask[overview](f, "/overview?search=west-2").Attention[2].Cause, "a pod runs an unsigned image")
 
 	o := ask[overview](f, "/overview?limit=1")
 	equal(t, o.Totals, totals{Attention: 5, Placements: 3, Policies: 1, Clusters: 6})

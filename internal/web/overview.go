@@ -9,9 +9,6 @@ import (
 	"github.com/fleetfold/fleetfold/events"
 )
 
-// namedClusters is how many troubled clusters a summary names.
-const namedClusters = 5
-
 // trouble ranks a state of a placement or a policy, on one cluster or on all.
 type trouble int
 
@@ -56,24 +53,14 @@ type summary struct {
 	Since     time.Time      `json:"since,omitzero"`
 	Counts    map[string]int `json:"counts" jsonschema_description:"Its clusters, or what is on it, by state."`
 
-	worst trouble
-	// failingOn has the first few of the failures, and cause the detail of the first.
-	failingOn []string
-	failures  int
-	cause     events.Key
+	worst    trouble
+	failures []events.Key
 }
 
 func (s *summary) count(key events.Key, state string) {
 	s.Counts[state]++
-	s.worst = max(s.worst, troubleOf(state))
-	if troubleOf(state) != failing {
-		return
-	}
-	if s.failures++; s.failures == 1 {
-		s.cause = key
-	}
-	if s.failures <= namedClusters {
-		s.failingOn = append(s.failingOn, key.Cluster)
+	if s.worst = max(s.worst, troubleOf(state)); troubleOf(state) == failing {
+		s.failures = append(s.failures, key)
 	}
 }
 
@@ -155,9 +142,7 @@ func (s *Site) overview(ctx context.Context, r *request) (overview, error) {
 	o.Placements, o.Totals.Placements = all.list(events.EntityPlacement, r)
 	o.Policies, o.Totals.Policies = all.list(events.EntityPolicy, r)
 	o.Clusters, o.Totals.Clusters = all.list("", r)
-	concerns := slices.DeleteFunc(findConcerns(m, all), func(c concern) bool {
-		return !r.finds(events.QualifiedName(c.Namespace, c.Name)) && !slices.ContainsFunc(c.Clusters, r.finds)
-	})
+	concerns := findConcerns(m, all, r.finds)
 	o.Attention, o.Totals.Attention = concerns[:min(len(concerns), r.limit)], len(concerns)
 	for i, c := range o.Attention {
 		if policy, ok := m.state[c.Key].(*events.Policy); ok {

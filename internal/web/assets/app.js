@@ -85,7 +85,7 @@ async function draw(place, signal) {
 
   const context = { hub, place, ask: (path, parameters) => api.get(api.hubPath(hub, path), parameters, signal) };
   context.status = await context.ask("");
-  context.moment = await momentOf(context);
+  Object.assign(context, await momentOf(context));
   context.frame = frameOf(context);
   showTime(context);
   // A browser has few connections to a server, so a tab that nobody sees gives its stream up.
@@ -110,10 +110,13 @@ async function draw(place, signal) {
   drawn = { url: location.search, view: viewOf(place), at: Date.now() };
 }
 
-function notices({ place, status, moment }) {
+function notices({ place, status, moment, recorded }) {
   const silence = Date.now() - Date.parse(status.head.time);
   const last = `${stamp(status.head.time)} UTC, ${duration(silence)} ago`;
-  if (place.at) return el("p.past", null, `You are looking at the past: ${stamp(moment)} UTC`, moment <= Date.now() && `, ${duration(Date.now() - moment)} ago`, ".");
+  if (place.at) {
+    return el("p.past", null, `You are looking at the past: ${stamp(moment)} UTC`, moment <= Date.now() && `, ${duration(Date.now() - moment)} ago`, ".",
+      moment - recorded > silentAfter && el("b", null, ` Nothing had been recorded for ${duration(moment - recorded)}: this is what was last known.`));
+  }
   return [
     !status.bridge && el("p", null, `No bridge is recording this hub. This is its last known state, of ${last}.`),
     status.bridge && silence > silentAfter && el("p.doubt", null, `The bridge has recorded nothing since ${last}.`),

@@ -14,12 +14,11 @@ const scrub = byId("scrub"), typed = byId("moment");
 let shown = null;
 let scrubbing = null;
 
-/** Returns the time of the page's point. */
+/** Returns the time of the page's point, and that of the last fact up to it. */
 export async function momentOf({ ask, place, status }) {
-  if (!place.at) return Date.parse(status.head.time);
-  if (/^\d{4}-/.test(place.at) && Date.parse(place.at)) return Date.parse(place.at);
-  const at = await ask("position", { at: place.at });
-  return Date.parse((at.sequence > 0 ? at : status.oldest).time);
+  const at = place.at ? await ask("position", { at: place.at }) : status.head;
+  const recorded = Date.parse((at.sequence > 0 ? at : status.oldest).time);
+  return { moment: /^\d{4}-/.test(place.at) ? Date.parse(place.at) : recorded, recorded };
 }
 
 /** Returns the span of the slider and of timelines. In the past it holds still while the moment is in it. */
