@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/fleetfold/fleetfold/eventlog"
 	"github.com/fleetfold/fleetfold/internal/sim"
 	"github.com/fleetfold/fleetfold/k8sbridge"
 )
@@ -49,13 +50,48 @@ func (f *bridgeFlags) bridge(cmd *cobra.Command, logger *slog.Logger) (*k8sbridg
 	return k8sbridge.New(f.config)
 }
 
+// recordingFlags are those that bridge and up share. Each adds the site's flags that it takes.
+type recordingFlags struct {
+	hub         bridgeFlags
+	destination storeFlags
+	site        httpFlags
+	logging     logFlags
+	// allHubs makes the site cover the store's other hubs too.
+	allHubs bool
+}
+
+func (f *recordingFlags) add(cmd *cobra.Command) {
+	f.hub.add(cmd)
+	f.destination.addWriting(cmd)
+	f.logging.add(cmd)
+}
+
+// run opens the store last, so that a bad kubeconfig or address creates nothing.
+func (f *recordingFlags) run(cmd *cobra.Command, record func(context.Context, *k8sbridge.Bridge, *eventlog.Hub, *slog.Logger) error) error {
+	logger := f.logging.logger(cmd)
+	bridge, err := f.hub.bridge(cmd, logger)
+	if err != nil {
+		return err
+	}
+	endpoint, err := f.site.listen(cmd.Context(), logger)
+	if err != nil {
+		return err
+	}
+	defer endpoint.close()
+	s, err := f.destination.open(cmd, logger)
+	if err != nil {
+		return err
+	}
+	defer s.close()
+	logger.Info("the store is open", "nats", s.url())
+	if endpoint.bridgeReady = bridge.Ready; !f.allHubs {
+		endpoint.onlyHub = s.hub.Name()
+	}
+	return endpoint.serveDuring(cmd.Context(), s, func(ctx context.Context) error { return record(ctx, bridge, s.hub, logger) })
+}
+
 func newBridge() *cobra.Command {
-	var (
-		hub         bridgeFlags
-		destination storeFlags
-		site        httpFlags
-		logging     logFlags
-	)
+	var flags recordingFlags
 	cmd := &cobra.Command{
 		Use:   "bridge",
 		Short: "Record a hub's changes as facts",
@@ -64,29 +100,12 @@ A second bridge for the same --hub stands by, and takes over when the first is g
 		Example: "  fleetfold bridge --kubeconfig prod.yaml --hub prod --nats nats://127.0.0.1:4222",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			logger := logging.logger(cmd)
-			bridge, err := hub.bridge(cmd, logger)
-			if err != nil {
-				return err
-			}
-			endpoint, err := site.listen(cmd.Context(), logger)
-			if err != nil {
-				return err
-			}
-			defer endpoint.close()
-			s, err := destination.open(cmd, logger)
-			if err != nil {
-				return err
-			}
-			defer s.close()
-			logger.Info("the store is open", "nats", s.url())
-			endpoint.onlyHub, endpoint.bridgeReady = s.hub.Name(), bridge.Ready
-			return endpoint.serveDuring(cmd.Context(), s, func(ctx context.Context) error { return bridge.Run(ctx, s.hub) })
+			return flags.run(cmd, func(ctx context.Context, bridge *k8sbridge.Bridge, hub *eventlog.Hub, _ *slog.Logger) error {
+				return bridge.Run(ctx, hub)
+			})
 		},
 	}
-	hub.add(cmd)
-	destination.addWriting(cmd)
-	site.add(cmd)
-	logging.add(cmd)
+	flags.add(cmd)
+	flags.site.add(cmd)
 	return cmd
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"log/slog"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -17,12 +18,7 @@ import (
 const drainTimeout = 3 * time.Second
 
 func newUp() *cobra.Command {
-	var (
-		hub         bridgeFlags
-		destination storeFlags
-		site        httpFlags
-		logging     logFlags
-	)
+	flags := recordingFlags{allHubs: true}
 	cmd := &cobra.Command{
 		Use:   "up",
 		Short: "Record a hub, decide on it and serve the page, in one process",
@@ -32,43 +28,22 @@ while it runs, and subscribers connect to the NATS address that it logs.`,
   fleetfold up --kubeconfig hub.yaml --context prod --nats-listen 127.0.0.1:4222`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			logger := logging.logger(cmd)
-			bridge, err := hub.bridge(cmd, logger)
-			if err != nil {
-				return err
-			}
-			endpoint, err := site.listen(cmd.Context(), logger)
-			if err != nil {
-				return err
-			}
-			defer endpoint.close()
-			s, err := destination.open(cmd, logger)
-			if err != nil {
-				return err
-			}
-			defer s.close()
-			logger.Info("the store is open", "nats", s.url())
-			endpoint.bridgeReady = bridge.Ready
-			return endpoint.serveDuring(cmd.Context(), s, func(ctx context.Context) error {
-				return runBoth(ctx, bridge, s.hub, workers.Options{Logger: logger})
-			})
+			return flags.run(cmd, runBoth)
 		},
 	}
-	hub.add(cmd)
-	destination.addWriting(cmd)
-	site.addPage(cmd)
-	logging.add(cmd)
+	flags.add(cmd)
+	flags.site.addPage(cmd)
 	return cmd
 }
 
 // runBoth stops the worker after the bridge, so that a clean stop leaves no fact undecided.
-func runBoth(ctx context.Context, bridge *k8sbridge.Bridge, hub *eventlog.Hub, options workers.Options) error {
+func runBoth(ctx context.Context, bridge *k8sbridge.Bridge, hub *eventlog.Hub, logger *slog.Logger) error {
 	group, bridgeCtx := errgroup.WithContext(ctx)
 	workerCtx, stopWorker := context.WithCancel(context.WithoutCancel(ctx))
 	defer stopWorker()
 	group.Go(func() error {
 		defer stopWorker()
-		return workers.Run(workerCtx, hub, options)
+		return workers.Run(workerCtx, hub, workers.Options{Logger: logger})
 	})
 	group.Go(func() error {
 		defer stopWorker()
