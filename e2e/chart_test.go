@@ -178,7 +178,7 @@ func TestChartPodsAreRestricted(t *testing.T) {
 }
 
 func TestChartRefusesBadValues(t *testing.T) {
-	for values, cause := range map[string]string{
+	for values, cause := range map[string]string{ //nolint:gosec // The password is there to be refused.
 		"hub=prod":                                "nats.url",
 		"nats.url=nats://n,nats.urlSecret=url":    "nats.url",
 		"nats.url=nats://user:password@n":         "url",

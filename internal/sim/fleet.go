@@ -31,7 +31,7 @@ type appointment struct {
 // NewFleet returns a fleet in its first state.
 func NewFleet(name string, start time.Time) *Fleet {
 	seed := fnv.New64a()
-	seed.Write([]byte(name))
+	_, _ = seed.Write([]byte(name)) // A hash takes any write.
 	f := &Fleet{
 		hub:      NewHub(start),
 		random:   rand.New(rand.NewPCG(seed.Sum64(), 0)), //nolint:gosec // It must be repeatable.

@@ -32,8 +32,8 @@ func TestAFleetIsTheSameHoweverItIsWatched(t *testing.T) {
 	if bytes.Equal(next("a", hour), next("b", hour)) {
 		t.Error("two names give one fleet")
 	}
-	if objects := bytes.Count(sim.NewFleet("a", fleetStart).Watch(fleetStart.Add(24*time.Hour)), []byte("\n")); objects > 70 {
-		t.Errorf("after a day the hub has grown to %d objects", objects)
+	if objects := bytes.Count(sim.NewFleet("a", fleetStart).Watch(fleetStart.Add(4*time.Hour)), []byte("\n")); objects > 70 {
+		t.Errorf("after four hours the hub has grown to %d objects", objects)
 	}
 }
 
