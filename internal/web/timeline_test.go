@@ -131,13 +131,15 @@ func TestThinningBoundsARowAndHidesNoFailure(t *testing.T) {
 func BenchmarkTimeline(b *testing.B) {
 	f := serve(b, simtest.Week(start, 1000))
 	const path = hubPath + "/timeline?of=placement&name=web"
+	patient := defaultLimits
+	patient.time = time.Hour
 	b.Run("cold", func(b *testing.B) {
 		for b.Loop() {
-			f.with(Access{}, defaultLimits).expect(http.StatusOK, `"total":1000`, path)
+			f.with(Access{}, patient).expect(http.StatusOK, `"total":1000`, path)
 		}
 	})
 	b.Run("indexed", func(b *testing.B) {
-		f.expect(http.StatusOK, "", path)
+		logtest.Check(b, f.site.withIndex(b.Context(), f.Hub, events.ProjectionPlacement, func(*index) {}))
 		for i := time.Duration(1); b.Loop(); i++ {
 			// Each span is new, so that no earlier answer is used.
 			f.expect(http.StatusOK, `"total":1000`, path+"&from="+start.Add(i).Format(time.RFC3339Nano))
