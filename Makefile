@@ -13,7 +13,7 @@ demo: build
 
 ## test: every test that needs nothing but Go. RACE=1 adds the race detector, which needs a C compiler.
 test:
-	$(if $(RACE),CGO_ENABLED=1) $(GO) test $(if $(RACE),-race) ./...
+	$(if $(RACE),CGO_ENABLED=1) $(GO) test $(if $(RACE),-race -vet=off -timeout 20m) ./...
 
 ## e2e: the tests against a real etcd and kube-apiserver, found through KUBEBUILDER_ASSETS or PATH
 e2e:

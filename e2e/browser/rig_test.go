@@ -40,7 +40,7 @@ func TestMain(m *testing.M) {
 	}
 }
 
-func startBrowser(t *testing.T) context.Context {
+func startBrowser(t testing.TB) context.Context {
 	if browser.ctx != nil {
 		return browser.ctx
 	}
@@ -66,14 +66,14 @@ func startBrowser(t *testing.T) context.Context {
 // A tab shows a site whose store the test writes to.
 type tab struct {
 	*logtest.Server
-	t      *testing.T
+	t      testing.TB
 	ctx    context.Context
 	server *httptest.Server
 	// away makes the server answer as a proxy does without one behind it.
 	away atomic.Bool
 }
 
-func newTab(t *testing.T, access web.Access, recordings ...[]byte) *tab {
+func newTab(t testing.TB, access web.Access, recordings ...[]byte) *tab {
 	parent := startBrowser(t)
 	b := &tab{Server: logtest.Start(t), t: t}
 	for _, recording := range recordings {
