@@ -20,6 +20,8 @@ USER 65532:65532
 # The example subscriber, for docker-compose.yaml.
 FROM runtime AS alerts
 COPY --from=build /out/alerts /
+# For its health check.
+COPY --from=build /out/fleetfold /usr/local/bin/
 ENTRYPOINT ["/alerts"]
 
 FROM runtime AS fleetfold

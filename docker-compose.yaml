@@ -26,7 +26,7 @@ x-fleetfold: &fleetfold
   image: fleetfold:local
   pull_policy: never
   environment: *environment
-  healthcheck:
+  healthcheck: &healthcheck
     test: [CMD, fleetfold, probe, --ready]
     interval: 5s
     start_period: 1m
@@ -66,9 +66,10 @@ services:
   alerts:
     <<: *client
     build: {<<: *build, target: alerts}
-    command: [-hub=sim-prod]
+    command: [-hub=sim-prod, "-listen=127.0.0.1:8080"]
     environment:
       FLEETFOLD_NATS: nats://nats:4222
+    healthcheck: *healthcheck
 
 volumes:
   nats:

@@ -27,4 +27,4 @@ services:
       FLEETFOLD_TOKEN: ${FLEETFOLD_TOKEN:?set it to a secret, which the page will ask for}
 
   alerts:
-    command: [-hub=default]
+    command: [-hub=default, "-listen=127.0.0.1:8080"]

@@ -27,10 +27,16 @@ import (
 func main() {
 	url := flag.String("nats", "", "the NATS server's `URL` (default $FLEETFOLD_NATS, or "+nats.DefaultURL+")")
 	hub := flag.String("hub", events.DefaultHub, "the hub's `name`")
+	listen := flag.String("listen", "", "a `HOST:PORT` on which to answer readiness probes")
 	flag.Parse()
 
+	ready := new(readiness)
+	if *listen != "" {
+		go ready.serve(*listen)
+	}
+
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	err := run(ctx, cmp.Or(*url, os.Getenv("FLEETFOLD_NATS"), nats.DefaultURL), *hub, os.Stdout)
+	err := run(ctx, cmp.Or(*url, os.Getenv("FLEETFOLD_NATS"), nats.DefaultURL), *hub, os.Stdout, ready)
 	stop()
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "alerts:", err)
@@ -38,7 +44,7 @@ func main() {
 	}
 }
 
-func run(ctx context.Context, url, hub string, out io.Writer) error {
+func run(ctx context.Context, url, hub string, out io.Writer, ready *readiness) error {
 	conn, err := nats.Connect(url, nats.MaxReconnects(-1))
 	if err != nil {
 		return err
@@ -53,6 +59,7 @@ func run(ctx context.Context, url, hub string, out io.Writer) error {
 		Replicas: replicas,
 		Logger:   slog.Default(),
 		CaughtUp: func(context.Context, subscribe.Position) error {
+			ready.conn.Store(conn)
 			_, err := fmt.Fprintln(out, "up to date")
 			return err
 		},

@@ -4,6 +4,8 @@ import (
 	"bufio"
 	"context"
 	"io"
+	"net/http"
+	"net/http/httptest"
 	"testing"
 
 	"github.com/fleetfold/fleetfold/events"
@@ -20,7 +22,16 @@ func TestPrintsAViolationAndItsEnd(t *testing.T) {
 
 	ctx, cancel := context.WithCancel(t.Context())
 	r, w := io.Pipe()
-	go func() { w.CloseWithError(run(ctx, server.Folder.URL(), events.DefaultHub, w)) }()
+	ready := new(readiness)
+	probe := func() int {
+		answer := httptest.NewRecorder()
+		ready.ServeHTTP(answer, nil)
+		return answer.Code
+	}
+	if probe() == http.StatusOK {
+		t.Error("it is ready before it has started")
+	}
+	go func() { w.CloseWithError(run(ctx, server.Folder.URL(), events.DefaultHub, w, ready)) }()
 	lines := bufio.NewScanner(r)
 	expect := func(want string) {
 		t.Helper()
@@ -30,6 +41,9 @@ func TestPrintsAViolationAndItsEnd(t *testing.T) {
 	}
 	expect(`NonCompliant "policy-cluster policies/tls on east": "no\ncertificate"`)
 	expect("up to date")
+	if probe() != http.StatusOK {
+		t.Error("it is not ready once it has caught up")
+	}
 	origin.Fact++
 	server.Decide(t, origin, events.NewChange(key, violated, &events.PolicyCluster{Compliant: events.Compliant}))
 	expect(`Cleared "policy-cluster policies/tls on east"`)
