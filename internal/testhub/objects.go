@@ -77,6 +77,11 @@ func (h *Hub) PutAtOnce(t testing.TB, manifests ...string) {
 	}
 }
 
+// Client returns the administrator's client for one of the hub's [Kinds].
+func (h *Hub) Client(kind events.Kind) dynamic.NamespaceableResourceInterface {
+	return h.client.Resource(definitionOf(kind).resource())
+}
+
 // Remove deletes those of some manifests' objects that exist, and waits until they are gone.
 func (h *Hub) Remove(t testing.TB, manifests ...string) {
 	t.Helper()
@@ -94,7 +99,7 @@ func (h *Hub) Remove(t testing.TB, manifests ...string) {
 // List returns the objects of one of the hub's [Kinds], by name.
 func (h *Hub) List(t testing.TB, kind events.Kind) map[string]*unstructured.Unstructured {
 	t.Helper()
-	list := logtest.Must(h.client.Resource(definitionOf(kind).resource()).List(background, metav1.ListOptions{}))(t)
+	list := logtest.Must(h.Client(kind).List(background, metav1.ListOptions{}))(t)
 	objects := map[string]*unstructured.Unstructured{}
 	for _, object := range list.Items {
 		objects[events.QualifiedName(object.GetNamespace(), object.GetName())] = &object
