@@ -62,30 +62,39 @@ linters:
             - pkg: github.com/fleetfold/fleetfold
               desc: the layout does not allow this import here
         projector:
-          files: ["**/projector/**", "!$test", "!**/projector/internal/foldtest/**"]
+          files: ["**/projector/**", "**/internal/plain/**", "!$test", "!**/projector/internal/foldtest/**"]
           list-mode: strict
           allow:
+            - bytes$
             - cmp$
+            - encoding/binary$
             - errors$
             - fmt$
+            - hash/crc32$
             - iter$
             - maps$
             - math$
+            - reflect$
             - slices$
             - strconv$
             - strings$
+            - sync$
             - time$
             - github.com/fleetfold/fleetfold/events
+            - github.com/fleetfold/fleetfold/internal/plain
             - github.com/fleetfold/fleetfold/projector
             - github.com/go-json-experiment/json
             - k8s.io/apimachinery/pkg/api/resource$
-            - k8s.io/apimachinery/pkg/conversion$
             - k8s.io/apimachinery/pkg/labels$
             - k8s.io/apimachinery/pkg/selection$
         eventlog:
           files: ["**/eventlog/**", "**/schemas/**", "!$test"]
           list-mode: lax
-          allow: [github.com/fleetfold/fleetfold/events, github.com/fleetfold/fleetfold/schemas]
+          allow:
+            - github.com/fleetfold/fleetfold/events
+            - github.com/fleetfold/fleetfold/internal/plain
+            - github.com/fleetfold/fleetfold/internal/wait
+            - github.com/fleetfold/fleetfold/schemas
           deny: *ours
         bridge-and-subscribers:
           files: ["**/k8sbridge/**", "**/subscribe/**", "!$test"]
@@ -93,6 +102,8 @@ linters:
           allow:
             - github.com/fleetfold/fleetfold/eventlog
             - github.com/fleetfold/fleetfold/events
+            - github.com/fleetfold/fleetfold/internal/plain
+            - github.com/fleetfold/fleetfold/internal/wait
             - github.com/fleetfold/fleetfold/k8sbridge/internal
           deny: *ours
         workers-and-replay:
@@ -101,6 +112,7 @@ linters:
           allow:
             - github.com/fleetfold/fleetfold/eventlog
             - github.com/fleetfold/fleetfold/events
+            - github.com/fleetfold/fleetfold/internal/wait
             - github.com/fleetfold/fleetfold/projector
             - github.com/fleetfold/fleetfold/replay
           deny: *ours

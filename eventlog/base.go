@@ -117,7 +117,7 @@ func (h *Hub) readBase(ctx context.Context, digest events.Hash) ([][]byte, error
 		return nil, jetstream.ErrObjectNotFound
 	}
 	var lines [][]byte
-	for line, err := range h.store.getLines(ctx, object) {
+	for line, err := range h.store.getLines(ctx, object, byLineFeed) {
 		if err != nil {
 			return nil, err
 		}
@@ -136,7 +136,7 @@ func (h *Hub) SaveBase(ctx context.Context, base *events.Base) error {
 	}
 	blobs, err := h.store.ensureBlobs(ctx, resourceName(h.name, basesPart))
 	if err == nil {
-		err = putLines(ctx, blobs, jetstream.ObjectMeta{Name: base.Digest.String()}, base.All())
+		err = putLines(ctx, blobs, jetstream.ObjectMeta{Name: base.Digest.String()}, base.All(), byLineFeed)
 	}
 	if err == nil {
 		_, err = h.readBase(ctx, base.Digest)

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"context"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
@@ -16,8 +17,34 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 )
 
-// Lines is the content of a snapshot: records without line breaks. A line is valid until the next is yielded.
+// Lines is the lines of a base, or the records of a snapshot, which may hold any bytes. Each is valid
+// until the next is yielded.
 type Lines = iter.Seq2[[]byte, error]
+
+// A framing keeps the lines of an object apart.
+type framing struct {
+	frame func(buffer, line []byte) []byte
+	split bufio.SplitFunc
+}
+
+var (
+	byLineFeed = framing{func(buffer, line []byte) []byte { return append(append(buffer, line...), '\n') }, bufio.ScanLines}
+	byLength   = framing{func(buffer, line []byte) []byte {
+		return append(binary.AppendUvarint(buffer, uint64(len(line))), line...)
+	}, splitByLength}
+)
+
+func splitByLength(data []byte, atEOF bool) (advance int, line []byte, _ error) {
+	length, size := binary.Uvarint(data)
+	if rest := data[max(size, 0):]; size > 0 && length <= uint64(len(rest)) {
+		line = rest[:length]
+	} else if atEOF && len(data) > 0 {
+		return 0, nil, io.ErrUnexpectedEOF
+	} else {
+		return 0, nil, nil
+	}
+	return size + len(line), line, nil
+}
 
 // blobTimeout bounds one transfer, which the client would otherwise give only a few seconds.
 const blobTimeout = 10 * time.Minute
@@ -72,18 +99,17 @@ func (s *Store) listBlobs(ctx context.Context, name string) (jetstream.ObjectSto
 }
 
 // putLines stores lines as one object, compressed with Zstandard.
-func putLines(ctx context.Context, blobs jetstream.ObjectStore, meta jetstream.ObjectMeta, lines Lines) error {
+func putLines(ctx context.Context, blobs jetstream.ObjectStore, meta jetstream.ObjectMeta, lines Lines, f framing) error {
 	var compressed bytes.Buffer
 	w, err := zstd.NewWriter(&compressed, zstd.WithEncoderConcurrency(1))
 	if err != nil {
 		return err
 	}
+	var framed []byte
 	for line, err := range lines {
 		if err == nil {
-			_, err = w.Write(line)
-		}
-		if err == nil {
-			_, err = w.Write([]byte{'\n'})
+			framed = f.frame(framed[:0], line)
+			_, err = w.Write(framed)
 		}
 		if err != nil {
 			return err
@@ -101,7 +127,7 @@ func putLines(ctx context.Context, blobs jetstream.ObjectStore, meta jetstream.O
 // getLines yields an object's lines. It fetches the chunks as a stream read, because the client's
 // own reader waits out its whole timeout when the last chunk is damaged. Zstandard's checksum and
 // framing expose any that are missing.
-func (s *Store) getLines(ctx context.Context, info *jetstream.ObjectInfo) Lines {
+func (s *Store) getLines(ctx context.Context, info *jetstream.ObjectInfo, f framing) Lines {
 	return func(yield func([]byte, error) bool) {
 		compressed, err := s.getChunks(ctx, info)
 		var r *zstd.Decoder
@@ -115,6 +141,7 @@ func (s *Store) getLines(ctx context.Context, info *jetstream.ObjectInfo) Lines 
 		defer r.Close()
 		scanner := bufio.NewScanner(r)
 		scanner.Buffer(make([]byte, 0, 1<<20), maxInflated)
+		scanner.Split(f.split)
 		for scanner.Scan() {
 			if !yield(scanner.Bytes(), nil) {
 				return

@@ -100,6 +100,15 @@ func (d *Decisions) At(ctx context.Context, sequence uint64) (StoredDecision, er
 	return d.parse(msg)
 }
 
+// LastOn returns the last decision on a key, or the zero value if there is none.
+func (d *Decisions) LastOn(ctx context.Context, key events.Key) (StoredDecision, error) {
+	msg, err := d.stream.lastOn(ctx, events.DecisionPrefix(d.hub.name)+key.Subject(d.projection))
+	if msg == nil {
+		return StoredDecision{}, err
+	}
+	return d.parse(msg)
+}
+
 // Read yields the decisions after one sequence, up to and including another that exists, or without
 // end for [Follow]. Filters are decision subjects, which may hold NATS wildcards and must not
 // overlap. Without filters, a missing decision ends the read with a [*DecisionError], and a pruned one

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
+
+	"github.com/fleetfold/fleetfold/internal/wait"
 )
 
 // ErrDenied means that the NATS user lacks a permission. The error names the subject.
@@ -27,7 +29,7 @@ func whilePermitted(ctx context.Context, conn *nats.Conn) (_ context.Context, st
 	ctx, cancel := context.WithCancelCause(ctx)
 	before := conn.LastError()
 	go func() {
-		for pause(ctx, denialPoll) == nil {
+		for wait.For(ctx, denialPoll) == nil {
 			if err := denialSince(conn, before); err != nil {
 				cancel(err)
 			}

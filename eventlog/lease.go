@@ -12,6 +12,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/fleetfold/fleetfold/events"
+	"github.com/fleetfold/fleetfold/internal/wait"
 )
 
 const (
@@ -92,7 +93,7 @@ func (h *Hub) AwaitLease(ctx context.Context, role Role, purpose string, held fu
 		if err := held(refusal); err != nil {
 			return nil, err
 		}
-		if err := pause(ctx, renewInterval/4); err != nil {
+		if err := wait.For(ctx, renewInterval/4); err != nil {
 			return nil, err
 		}
 	}

@@ -50,14 +50,16 @@ func (l *Log) PurgeFacts(ctx context.Context) (bool, error) {
 	return true, l.stream.purgeBefore(ctx, pruning.Through.Sequence+1)
 }
 
-// RemoveObsolete removes the snapshots up to the log's base, and every other base. The caller
+// RemoveObsolete removes the caches of what the log's base replaces, and every other base. The caller
 // holds the [RolePrune] lease, so that no base is waiting for its fact.
 func (l *Log) RemoveObsolete(ctx context.Context) error {
 	pruning, err := l.Pruning(ctx)
 	if err != nil || pruning.Fact == 0 {
 		return err
 	}
-	if err := l.hub.removeSnapshots(ctx, func(s Snapshot) bool { return s.Position.Sequence <= pruning.Through.Sequence }); err != nil {
+	pruned := func(s Snapshot) bool { return s.Position.Sequence <= pruning.Through.Sequence }
+	err = cmp.Or(l.hub.removeSnapshots(ctx, snapshotsPart, pruned), l.hub.removeSnapshots(ctx, checkpointPart, pruned), l.hub.dropIndex(ctx))
+	if err != nil {
 		return err
 	}
 	blobs, objects, err := l.hub.store.listBlobs(ctx, resourceName(l.hub.name, basesPart))
@@ -166,10 +168,13 @@ func (s *stream) purgeBefore(ctx context.Context, sequence uint64, options ...je
 	if sequence <= 1 {
 		return nil
 	}
+	return s.purge(ctx, append(options, jetstream.WithPurgeSequence(sequence))...)
+}
+
+func (s *stream) purge(ctx context.Context, options ...jetstream.StreamPurgeOpt) error {
 	if _, err := s.current(ctx); err != nil {
 		return err
 	}
-	options = append(options, jetstream.WithPurgeSequence(sequence))
 	if _, err := retry(ctx, s.js, func(ctx context.Context) (any, error) { return nil, s.api.Purge(ctx, options...) }); err != nil {
 		return fmt.Errorf("purge stream %s: %w", s.name(), err)
 	}

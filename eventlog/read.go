@@ -10,6 +10,8 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/fleetfold/fleetfold/internal/wait"
 )
 
 // Follow is the end of a read that waits for new events until its context ends.
@@ -73,7 +75,7 @@ func (r *reader) run(ctx context.Context) error {
 		if failures > 10 && r.through != Follow {
 			return fmt.Errorf("read stream %s after message %d: %w: %w", r.stream.name(), r.after, ErrUnavailable, err)
 		}
-		if err := pause(ctx, retryPause); err != nil {
+		if err := wait.For(ctx, retryPause); err != nil {
 			return err
 		}
 	}

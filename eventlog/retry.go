@@ -9,6 +9,8 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/fleetfold/fleetfold/internal/wait"
 )
 
 const (
@@ -30,7 +32,7 @@ func retry[T any](ctx context.Context, js jetstream.JetStream, call func(context
 		if time.Now().After(deadline) {
 			return result, fmt.Errorf("%w after %s (is it enabled for this account?): %w", ErrUnavailable, patience, err)
 		}
-		if err := pause(ctx, retryPause); err != nil {
+		if err := wait.For(ctx, retryPause); err != nil {
 			return result, err
 		}
 	}
@@ -92,13 +94,4 @@ func refusedForRoom(err error) bool {
 	api, ok := errors.AsType[*jetstream.APIError](err)
 	return ok && (api.ErrorCode == codeStoreFailed || api.ErrorCode == codeServerResources ||
 		api.ErrorCode == codeAccountResources || api.ErrorCode == codeStorageReservable)
-}
-
-func pause(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	case <-time.After(d):
-		return nil
-	}
 }

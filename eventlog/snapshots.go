@@ -26,6 +26,8 @@ type Snapshot struct {
 	Rules string `json:"rules"`
 	// Streams gives the end of each decision stream when all decisions up to Position were stored.
 	Streams map[events.Projection]StreamMark `json:"streams"`
+	// Coverage is that of each kind at Position.
+	Coverage []events.KindStatus `json:"coverage,omitempty"`
 	// Interim marks a snapshot that only speeds up the next start, and that the next one replaces.
 	Interim bool `json:"interim,omitzero"`
 
@@ -40,7 +42,11 @@ type StreamMark struct {
 
 // SaveSnapshot stores a snapshot, then removes the interim ones and those of other rules.
 func (h *Hub) SaveSnapshot(ctx context.Context, snapshot Snapshot, content Lines) error {
-	blobs, err := h.store.ensureBlobs(ctx, resourceName(h.name, snapshotsPart))
+	return h.save(ctx, snapshotsPart, snapshot, content)
+}
+
+func (h *Hub) save(ctx context.Context, part string, snapshot Snapshot, content Lines) error {
+	blobs, err := h.store.ensureBlobs(ctx, resourceName(h.name, part))
 	if err != nil {
 		return err
 	}
@@ -50,16 +56,16 @@ func (h *Hub) SaveSnapshot(ctx context.Context, snapshot Snapshot, content Lines
 	}
 	name := fmt.Sprintf("%020d", snapshot.Position.Sequence)
 	meta := jetstream.ObjectMeta{Name: name, Metadata: map[string]string{snapshotKey: string(description)}}
-	if err := putLines(ctx, blobs, meta, content); err != nil {
+	if err := putLines(ctx, blobs, meta, content, byLength); err != nil {
 		return fmt.Errorf("save the snapshot at fact %d: %w", snapshot.Position.Sequence, err)
 	}
-	return h.removeSnapshots(ctx, func(other Snapshot) bool {
+	return h.removeSnapshots(ctx, part, func(other Snapshot) bool {
 		return other.object.Name != name && (other.Interim || other.Rules != snapshot.Rules)
 	})
 }
 
-func (h *Hub) removeSnapshots(ctx context.Context, obsolete func(Snapshot) bool) error {
-	blobs, snapshots, err := h.listSnapshots(ctx)
+func (h *Hub) removeSnapshots(ctx context.Context, part string, obsolete func(Snapshot) bool) error {
+	blobs, snapshots, err := h.listSnapshots(ctx, part)
 	if err != nil {
 		return err
 	}
@@ -76,12 +82,12 @@ func (h *Hub) removeSnapshots(ctx context.Context, obsolete func(Snapshot) bool)
 
 // Snapshots lists the hub's snapshots, newest first.
 func (h *Hub) Snapshots(ctx context.Context) ([]Snapshot, error) {
-	_, snapshots, err := h.listSnapshots(ctx)
+	_, snapshots, err := h.listSnapshots(ctx, snapshotsPart)
 	return snapshots, err
 }
 
-func (h *Hub) listSnapshots(ctx context.Context) (jetstream.ObjectStore, []Snapshot, error) {
-	blobs, latest, err := h.store.listBlobs(ctx, resourceName(h.name, snapshotsPart))
+func (h *Hub) listSnapshots(ctx context.Context, part string) (jetstream.ObjectStore, []Snapshot, error) {
+	blobs, latest, err := h.store.listBlobs(ctx, resourceName(h.name, part))
 	if err != nil {
 		return nil, nil, err
 	}
@@ -99,7 +105,11 @@ func (h *Hub) listSnapshots(ctx context.Context) (jetstream.ObjectStore, []Snaps
 // Restore hands restore the content of the newest snapshot of this log that is usable, and goes on to
 // older ones while that fails. It reports whether one was restored, and tells skipped of each failure.
 func (l *Log) Restore(ctx context.Context, usable func(Snapshot) bool, restore func(Lines) error, skipped func(error)) bool {
-	snapshots, err := l.hub.Snapshots(ctx)
+	return l.restore(ctx, snapshotsPart, usable, func(_ Snapshot, content Lines) error { return restore(content) }, skipped)
+}
+
+func (l *Log) restore(ctx context.Context, part string, usable func(Snapshot) bool, restore func(Snapshot, Lines) error, skipped func(error)) bool {
+	_, snapshots, err := l.hub.listSnapshots(ctx, part)
 	if err != nil {
 		skipped(err)
 	}
@@ -117,7 +127,7 @@ func (l *Log) Restore(ctx context.Context, usable func(Snapshot) bool, restore f
 			err = errors.New("it was made from another log")
 		}
 		if err == nil {
-			err = restore(l.hub.store.getLines(ctx, snapshot.object))
+			err = restore(snapshot, l.hub.store.getLines(ctx, snapshot.object, byLength))
 		}
 		if err == nil {
 			return true

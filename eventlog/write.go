@@ -10,6 +10,8 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/synadia-io/orbit.go/jetstreamext"
+
+	"github.com/fleetfold/fleetfold/internal/wait"
 )
 
 const (
@@ -71,7 +73,7 @@ func (w *writer) flush(ctx context.Context) error {
 		if forbidden || time.Now().After(deadline) {
 			return fmt.Errorf("write to stream %s: %w", w.stream.name(), sendErr)
 		}
-		if err := pause(ctx, retryPause); err != nil {
+		if err := wait.For(ctx, retryPause); err != nil {
 			return err
 		}
 	}
@@ -126,7 +128,7 @@ func (w *writer) countStored(ctx context.Context) (int, error) {
 // sameEvent tells our own write from a rival's. Equal events imply equal predecessors: a fact's hash
 // covers them, and a decision's id fixes its place.
 func sameEvent(stored *message, sent *nats.Msg) bool {
-	return stored.header.Get("ce-id") == sent.Header.Get("ce-id") &&
+	return stored.subject == sent.Subject && stored.header.Get("ce-id") == sent.Header.Get("ce-id") &&
 		stored.header.Get("ce-hash") == sent.Header.Get("ce-hash") &&
 		bytes.Equal(stored.payload, sent.Data)
 }

@@ -179,6 +179,13 @@ type KindCoverage struct {
 	Reason string `json:"reason,omitempty"`
 }
 
+// KindStatus is one kind's coverage at some fact.
+type KindStatus struct {
+	KindCoverage
+	// Confirmed is, for a watched kind, the time up to which the log is known to hold all its changes.
+	Confirmed time.Time `json:"confirmed,omitzero"`
+}
+
 func (Coverage) factType() string { return FactCoverage }
 func (Coverage) subject() string  { return "coverage" }
 

@@ -2,6 +2,7 @@ package events
 
 import (
 	"cmp"
+	"iter"
 	"maps"
 	"slices"
 )
@@ -51,16 +52,27 @@ func sameValue(a, b Value) bool {
 
 // Result assembles the result document.
 func (s State) Result() Result {
+	return ResultOf(func(yield func(Key, Value) bool) {
+		for _, key := range s.Keys() {
+			if !yield(key, s[key]) {
+				return
+			}
+		}
+	})
+}
+
+// ResultOf assembles the result document from a state that is given in the order of [Key.Compare].
+func ResultOf(state iter.Seq2[Key, Value]) Result {
 	var result Result
 	// Key order puts each roll-up after its parts, so the parts are collected until it comes.
 	var collected parts
-	for _, key := range s.Keys() {
+	for key, value := range state {
 		name := NamespacedName{Namespace: key.Namespace, Name: key.Name}
 		if name != collected.name {
-			collected = parts{name: name}
+			collected = parts{name: name, candidates: collected.candidates[:0]}
 		}
-		if !collected.add(key, s[key]) {
-			result.add(key, s[key], &collected)
+		if !collected.add(key, value) {
+			result.add(key, value, &collected)
 		}
 	}
 	return result
@@ -72,9 +84,13 @@ type parts struct {
 	schedule   *Schedule
 	placed     map[string]*PlacementCluster
 	replicas   []PolicyClusterResult
-	candidates []Key
-	candidate  map[Key]*Candidate
+	candidates []namedCandidate
 	resources  []*SelectedResource
+}
+
+type namedCandidate struct {
+	cluster, item string
+	*Candidate
 }
 
 func (p *parts) add(key Key, value Value) bool {
@@ -89,10 +105,7 @@ func (p *parts) add(key Key, value Value) bool {
 	case *PolicyCluster:
 		p.replicas = append(p.replicas, PolicyClusterResult{key.Cluster, key.Cluster, *value})
 	case *Candidate:
-		if p.candidate == nil {
-			p.candidate = map[Key]*Candidate{}
-		}
-		p.candidates, p.candidate[key] = append(p.candidates, key), value
+		p.candidates = append(p.candidates, namedCandidate{key.Cluster, key.Item, value})
 	case *SelectedResource:
 		p.resources = append(p.resources, value)
 	default:
@@ -145,13 +158,13 @@ func (p *parts) placementStatuses() []PlacementClusterResult {
 
 func (p *parts) clusterSelection(item string, selection *ClusterSelection) ClusterSelectionResult {
 	result := ClusterSelectionResult{NamespacedName: p.name, Legacy: item == ItemLegacy, ClusterSelection: *selection}
-	for _, key := range p.candidates {
-		switch candidate := p.candidate[key]; {
-		case key.Item != item:
+	for _, candidate := range p.candidates {
+		switch {
+		case candidate.item != item:
 		case candidate.Reason != "":
-			result.Excluded = append(result.Excluded, ExcludedCluster{key.Cluster, candidate.Reason, candidate.Message})
+			result.Excluded = append(result.Excluded, ExcludedCluster{candidate.cluster, candidate.Reason, candidate.Message})
 		default:
-			result.Clusters = append(result.Clusters, slices.Repeat([]string{key.Cluster}, 1+candidate.Repeats)...)
+			result.Clusters = append(result.Clusters, slices.Repeat([]string{candidate.cluster}, 1+candidate.Repeats)...)
 		}
 	}
 	return result

@@ -10,6 +10,7 @@ import (
 
 	"github.com/fleetfold/fleetfold/eventlog"
 	"github.com/fleetfold/fleetfold/events"
+	"github.com/fleetfold/fleetfold/internal/wait"
 )
 
 // Config says which hub a [Bridge] watches, and how.
@@ -97,7 +98,7 @@ func (b *Bridge) Run(ctx context.Context, hub *eventlog.Hub) error {
 		b.setUnready(err)
 		delay := retry.next()
 		log.Warn("recording stopped; the bridge will list the hub again and record the gap", "cause", err, "retryIn", delay)
-		if !sleep(ctx, delay) {
+		if wait.For(ctx, delay) != nil {
 			return nil
 		}
 	}

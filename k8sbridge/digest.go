@@ -9,8 +9,8 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// digests stand in for a trimmed object when the recorder asks whether it has changed. They never
-// leave the process.
+// digests stand in for a trimmed object when the recorder asks whether it has changed. They are no
+// part of the log.
 type digests struct {
 	// content covers all but the noise and the resource usage.
 	content [16]byte

@@ -16,6 +16,7 @@ import (
 
 	"github.com/fleetfold/fleetfold/events"
 	"github.com/fleetfold/fleetfold/events/kube"
+	"github.com/fleetfold/fleetfold/internal/wait"
 )
 
 const discoveryTimeout = 15 * time.Second
@@ -123,26 +124,26 @@ func (s *survey) catalog(before events.Catalog) events.Catalog {
 func (s *session) discover(ctx context.Context) {
 	var previous, adopted *survey
 	var failing bool
-	for wait := time.Duration(0); sleep(ctx, wait); {
+	for delay := time.Duration(0); wait.For(ctx, delay) == nil; {
 		found, err := s.api.survey(ctx, s.config.Settings)
 		if err != nil {
 			if !failing && ctx.Err() == nil {
 				s.log.Warn("cannot ask the hub what it serves; trying again", "server", s.api.host, "error", err)
 			}
-			failing, previous, wait = true, nil, s.pace.settling
+			failing, previous, delay = true, nil, s.pace.settling
 			continue
 		}
 		if failing {
 			s.log.Info("the hub answers again", "server", s.api.host)
 		}
-		failing, wait = false, s.pace.discovery
+		failing, delay = false, s.pace.discovery
 		switch {
 		case reflect.DeepEqual(found, adopted):
 		case reflect.DeepEqual(found, previous):
 			adopted = found
 			_ = s.post(ctx, func(at time.Time) error { return s.adopt(ctx, at, found) })
 		default:
-			wait = s.pace.settling
+			delay = s.pace.settling
 			if adopted == nil {
 				// Listing can begin at once, since the kinds that were not found stay listing meanwhile.
 				_ = s.post(ctx, func(at time.Time) error { return s.startWatchers(ctx, at, found) })

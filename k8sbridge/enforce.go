@@ -10,6 +10,7 @@ import (
 
 	"github.com/fleetfold/fleetfold/eventlog"
 	"github.com/fleetfold/fleetfold/events"
+	"github.com/fleetfold/fleetfold/internal/wait"
 )
 
 // An enforcer carries evictions out. It never judges: it records a fresh read of the objects
@@ -84,7 +85,7 @@ func (e *enforcer) followVerdicts(ctx context.Context) {
 		if ctx.Err() == nil && !errors.Is(err, eventlog.ErrNoDecisions) {
 			e.log.Warn("cannot read the eviction verdicts; trying again", "error", err)
 		}
-		if !sleep(ctx, e.pace.retry) {
+		if wait.For(ctx, e.pace.retry) != nil {
 			return
 		}
 	}

@@ -200,8 +200,16 @@ func (i *importer) play(ctx context.Context, p *player, mark events.Import) erro
 		return err
 	}
 	mark.Finished = true
-	if _, err := p.recorder.sink.Add(end, mark); err != nil {
+	last, err := p.recorder.sink.Add(end, mark)
+	if err != nil {
 		return err
 	}
-	return i.appender.Flush(ctx)
+	if err := i.appender.Flush(ctx); err != nil {
+		return err
+	}
+	// An import that was played again, only to find that the log went another way, has not reached the head.
+	if head := i.appender.Head(); last.Hash == head.Hash && p.recorder.checkpointDue(head) {
+		_ = p.recorder.checkpoint(i.hub, head)(ctx) // Without it, the next start only takes longer.
+	}
+	return nil
 }

@@ -1,7 +1,6 @@
 package k8sbridge
 
 import (
-	"context"
 	"strconv"
 	"time"
 
@@ -50,13 +49,3 @@ func (b *backoff) next() time.Duration {
 }
 
 func (b *backoff) reset() { b.last = 0 }
-
-// sleep reports whether the time passed before ctx ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
-}

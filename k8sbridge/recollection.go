@@ -18,6 +18,8 @@ type recollection struct {
 	settings events.Settings
 	// continued is set if the log was covering the hub before, so that a listing finds what it missed.
 	continued bool
+	// checkpointed is the fact of the last checkpoint.
+	checkpointed uint64
 }
 
 // recorded describes the last fact about an object that exists.
@@ -51,40 +53,55 @@ func recall(ctx context.Context, hub *eventlog.Hub) (*recollection, error) {
 	if err != nil {
 		return nil, err
 	}
+	var past *recollection
+	position := log.RestoreCheckpoint(ctx, checkpointFormat, func(records eventlog.Lines) (err error) {
+		past, err = readCheckpoint(records)
+		return err
+	})
+	head, err := log.Head(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if position.Sequence > 0 && past.takeIn(log.Facts(ctx, position, head.Sequence)) == nil {
+		past.checkpointed = position.Sequence
+		return past, nil
+	}
 	return recallFrom(log.LastFacts(ctx, recalledSubjects...))
 }
 
 func recallFrom(facts iter.Seq2[events.Fact, error]) (*recollection, error) {
 	past := newRecollection()
-	for fact, err := range facts {
-		if err != nil {
-			return nil, err
-		}
+	return past, past.takeIn(facts)
+}
+
+func (r *recollection) takeIn(facts iter.Seq2[events.Fact, error]) error {
+	return each(facts, func(fact events.Fact) error {
 		body, err := fact.Body()
-		if err != nil {
-			return nil, err
-		}
 		switch body := body.(type) {
 		case events.ObjectChange:
-			past.remember(fact.Time, body, digest(body.Object, body.Error))
+			r.remember(fact.Time, body, digest(body.Object, body.Error))
 		case events.Coverage:
-			past.continued = true
+			r.continued = true
 		case events.Settings:
-			past.settings, past.stated[fact.Subject] = body, string(fact.Data)
+			r.settings, r.stated[fact.Subject] = body, string(fact.Data)
 		case events.Catalog:
-			past.stated[fact.Subject] = string(fact.Data)
+			r.stated[fact.Subject] = string(fact.Data)
 		}
-	}
-	return past, nil
+		return err
+	})
 }
 
 func (r *recollection) remember(at time.Time, change events.ObjectChange, sums digests) {
 	if change.Change == events.ObjectDeleted {
 		delete(r.objects[change.Kind], change.Ref)
-		return
+	} else {
+		r.put(change.Ref, recorded{digests: sums, uid: change.UID, heartbeat: change.Heartbeat, at: at})
 	}
-	if r.objects[change.Kind] == nil {
-		r.objects[change.Kind] = map[events.Ref]recorded{}
+}
+
+func (r *recollection) put(ref events.Ref, last recorded) {
+	if r.objects[ref.Kind] == nil {
+		r.objects[ref.Kind] = map[events.Ref]recorded{}
 	}
-	r.objects[change.Kind][change.Ref] = recorded{digests: sums, uid: change.UID, heartbeat: change.Heartbeat, at: at}
+	r.objects[ref.Kind][ref] = last
 }

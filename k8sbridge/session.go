@@ -181,6 +181,14 @@ func (s *session) flush(ctx context.Context) error {
 	}
 	s.unflushed = nil
 	s.reportReadiness()
+	if head := s.appender.Head(); s.recorder.checkpointDue(head) {
+		save := s.recorder.checkpoint(s.hub, head)
+		s.helpers.Go(func() {
+			if err := save(ctx); err != nil && ctx.Err() == nil {
+				s.log.Warn("the next start will take longer", "error", err)
+			}
+		})
+	}
 	return nil
 }
 
@@ -252,11 +260,7 @@ func (s *session) reportReadiness() {
 		return
 	}
 	s.setUnready(nil)
-	objects := 0
-	for _, ofKind := range s.recorder.objects {
-		objects += len(ofKind)
-	}
-	s.log.Info("recording the hub", "server", s.api.host, "kinds", len(s.recorder.confirmed), "objects", objects)
+	s.log.Info("recording the hub", "server", s.api.host, "kinds", len(s.recorder.confirmed), "objects", s.recorder.size())
 	if !slices.ContainsFunc(slices.Collect(maps.Keys(s.watchers)), func(kind events.Kind) bool { return findHubKind(kind) != nil }) {
 		s.log.Warn("the server has no KubeFleet or Open Cluster Management kinds yet: is it the hub?", "server", s.api.host)
 	}

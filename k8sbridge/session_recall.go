@@ -6,6 +6,8 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/go-json-experiment/json"
+
 	"github.com/fleetfold/fleetfold/eventlog"
 	"github.com/fleetfold/fleetfold/events"
 )
@@ -20,18 +22,16 @@ func recallResources(ctx context.Context, hub *eventlog.Hub, head events.Positio
 	if err != nil {
 		return nil, catalog, err
 	}
-	present := map[events.Kind]bool{}
-	facts := log.FactsOn(ctx, 0, head.Sequence, events.FactSubject(events.Coverage{}), events.FactSubject(catalog))
-	err = eachBody(facts, func(body events.Body) {
-		switch body := body.(type) {
-		case events.Catalog:
-			catalog = body
-		case events.Coverage:
-			for _, change := range body.Kinds {
-				present[change.Kind] = change.State != events.Absent
-			}
+	if data, stated := past.stated[events.FactSubject(catalog)]; stated {
+		if err := json.Unmarshal([]byte(data), &catalog); err != nil {
+			return nil, catalog, err
 		}
-	})
+	}
+	present := map[events.Kind]bool{}
+	coverage, err := log.Coverage(ctx, head.Sequence)
+	for _, kind := range coverage {
+		present[kind.Kind] = kind.State != events.Absent
+	}
 	for kind, objects := range past.objects {
 		present[kind] = present[kind] || len(objects) > 0
 	}

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 
 	"github.com/fleetfold/fleetfold/events"
+	"github.com/fleetfold/fleetfold/internal/wait"
 )
 
 // A Simulation stands in for a hub that has existed since some time. It returns a watch: a function
@@ -57,7 +58,7 @@ func (s *session) followSimulation(ctx context.Context) error {
 		if err == nil {
 			err = s.call(ctx, func(at time.Time) error { return take(at, changes) })
 		}
-		if err != nil || !sleep(ctx, simulationPoll) {
+		if err != nil || wait.For(ctx, simulationPoll) != nil {
 			return err
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 
 	"github.com/fleetfold/fleetfold/events"
+	"github.com/fleetfold/fleetfold/internal/wait"
 )
 
 const (
@@ -56,7 +57,7 @@ func (w *watcher) run(ctx context.Context) {
 			retry.reset()
 		}
 		w.reportFailure(ctx, err)
-		if !sleep(ctx, retry.next()) {
+		if wait.For(ctx, retry.next()) != nil {
 			return
 		}
 	}
@@ -152,7 +153,8 @@ func (w *watcher) listAndWatch(ctx context.Context) error {
 		return err
 	}
 	w.after, err = s.api.list(ctx, w.endpoint, metav1.ListOptions{}, func(page []*observation) error {
-		return s.post(ctx, func(at time.Time) error { return s.takeListed(at, page) })
+		// Waiting keeps a large hub's pages from piling up in the inbox.
+		return s.call(ctx, func(at time.Time) error { return s.takeListed(at, page) })
 	})
 	for count, fruitless := 1, 0; err == nil; count++ {
 		before, began := w.after, time.Now()
@@ -173,7 +175,7 @@ func (w *watcher) listAndWatch(ctx context.Context) error {
 		case ranItsTime:
 			err = w.confirm(ctx)
 		default:
-			sleep(ctx, time.Duration(fruitless)*s.pace.retry/4)
+			_ = wait.For(ctx, time.Duration(fruitless)*s.pace.retry/4) // The next watch fails if the context has ended.
 		}
 	}
 	return err

@@ -39,7 +39,7 @@ func (f *Fold) ObjectsOf(kinds ...events.Kind) []*Object {
 func Reads(projection events.Projection, kind events.Kind) bool {
 	for _, spec := range specs() {
 		if spec.Name == projection {
-			return spec.Kinds == nil || slices.Contains(spec.Kinds, kind)
+			return spec.Reads(kind)
 		}
 	}
 	return false

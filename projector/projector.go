@@ -7,7 +7,10 @@ package projector
 import (
 	"fmt"
 	"iter"
+	"maps"
+	"slices"
 	"strings"
+	"sync"
 
 	"github.com/fleetfold/fleetfold/events"
 	"github.com/fleetfold/fleetfold/projector/clusters"
@@ -33,14 +36,16 @@ func RulesVersion(projection events.Projection) int {
 }
 
 // Rules identifies all that a snapshot depends on. A fold restores only snapshots made under the same.
-func Rules() string {
+func Rules() string { return rules() }
+
+var rules = sync.OnceValue(func() string {
 	var b strings.Builder
-	fmt.Fprintf(&b, "snapshot=%d", fold.SnapshotFormat)
+	b.WriteString("snapshot=" + fold.SnapshotFormat(specs()))
 	for _, spec := range specs() {
 		fmt.Fprintf(&b, " %s=%d", spec.Name, spec.Version)
 	}
 	return b.String()
-}
+})
 
 // An Input is a decoded fact.
 type Input struct{ decoded fold.Input }
@@ -58,19 +63,16 @@ type Output struct {
 }
 
 // A Fold is the state of every projection after some facts. It is not safe for concurrent use.
-type Fold struct{ engine *fold.Engine }
+type Fold struct {
+	engine *fold.Engine
+	scope  Scope
+}
 
 // New returns a fold that has seen no fact.
-func New() *Fold { return &Fold{fold.NewEngine(specs()...)} }
+func New() *Fold { return Only().New() }
 
-// Restore returns the fold that gave those lines to [Fold.Snapshot] or, under any rules, to [Fold.Base].
-func Restore(lines iter.Seq2[[]byte, error]) (*Fold, error) {
-	engine, err := fold.Restore(lines, specs()...)
-	if err != nil {
-		return nil, err
-	}
-	return &Fold{engine}, nil
-}
+// Restore returns the fold that gave those records to [Fold.Snapshot] or, under any rules, those lines to [Fold.Base].
+func Restore(records iter.Seq2[[]byte, error]) (*Fold, error) { return Only().Restore(records) }
 
 // Apply folds the next fact of the log, and returns the outputs of the projections that it changed.
 func (f *Fold) Apply(input Input) []Output {
@@ -87,13 +89,22 @@ func (f *Fold) Position() events.Position { return f.engine.World().Position }
 // Settings returns the settings in force.
 func (f *Fold) Settings() events.Settings { return f.engine.World().Settings }
 
+// Coverage returns that of each kind which a fact has mentioned, in the order of the kinds.
+func (f *Fold) Coverage() (kinds []events.KindStatus) {
+	coverage := f.engine.World().Coverage
+	for _, kind := range slices.Sorted(maps.Keys(coverage)) {
+		kinds = append(kinds, *coverage[kind])
+	}
+	return kinds
+}
+
 // Objects returns how many objects the hub has, which is what a snapshot's size follows.
 func (f *Fold) Objects() int { return f.engine.Size() }
 
 // State returns the present keys of some projections, or of all if none is named. The map is the
 // caller's; its values must not be modified.
 func (f *Fold) State(projections ...events.Projection) events.State {
-	return f.engine.State(projections...)
+	return maps.Collect(f.engine.State(projections...).All())
 }
 
 // Base returns what can stand for the facts folded so far, under these rules and all later ones. It
@@ -102,6 +113,6 @@ func (f *Fold) Base(facts iter.Seq2[events.Fact, error], streams events.PrunedSt
 	return f.engine.Base(facts, streams)
 }
 
-// Snapshot captures the fold as it is now. The lines may be taken later, on another goroutine,
+// Snapshot captures the fold as it is now. The records may be taken later, on another goroutine,
 // while the fold goes on.
 func (f *Fold) Snapshot() iter.Seq2[[]byte, error] { return f.engine.Snapshot() }

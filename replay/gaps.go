@@ -53,7 +53,7 @@ func (g Gaps) Around(moment time.Time) (Span, bool) {
 func findGaps(ctx context.Context, log *eventlog.Log, projection events.Projection, covered Span) (Gaps, error) {
 	gaps := Gaps{{To: covered.From}, {covered.To, endOfTime}}
 	open := false
-	announcements := Query{Filter: events.Filter{Entities: []events.Entity{events.EntityFreshness}}}
+	announcements := Query{Filter: events.Filter{Entities: []events.Entity{events.EntityFreshness}, Name: string(projection)}}
 	for entry, err := range announcements.read(ctx, log.Hub(), projection) {
 		if err != nil {
 			return nil, err

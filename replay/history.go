@@ -143,7 +143,7 @@ func (q Query) open(ctx context.Context, hub *eventlog.Hub, projection events.Pr
 	if err == nil && !q.To.IsHead() {
 		through, err = stream.Search(ctx, func(d events.Decision) bool { return q.To.compare(d) >= 0 })
 	}
-	return stream.Read(ctx, after, through, subjects...), err
+	return stream.Find(ctx, after, through, subjects...), err
 }
 
 // compare is positive if the point is after a decision, and 0 if it is at the same fact or time.

@@ -5,6 +5,7 @@ import (
 	"context"
 
 	"github.com/fleetfold/fleetfold/eventlog"
+	"github.com/fleetfold/fleetfold/events"
 	"github.com/fleetfold/fleetfold/projector"
 )
 
@@ -12,6 +13,8 @@ import (
 type Options struct {
 	// FromStart folds every fact, from the base of a pruned log, trusting no snapshot, and so checks the whole chain.
 	FromStart bool
+	// Only, unless empty, names the projections to fold. See [projector.Scope].
+	Only []events.Projection
 	// Progress, unless nil, is told how many of the facts to fold are done.
 	Progress func(done, total uint64)
 	// Warn, unless nil, is told of a snapshot that could not be used.
@@ -44,9 +47,10 @@ func nearest(ctx context.Context, log *eventlog.Log, through uint64, options Opt
 		usable = nil
 	}
 	var fold *projector.Fold
+	scope := projector.Only(options.Only...)
 	restore := func(lines eventlog.Lines) (err error) {
-		if fold = projector.New(); lines != nil {
-			fold, err = projector.Restore(lines)
+		if fold = scope.New(); lines != nil {
+			fold, err = scope.Restore(lines)
 		}
 		return err
 	}
@@ -68,7 +72,7 @@ func nearest(ctx context.Context, log *eventlog.Log, through uint64, options Opt
 // advance folds on, up to and including a fact.
 func advance(ctx context.Context, log *eventlog.Log, fold *projector.Fold, through uint64, progress func(done, total uint64)) error {
 	start := fold.Position()
-	facts, stop := eventlog.ReadAhead(ctx, log, start, through, projector.Parse)
+	facts, stop := eventlog.ReadAhead(ctx, log, start, through, fold.Scope().Parse)
 	defer stop()
 	for fact := range facts {
 		if fact.Err != nil {

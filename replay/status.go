@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"maps"
-	"slices"
 	"time"
 
 	"github.com/fleetfold/fleetfold/eventlog"
@@ -21,10 +19,10 @@ type HubStatus struct {
 	Bridge *eventlog.Holder `json:"bridge,omitzero"`
 	Worker *eventlog.Holder `json:"worker,omitzero"`
 	// Lag is what [Lag] returns. A worker notes its progress twice a second.
-	Lag         uint64             `json:"lag"`
-	Snapshots   int                `json:"snapshots"`
-	Projections []ProjectionStatus `json:"projections"`
-	Coverage    []KindStatus       `json:"coverage"`
+	Lag         uint64              `json:"lag"`
+	Snapshots   int                 `json:"snapshots"`
+	Projections []ProjectionStatus  `json:"projections"`
+	Coverage    []events.KindStatus `json:"coverage"`
 }
 
 // ProjectionStatus describes one decision stream.
@@ -36,13 +34,6 @@ type ProjectionStatus struct {
 	Epoch        string `json:"epoch,omitempty"`
 	// Freshness is nil for a projection that has never waited for a kind.
 	Freshness *events.Freshness `json:"freshness,omitzero"`
-}
-
-// KindStatus is one kind's coverage at the log's head.
-type KindStatus struct {
-	events.KindCoverage
-	// Confirmed is, for a watched kind, the time up to which the last tick vouches for it.
-	Confirmed time.Time `json:"confirmed,omitzero"`
 }
 
 // Status describes a hub without folding its facts.
@@ -75,20 +66,10 @@ func Lag(ctx context.Context, log *eventlog.Log) (uint64, error) {
 	return head.Sequence - min(progress.Sequence, head.Sequence), err
 }
 
-func coverage(ctx context.Context, log *eventlog.Log, head uint64) ([]KindStatus, error) {
-	kinds := map[events.Kind]KindStatus{}
-	for fact, err := range log.FactsOn(ctx, 0, head, events.FactSubject(events.Coverage{})) {
-		var body events.Body
-		if err == nil {
-			body, err = fact.Body()
-		}
-		if err != nil {
-			return nil, err
-		}
-		changes, _ := body.(events.Coverage)
-		for _, change := range changes.Kinds {
-			kinds[change.Kind] = KindStatus{KindCoverage: change, Confirmed: fact.Time}
-		}
+func coverage(ctx context.Context, log *eventlog.Log, head uint64) ([]events.KindStatus, error) {
+	kinds, err := log.Coverage(ctx, head)
+	if err != nil {
+		return nil, err
 	}
 	var tick events.Tick
 	fact, err := log.LastFact(ctx, events.FactSubject(tick))
@@ -97,17 +78,14 @@ func coverage(ctx context.Context, log *eventlog.Log, head uint64) ([]KindStatus
 		body, err = fact.Body()
 		tick, _ = body.(events.Tick)
 	}
-	var all []KindStatus
-	for _, kind := range slices.Sorted(maps.Keys(kinds)) {
-		status := kinds[kind]
-		if status.State != events.Watching {
+	for i := range kinds {
+		if status := &kinds[i]; status.State != events.Watching {
 			status.Confirmed = time.Time{}
-		} else if until := tick.Confirmed[kind]; until.After(status.Confirmed) {
+		} else if until := tick.Confirmed[status.Kind]; until.After(status.Confirmed) {
 			status.Confirmed = until
 		}
-		all = append(all, status)
 	}
-	return all, err
+	return kinds, err
 }
 
 func projections(ctx context.Context, hub *eventlog.Hub) ([]ProjectionStatus, error) {
@@ -136,15 +114,11 @@ func (s *ProjectionStatus) read(ctx context.Context, stream *eventlog.Decisions)
 	}
 	s.RulesVersion, s.Epoch = tail.RulesVersion, tail.Epoch
 	key := events.Key{Entity: events.EntityFreshness, Name: string(s.Projection)}
-	for decision, err := range stream.Last(ctx, key.Subject(s.Projection)) {
-		var change events.Change
-		if err == nil {
-			change, err = decision.Change()
-		}
-		if err != nil {
-			return err
-		}
-		s.Freshness, _ = change.Value.(*events.Freshness)
+	last, err := stream.LastOn(ctx, key)
+	if last.Sequence == 0 {
+		return err
 	}
-	return nil
+	change, err := last.Change()
+	s.Freshness, _ = change.Value.(*events.Freshness)
+	return err
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/fleetfold/fleetfold/eventlog"
 	"github.com/fleetfold/fleetfold/events"
+	"github.com/fleetfold/fleetfold/internal/wait"
 )
 
 // ErrBehind means that an answer would rest on decisions that no worker has stored yet.
@@ -165,10 +166,8 @@ func awaitWorker(ctx context.Context, log *eventlog.Log, head events.Position) (
 		if worker, err := log.Hub().Holder(ctx, eventlog.RoleWorker); worker == nil {
 			return progress.Sequence, err
 		}
-		select {
-		case <-ctx.Done():
-			return 0, context.Cause(ctx)
-		case <-time.After(50 * time.Millisecond):
+		if err := wait.For(ctx, 50*time.Millisecond); err != nil {
+			return 0, err
 		}
 	}
 }

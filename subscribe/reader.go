@@ -10,6 +10,7 @@ import (
 
 	"github.com/fleetfold/fleetfold/eventlog"
 	"github.com/fleetfold/fleetfold/events"
+	"github.com/fleetfold/fleetfold/internal/wait"
 )
 
 const (
@@ -90,18 +91,9 @@ func (s *Subscriber) persist(ctx context.Context, attempt func() error) error {
 			return err
 		}
 		s.options.Logger.WarnContext(ctx, "the subscriber is trying again", "hub", s.hub.Name(), "error", err)
-		if err := wait(ctx); err != nil {
+		if err := wait.For(ctx, pollInterval); err != nil {
 			return err
 		}
-	}
-}
-
-func wait(ctx context.Context) error {
-	select {
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	case <-time.After(pollInterval):
-		return nil
 	}
 }
 
@@ -202,7 +194,7 @@ func (r *reader) await(ctx context.Context, reason string) error {
 		r.waiting = reason
 		r.options.Logger.InfoContext(ctx, reason, "hub", r.hub.Name(), "projection", r.projection)
 	}
-	return wait(ctx)
+	return wait.For(ctx, pollInterval)
 }
 
 func (r *reader) send(ctx context.Context, step step) bool {

@@ -19,6 +19,8 @@ type output struct {
 	// fact correctAt. Until then the fold's own changes mean nothing to it.
 	correcting bool
 	correctAt  uint64
+	// torn is set if an error has kept some of a fact's decisions from being added.
+	torn bool
 }
 
 func openOutput(ctx context.Context, log *eventlog.Log, pruning eventlog.Pruning, projection events.Projection, version int) (*output, error) {
@@ -73,22 +75,29 @@ func (o *output) mark() eventlog.StreamMark {
 }
 
 // take adds those of a fact's changes that the stream lacks.
-func (o *output) take(fact events.Position, changes []events.Change) error {
+func (o *output) take(ctx context.Context, fact events.Position, changes []events.Change) error {
 	atEnd := fact.Sequence == o.found.Fact
 	if o.correcting || fact.Sequence < o.found.Fact || atEnd && o.found.Correction || !atEnd && len(changes) == 0 {
 		return nil
 	}
-	decisions, err := o.originAt(fact).DecideAll(changes)
-	if err != nil {
-		return err
-	}
+	origin := o.originAt(fact)
 	if atEnd {
-		if o.found.Index >= len(decisions) || !decisions[o.found.Index].Equal(o.found.Decision) {
+		if !gives(origin, changes, o.found.Decision) {
 			return fmt.Errorf("%s decision %d is not what fact %d gives: %w", o.origin.Projection, o.found.Sequence, fact.Sequence, ErrDiverged)
 		}
-		decisions = decisions[o.found.Index+1:]
+		origin.Index = o.found.Index + 1
 	}
-	return o.add(decisions)
+	return o.add(ctx, origin, changes[origin.Index:])
+}
+
+// gives reports whether a decision is among those of a fact's changes, in its place.
+func gives(origin events.Origin, changes []events.Change, stored events.Decision) bool {
+	if stored.Index < 0 || stored.Index >= len(changes) {
+		return false
+	}
+	origin.Index, origin.Last = stored.Index, stored.Index == len(changes)-1
+	decision, err := origin.Decide(changes[stored.Index])
+	return err == nil && decision.Equal(stored)
 }
 
 // correct appends what turns the stream's state into the fold's, once the fold has reached the
@@ -110,12 +119,8 @@ func (o *output) correct(ctx context.Context, f fold) error {
 	if origin.Correction = true; o.found.Fact == o.correctAt {
 		origin.Index = o.found.Index + 1
 	}
-	decisions, err := origin.DecideAll(append(changes, stored.Diff(f.State(o.origin.Projection))...))
-	if err != nil {
-		return err
-	}
 	o.correcting = false
-	return o.add(decisions)
+	return o.add(ctx, origin, append(changes, stored.Diff(f.State(o.origin.Projection))...))
 }
 
 func (o *output) originAt(fact events.Position) events.Origin {
@@ -124,11 +129,22 @@ func (o *output) originAt(fact events.Position) events.Origin {
 	return origin
 }
 
-func (o *output) add(decisions []events.Decision) error {
-	for _, decision := range decisions {
-		if err := o.Add(decision); err != nil {
+// add stores full batches as it goes, since the end of a listing can give a million decisions.
+func (o *output) add(ctx context.Context, origin events.Origin, changes []events.Change) error {
+	for i, change := range changes {
+		origin.Last = i == len(changes)-1
+		decision, err := origin.Decide(change)
+		if err == nil {
+			err = o.Add(decision)
+		}
+		if err == nil && o.Pending() >= maxPending {
+			err = o.Flush(ctx)
+		}
+		if err != nil {
+			o.torn = true
 			return err
 		}
+		origin.Index++
 	}
 	return nil
 }

@@ -20,6 +20,8 @@ type fold interface {
 	Apply(projector.Input) []projector.Output
 	Position() events.Position
 	Objects() int
+	Coverage() []events.KindStatus
+	View(...events.Projection) projector.View
 	State(...events.Projection) events.State
 	Snapshot() eventlog.Lines
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/fleetfold/fleetfold/eventlog"
@@ -12,7 +13,7 @@ import (
 )
 
 const (
-	// maxPending decisions are stored even while more facts are waiting.
+	// maxPending decisions of a projection are stored even while more facts are waiting.
 	maxPending = 1000
 	// stopTimeout bounds the last writes of a worker that was asked to stop.
 	stopTimeout = 10 * time.Second
@@ -28,6 +29,7 @@ type session struct {
 	outputs   []*output
 	fold      fold
 	snapshots snapshotter
+	indexer   indexer
 	// noted is the last fact given as the hub's progress.
 	noted uint64
 }
@@ -57,6 +59,8 @@ func openSession(ctx context.Context, log *eventlog.Log, options Options) (*sess
 	if now, err := log.Pruning(ctx); err != nil || now.Fact != pruning.Fact {
 		return nil, cmp.Or(err, now.Refusal())
 	}
+	s.fold = options.Live.share(s.fold)
+	s.indexer = indexer{outputs: s.outputs, length: options.segmentLength, logger: options.Logger}
 	for _, o := range s.outputs {
 		o.startAfter(s.fold.Position().Sequence)
 	}
@@ -76,18 +80,25 @@ func (s *session) canStartFrom(snapshot eventlog.Snapshot) bool {
 // run returns nil once the decisions up to a fact are stored.
 func (s *session) run(ctx context.Context, through uint64) error {
 	defer s.snapshots.wait()
-	err := s.follow(ctx, through)
-	if err != nil && (!errors.Is(err, context.Canceled) || !errors.Is(context.Cause(ctx), context.Canceled)) {
+	defer s.indexer.running.Wait()
+	following, stopIndexing := context.WithCancel(ctx)
+	defer stopIndexing()
+	err := s.follow(following, through)
+	asked := errors.Is(err, context.Canceled) && errors.Is(context.Cause(ctx), context.Canceled)
+	if err != nil && !asked || slices.ContainsFunc(s.outputs, func(o *output) bool { return o.torn }) {
 		return err
 	}
 	// The session is over or was asked to stop. Either way, what it has folded is worth keeping.
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), stopTimeout)
+	closing, cancel := context.WithTimeout(context.WithoutCancel(ctx), stopTimeout)
 	defer cancel()
-	if flushErr := s.flush(ctx); flushErr != nil {
+	if flushErr := s.flush(closing); flushErr != nil {
 		return flushErr
 	}
-	s.noteProgress(ctx)
-	s.snapshots.saveInterim(ctx, s.fold, s.outputs)
+	s.noteProgress(closing)
+	s.snapshots.saveInterim(closing, s.fold, s.outputs)
+	if err == nil {
+		s.indexer.finish(ctx)
+	}
 	return err
 }
 
@@ -107,12 +118,13 @@ func (s *session) follow(ctx context.Context, through uint64) error {
 			if !more {
 				return context.Cause(ctx)
 			}
-			if err = s.apply(ctx, fact); err == nil && (len(facts) == 0 || s.pending() >= maxPending) {
+			if err = s.apply(ctx, fact); err == nil && len(facts) == 0 {
 				err = s.flush(ctx)
 			}
 		case <-progress.C:
 			if err = s.flush(ctx); err == nil {
 				s.noteProgress(ctx)
+				s.indexer.nudge(ctx)
 			}
 		case <-check.C:
 			err = s.checkStreams(ctx)
@@ -133,7 +145,7 @@ func (s *session) apply(ctx context.Context, fact eventlog.Parsed[projector.Inpu
 		if len(outputs) > 0 && outputs[0].Projection == o.origin.Projection {
 			changes, outputs = outputs[0].Changes, outputs[1:]
 		}
-		if err := o.take(s.fold.Position(), changes); err != nil {
+		if err := o.take(ctx, s.fold.Position(), changes); err != nil {
 			return err
 		}
 	}
@@ -161,13 +173,6 @@ func (s *session) correct(ctx context.Context) error {
 		}
 	}
 	return nil
-}
-
-func (s *session) pending() (count int) {
-	for _, o := range s.outputs {
-		count += o.Pending()
-	}
-	return count
 }
 
 func (s *session) flush(ctx context.Context) error {

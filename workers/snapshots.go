@@ -30,7 +30,7 @@ func (s *snapshotter) begin(ctx context.Context, start uint64) {
 }
 
 func (s *snapshotter) due(f fold) bool {
-	return f.Position().Sequence-s.kept >= max(s.options.SnapshotEvery, uint64(f.Objects())) //nolint:gosec // A count is not negative.
+	return f.Position().Sequence-s.kept >= max(s.options.SnapshotEvery, uint64(f.Objects())/4) //nolint:gosec // A count is not negative.
 }
 
 // saveInterim spares the next start the facts since the last snapshot.
@@ -44,7 +44,7 @@ func (s *snapshotter) saveInterim(ctx context.Context, f fold, outputs []*output
 func (s *snapshotter) save(ctx context.Context, f fold, outputs []*output, interim bool) {
 	s.wait()
 	snapshot := eventlog.Snapshot{
-		Position: f.Position(), Rules: s.options.rules.identity(), Interim: interim,
+		Position: f.Position(), Rules: s.options.rules.identity(), Coverage: f.Coverage(), Interim: interim,
 		Streams: map[events.Projection]eventlog.StreamMark{},
 	}
 	for _, o := range outputs {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/fleetfold/fleetfold/eventlog"
 	"github.com/fleetfold/fleetfold/events"
+	"github.com/fleetfold/fleetfold/internal/wait"
 )
 
 // ErrNewerRules means that a later release has decided in one of the hub's streams.
@@ -30,21 +31,25 @@ const (
 
 // Options tune a worker. The zero value is ready to use.
 type Options struct {
-	// SnapshotEvery is the least number of facts between two snapshots that are kept. A hub with
-	// more objects than that gets one for every so many facts as it has objects, so that snapshots
-	// never outweigh the log.
+	// SnapshotEvery is the least number of facts between two snapshots that are kept. A large hub
+	// gets one for every quarter as many facts as it has objects, so that snapshots never outweigh the log.
 	SnapshotEvery uint64
 	// Progress, unless nil, is told of each fact folded.
 	Progress func(sequence uint64)
-	Logger   *slog.Logger
+	// Live, unless nil, shows the state of [Run]. It serves one worker only.
+	Live   *Live
+	Logger *slog.Logger
 
-	// rules is replaced by tests, to stand for another release.
-	rules rules
+	// rules is replaced by tests, to stand for another release, and segmentLength to index short streams.
+	rules         rules
+	segmentLength uint64
 }
 
 func (o Options) withDefaults() Options {
 	o.SnapshotEvery = cmp.Or(o.SnapshotEvery, defaultSnapshotEvery)
 	o.Logger = cmp.Or(o.Logger, slog.New(slog.DiscardHandler))
+	o.Live = cmp.Or(o.Live, new(Live))
+	o.segmentLength = cmp.Or(o.segmentLength, eventlog.SegmentLength)
 	if o.rules == nil {
 		o.rules = thisRelease{}
 	}
@@ -56,6 +61,7 @@ func (o Options) withDefaults() Options {
 // those that no retry can mend.
 func Run(ctx context.Context, hub *eventlog.Hub, options Options) error {
 	options = options.withDefaults()
+	defer options.Live.setAway(true)
 	log := options.Logger.With("hub", hub.Name())
 	for backoff := poll; ; backoff = min(2*backoff, maxBackoff) {
 		announced := false
@@ -64,6 +70,7 @@ func Run(ctx context.Context, hub *eventlog.Hub, options Options) error {
 				log.Info("standing by: another worker has the hub", "holder", held.Holder.String())
 			}
 			announced = true
+			options.Live.setAway(true)
 			return nil
 		})
 		began := time.Now()
@@ -79,7 +86,7 @@ func Run(ctx context.Context, hub *eventlog.Hub, options Options) error {
 			backoff = poll
 		}
 		log.Warn("the worker starts again", "error", err)
-		if !sleep(ctx, backoff) {
+		if wait.For(ctx, backoff) != nil {
 			return nil
 		}
 	}
@@ -113,10 +120,12 @@ func CatchUp(ctx context.Context, hub *eventlog.Hub, through uint64, options Opt
 // work runs one session under a lease, and releases it.
 func work(lease *eventlog.Lease, hub *eventlog.Hub, through uint64, options Options) error {
 	defer lease.Release()
+	options.Live.setAway(false)
+	defer options.Live.setAway(true)
 	options.Logger.Info("the worker has the hub", "hub", hub.Name())
 	ctx := lease.Context()
 	log, err := hub.Log(ctx)
-	for errors.Is(err, eventlog.ErrNoLog) && through == eventlog.Follow && sleep(ctx, poll/5) {
+	for errors.Is(err, eventlog.ErrNoLog) && through == eventlog.Follow && wait.For(ctx, poll/5) == nil {
 		log, err = hub.Log(ctx)
 	}
 	var s *session
@@ -137,14 +146,4 @@ func permanent(err error) bool {
 	_, brokenStream := errors.AsType[*eventlog.DecisionError](err)
 	return brokenChain || brokenStream || errors.Is(err, ErrNewerRules) || errors.Is(err, ErrDiverged) ||
 		errors.Is(err, events.ErrNewerFormat) || errors.Is(err, eventlog.ErrForeignDecisions) || errors.Is(err, eventlog.ErrBaseLost)
-}
-
-// sleep reports whether the context is still alive.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
 }

@@ -125,7 +125,7 @@ func tellStory(cmd *cobra.Command, log *eventlog.Log) (stalled uint64, err error
 		return 0, err
 	}
 	fmt.Fprint(w, "\nThe fleet now:\n\n")
-	return stalled, printResult(cmd, fold.State(events.ProjectionPlacement, events.ProjectionCompliance).Result(), formatTable)
+	return stalled, printResult(cmd, fold.View(events.ProjectionPlacement, events.ProjectionCompliance).Result(), formatTable)
 }
 
 func isTurningPoint(change events.Change) bool {

@@ -44,7 +44,7 @@ func newEval() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			result := fold.State().Result()
+			result := fold.View().Result()
 			if err := evaluation.AddManifests(&result); err != nil {
 				return err
 			}

@@ -33,7 +33,7 @@ func newGet() *cobra.Command {
   fleetfold get policies security/audit-logging -o json`,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return source.withLog(cmd, func(log *eventlog.Log) error {
-				fold, err := foldAt(cmd, log, at, false)
+				fold, err := foldAt(cmd, log, at, false, what.filter.Projections...)
 				if err != nil {
 					return err
 				}
@@ -57,9 +57,9 @@ func foldOptions(cmd *cobra.Command) (options replay.Options, done func()) {
 	}, meter.Stop
 }
 
-func foldAt(cmd *cobra.Command, log *eventlog.Log, at replay.Point, fromStart bool) (*projector.Fold, error) {
+func foldAt(cmd *cobra.Command, log *eventlog.Log, at replay.Point, fromStart bool, only ...events.Projection) (*projector.Fold, error) {
 	options, done := foldOptions(cmd)
-	options.FromStart = fromStart
+	options.FromStart, options.Only = fromStart, only
 	fold, err := replay.FoldAt(cmd.Context(), log, at, options)
 	done()
 	if err == nil && fold.Position().Sequence == 0 {
@@ -70,14 +70,14 @@ func foldAt(cmd *cobra.Command, log *eventlog.Log, at replay.Point, fromStart bo
 
 func (t *target) print(cmd *cobra.Command, fold *projector.Fold, output format) error {
 	if t.plural == "" {
-		return printResult(cmd, fold.State().Result(), output)
+		return printResult(cmd, fold.View().Result(), output)
 	}
 	state, found := events.State{}, false
 	for _, projection := range events.Projections() {
 		if _, selected := t.filter.Subjects(projection); !selected {
 			continue
 		}
-		for key, value := range fold.State(projection) {
+		for key, value := range fold.View(projection).All() {
 			// Staleness goes with every answer that it puts in doubt.
 			if matches := t.matches(projection, key); matches || key.Entity == events.EntityFreshness {
 				state[key], found = value, found || matches

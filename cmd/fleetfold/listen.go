@@ -15,6 +15,7 @@ import (
 
 	"github.com/fleetfold/fleetfold/internal/metrics"
 	"github.com/fleetfold/fleetfold/internal/web"
+	"github.com/fleetfold/fleetfold/workers"
 )
 
 const defaultListen = "127.0.0.1:8080"
@@ -24,6 +25,8 @@ type httpFlags struct {
 	address string
 	page    bool
 	access  web.Access
+	// live is set by a command that runs the hub's worker too.
+	live *workers.Live
 }
 
 // add gives a command the health routes and the metrics, if asked for.
@@ -113,7 +116,7 @@ func (e *endpoint) serveDuring(ctx context.Context, s *store, work func(context.
 	exporter := metrics.New(s.conn, s.Store, e.onlyHub, e.logger)
 	mux := web.Health(s.Store, e.bridgeReady, exporter.Handler())
 	if e.page {
-		site := web.New(web.Options{Conn: s.conn, Store: s.Store, Hub: s.hub.Name(), Access: e.access, Logger: e.logger})
+		site := web.New(web.Options{Conn: s.conn, Store: s.Store, Hub: s.hub.Name(), Live: e.live, Access: e.access, Logger: e.logger})
 		mux.Handle("/", site.Handler())
 		group.Go(func() error { site.Run(ctx); return nil })
 	}

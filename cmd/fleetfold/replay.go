@@ -27,7 +27,7 @@ It uses no snapshot and no stored decision, and writes nothing.`,
 				if err != nil {
 					return err
 				}
-				return printResult(cmd, fold.State().Result(), output)
+				return printResult(cmd, fold.View().Result(), output)
 			})
 		},
 	}

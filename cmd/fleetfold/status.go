@@ -112,7 +112,7 @@ func printProjections(w io.Writer, projections []replay.ProjectionStatus) error 
 	return table.Flush()
 }
 
-func printCoverage(w io.Writer, coverage []replay.KindStatus) error {
+func printCoverage(w io.Writer, coverage []events.KindStatus) error {
 	fmt.Fprintln(w)
 	table, absent := render.NewTable(w, "KIND", "VERSION", "COVERAGE", "CONFIRMED", "REASON"), 0
 	for _, kind := range coverage {

@@ -18,7 +18,7 @@ import (
 const drainTimeout = 3 * time.Second
 
 func newUp() *cobra.Command {
-	flags := recordingFlags{allHubs: true}
+	flags := recordingFlags{allHubs: true, site: httpFlags{live: new(workers.Live)}}
 	cmd := &cobra.Command{
 		Use:   "up",
 		Short: "Record a hub, decide on it and serve the page, in one process",
@@ -28,7 +28,9 @@ while it runs, and subscribers connect to the NATS address that it logs.`,
   fleetfold up --kubeconfig hub.yaml --context prod --nats-listen 127.0.0.1:4222`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return flags.run(cmd, runBoth)
+			return flags.run(cmd, func(ctx context.Context, bridge *k8sbridge.Bridge, hub *eventlog.Hub, logger *slog.Logger) error {
+				return runBoth(ctx, bridge, hub, workers.Options{Live: flags.site.live, Logger: logger})
+			})
 		},
 	}
 	flags.add(cmd)
@@ -37,13 +39,13 @@ while it runs, and subscribers connect to the NATS address that it logs.`,
 }
 
 // runBoth stops the worker after the bridge, so that a clean stop leaves no fact undecided.
-func runBoth(ctx context.Context, bridge *k8sbridge.Bridge, hub *eventlog.Hub, logger *slog.Logger) error {
+func runBoth(ctx context.Context, bridge *k8sbridge.Bridge, hub *eventlog.Hub, options workers.Options) error {
 	group, bridgeCtx := errgroup.WithContext(ctx)
 	workerCtx, stopWorker := context.WithCancel(context.WithoutCancel(ctx))
 	defer stopWorker()
 	group.Go(func() error {
 		defer stopWorker()
-		return workers.Run(workerCtx, hub, workers.Options{Logger: logger})
+		return workers.Run(workerCtx, hub, options)
 	})
 	group.Go(func() error {
 		defer stopWorker()

@@ -75,7 +75,8 @@ func (c Conditions) Current(conditionType string, generation int64) *events.Cond
 	return nil
 }
 
-func newObject(kind events.Kind) Object {
+// New returns an empty view of a kind. A kind without a view of its own gives a [*Common].
+func New(kind events.Kind) Object {
 	switch kind {
 	case events.KindClusterResourceBinding, events.KindResourceBinding:
 		return new(Binding)
@@ -105,10 +106,10 @@ func newObject(kind events.Kind) Object {
 	return new(Common)
 }
 
-// Decode reads an object of any kind. A kind without a view of its own gives a [*Common].
+// Decode reads an object of any kind.
 // An error names the field at fault and never quotes the object, so it is safe to record.
 func Decode(kind events.Kind, data []byte) (Object, error) {
-	object := newObject(kind)
+	object := New(kind)
 	if err := json.Unmarshal(data, object); err != nil {
 		return nil, describe(err)
 	}

@@ -17,6 +17,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/fleetfold/fleetfold/eventlog"
+	"github.com/fleetfold/fleetfold/internal/wait"
 	"github.com/fleetfold/fleetfold/replay"
 )
 
@@ -55,7 +56,7 @@ func (e *Exporter) Handler() http.Handler {
 func (e *Exporter) Run(ctx context.Context) {
 	var followers sync.WaitGroup
 	defer followers.Wait()
-	for more := true; more; more = rest(ctx) {
+	for more := true; more; more = wait.For(ctx, pollInterval) == nil {
 		// A store that is away shows in each scrape, and is asked again.
 		hubs, _ := e.store.Hubs(ctx)
 		e.mu.Lock()
@@ -67,15 +68,6 @@ func (e *Exporter) Run(ctx context.Context) {
 			}
 		}
 		e.mu.Unlock()
-	}
-}
-
-func rest(ctx context.Context) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(pollInterval):
-		return true
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/fleetfold/fleetfold/events"
+	"github.com/fleetfold/fleetfold/internal/wait"
 	"github.com/fleetfold/fleetfold/subscribe"
 )
 
@@ -36,7 +37,7 @@ func newTally(hub string) *tally {
 // follow starts again from the present state after any failure.
 func (t *tally) follow(ctx context.Context, conn *nats.Conn, logger *slog.Logger) {
 	var logged string
-	for more := true; more; more = rest(ctx) {
+	for more := true; more; more = wait.For(ctx, pollInterval) == nil {
 		t.reset()
 		subscriber, err := subscribe.New(conn, subscribe.Options{Hub: t.hub, Filter: rollUps, CaughtUp: t.caughtUp})
 		if err == nil {

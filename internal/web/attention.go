@@ -8,6 +8,7 @@ import (
 
 	"github.com/fleetfold/fleetfold/eventlog"
 	"github.com/fleetfold/fleetfold/events"
+	"github.com/fleetfold/fleetfold/projector"
 	"github.com/fleetfold/fleetfold/replay"
 )
 
@@ -44,10 +45,13 @@ type concern struct {
 }
 
 // findConcerns returns those whose name is found, and of the others the part on clusters that are found.
-func findConcerns(m *moment, all summaries, finds func(name string) bool) []concern {
+func findConcerns(m projector.View, all summaries, finds func(name string) bool) []concern {
 	var concerns []concern
-	for _, key := range m.keys() {
-		c := concernAbout(m, all, key)
+	for key, value := range m.All() {
+		if key.Cluster != "" {
+			continue
+		}
+		c := concernAbout(m, all, key, value)
 		if c.Type == "" {
 			continue
 		}
@@ -68,9 +72,9 @@ func findConcerns(m *moment, all summaries, finds func(name string) bool) []conc
 }
 
 // concernAbout returns one without a type if the key needs no attention.
-func concernAbout(m *moment, all summaries, key events.Key) concern {
+func concernAbout(m projector.View, all summaries, key events.Key, value events.Value) concern {
 	c := concern{Of: events.EntityPlacement, Namespace: key.Namespace, Name: key.Name, Key: key}
-	switch value := m.state[key].(type) {
+	switch value := value.(type) {
 	case *events.Warning:
 		c.Type, c.Of, c.Since, c.Clusters = string(value.Type), value.About, value.Since, value.Clusters
 		if s := all[events.Key{Entity: c.Of, Namespace: c.Namespace, Name: c.Name}]; s != nil && value.Type == events.WarningStuck {
@@ -80,7 +84,7 @@ func concernAbout(m *moment, all summaries, key events.Key) concern {
 		// A stuck warning says all that a failure would.
 		if s := all[key]; value.Phase == events.PhaseFaulty {
 			c.Type = value.State()
-		} else if len(s.failures) > 0 && m.state[events.WarningStuck.Key(c.Of, c.Namespace, c.Name)] == nil {
+		} else if len(s.failures) > 0 && m.Get(events.WarningStuck.Key(c.Of, c.Namespace, c.Name)) == nil {
 			c.Type = string(events.PhaseFailing)
 			c.blame(s)
 		}
@@ -106,7 +110,7 @@ func concernAbout(m *moment, all summaries, key events.Key) concern {
 		}
 	}
 	if c.Type != "" && c.Type != string(events.PhaseFailing) {
-		c.Message += m.state[key].Detail()
+		c.Message += value.Detail()
 	}
 	return c
 }
@@ -122,25 +126,33 @@ func (c *concern) blame(s *summary) {
 	}
 }
 
-func (c *concern) addCause(m *moment) {
+func (c *concern) addCause(m projector.View) {
 	if c.part == "" {
 		return
 	}
 	key := events.Key{Entity: c.part, Namespace: c.Namespace, Name: c.Name, Cluster: c.Clusters[0]}
-	if c.Cause = m.state[key].Detail(); c.Type == string(events.PhaseFailing) {
-		c.Key, c.Since = key, lastTransition(m.state[key])
+	if c.Cause = m.Get(key).Detail(); c.Type == string(events.PhaseFailing) {
+		c.Key, c.Since = key, lastTransition(m.Get(key))
 	}
 }
 
-// enteredState returns when a key took the state that it has at a moment, or zero if no stored decision says so.
-func enteredState(ctx context.Context, log *eventlog.Log, m *moment, key events.Key) (since time.Time, _ error) {
+// enteredState returns when a policy took the state that it has at a moment, or zero if no stored decision says so.
+func enteredState(ctx context.Context, log *eventlog.Log, m projector.View, key events.Key) (since time.Time, _ error) {
+	// A roll-up seldom changes but for its state, so its last decision usually tells.
+	if stream, err := log.Hub().Decisions(ctx, events.ProjectionCompliance); err == nil {
+		last, _ := stream.LastOn(ctx, key)
+		change, _ := last.Change()
+		if last.Fact <= m.Position().Sequence && change.State == m.Get(key).State() && change.State != change.PreviousState {
+			return last.Time, nil
+		}
+	}
 	filter := events.Filter{Entities: []events.Entity{key.Entity}, Namespace: key.Namespace, Name: key.Name}
-	for entry, err := range replay.History(ctx, log.Hub(), replay.Query{Filter: filter, To: replay.AtFact(m.position.Sequence)}) {
+	for entry, err := range replay.History(ctx, log.Hub(), replay.Query{Filter: filter, To: replay.AtFact(m.Position().Sequence)}) {
 		switch change := entry.Change; {
 		case err != nil:
 			return time.Time{}, err
 		case change.Key != key || change.State == change.PreviousState:
-		case change.State == m.state[key].State():
+		case change.State == m.Get(key).State():
 			since = entry.Time
 		default:
 			since = time.Time{}

@@ -30,14 +30,23 @@ func (c *cache[K, V]) keep(key K, create func() V) V {
 	return value.(V)
 }
 
+func (c *cache[K, V]) find(key K) (V, bool) {
+	value, found := c.entries.Get(key)
+	typed, _ := value.(V)
+	return typed, found
+}
+
+func (c *cache[K, V]) put(key K, value V) { c.entries.Add(key, value, c.life) }
+func (c *cache[K, V]) drop(key K)         { c.entries.Remove(key) }
+
 // get makes a value that is missing. Callers that miss at the same time each make their own.
 func (c *cache[K, V]) get(key K, create func() (V, error)) (V, error) {
-	if value, found := c.entries.Get(key); found {
-		return value.(V), nil
+	if value, found := c.find(key); found {
+		return value, nil
 	}
 	value, err := create()
 	if err == nil {
-		c.entries.Add(key, value, c.life)
+		c.put(key, value)
 	}
 	return value, err
 }

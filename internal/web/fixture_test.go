@@ -45,7 +45,7 @@ func serve(t testing.TB, recordings ...[]byte) *fixture {
 
 // with returns another site on the same store.
 func (f *fixture) with(access Access, limits limits) *fixture {
-	site := newSite(Options{f.Folder.Conn(), f.Store, events.DefaultHub, access, slog.New(slog.DiscardHandler)}, limits)
+	site := newSite(Options{Conn: f.Folder.Conn(), Store: f.Store, Hub: events.DefaultHub, Access: access, Logger: slog.New(slog.DiscardHandler)}, limits)
 	mux := Health(f.Store, nil, http.NotFoundHandler())
 	mux.Handle("/", site.Handler())
 	server := httptest.NewServer(mux)

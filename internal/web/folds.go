@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"sync"
 	"time"
 
 	"golang.org/x/sync/semaphore"
@@ -13,6 +12,7 @@ import (
 	"github.com/fleetfold/fleetfold/events"
 	"github.com/fleetfold/fleetfold/projector"
 	"github.com/fleetfold/fleetfold/replay"
+	"github.com/fleetfold/fleetfold/workers"
 )
 
 const (
@@ -23,18 +23,14 @@ const (
 	liveFoldTime = 10 * time.Minute
 )
 
-// A moment is a hub's state after one fact. Nothing modifies it.
-type moment struct {
-	position events.Position
-	state    events.State
-	keys     func() []events.Key
-}
-
 // folds spares requests from folding what an earlier one has.
 type folds struct {
-	logger  *slog.Logger
+	logger *slog.Logger
+	// live, unless nil, is the worker of the hub liveHub in this process.
+	live    *workers.Live
+	liveHub string
 	slots   *cache[slotKey, *slot]
-	moments *cache[events.Hash, *moment]
+	moments *cache[events.Hash, projector.View]
 }
 
 type slotKey struct {
@@ -50,8 +46,11 @@ type slot struct {
 
 func newSlot() *slot { return &slot{turn: semaphore.NewWeighted(1)} }
 
-func newFolds(logger *slog.Logger) *folds {
-	return &folds{logger: logger, slots: newCache[slotKey, *slot](2*keptHubs, keptFor), moments: newCache[events.Hash, *moment](maxMoments, keptFor)}
+func newFolds(options Options) *folds {
+	return &folds{
+		logger: options.Logger, live: options.Live, liveHub: options.Hub,
+		slots: newCache[slotKey, *slot](2*keptHubs, keptFor), moments: newCache[events.Hash, projector.View](maxMoments, keptFor),
+	}
 }
 
 // locate returns the position of the last fact at a point, which is zero before the first.
@@ -71,33 +70,49 @@ func locate(ctx context.Context, log *eventlog.Log, at replay.Point) (events.Pos
 	return fact.Position, err
 }
 
-func (f *folds) at(ctx context.Context, log *eventlog.Log, at replay.Point) (*moment, error) {
+func (f *folds) at(ctx context.Context, log *eventlog.Log, at replay.Point) (projector.View, error) {
 	position, err := locate(ctx, log, at)
 	if err != nil {
-		return nil, err
+		return projector.View{}, err
 	}
 	// A hash stands for the whole log up to its fact, so a log that was replaced finds nothing of the old one's.
-	return f.moments.get(position.Hash, func() (*moment, error) {
-		s := f.slots.keep(slotKey{log.Hub().Name(), at.IsHead()}, newSlot)
-		if err := s.turn.Acquire(ctx, 1); err != nil {
-			return nil, err
+	if view, kept := f.moments.find(position.Hash); kept {
+		return view, nil
+	}
+	view, err := f.fold(ctx, log, position, at.IsHead())
+	if err == nil {
+		f.moments.put(view.Position().Hash, view)
+	}
+	return view, err
+}
+
+// fold returns the state at a position or, if that is the head, at a later head.
+func (f *folds) fold(ctx context.Context, log *eventlog.Log, position events.Position, isHead bool) (_ projector.View, err error) {
+	key := slotKey{log.Hub().Name(), isHead}
+	if f.live != nil && key == (slotKey{f.liveHub, true}) {
+		if view, ok := f.live.View(ctx, position.Sequence); ok && view.Position().Log == position.Log {
+			f.slots.drop(key)
+			return view, nil
 		}
-		defer s.turn.Release(1)
-		if at.IsHead() {
-			var cancel context.CancelFunc
-			ctx, cancel = context.WithTimeout(context.WithoutCancel(ctx), liveFoldTime)
-			defer cancel()
-			// A request that had its turn first may have taken the fold further.
-			if position, err = log.Head(ctx); err != nil {
-				return nil, err
-			}
+	}
+	s := f.slots.keep(key, newSlot)
+	if err := s.turn.Acquire(ctx, 1); err != nil {
+		return projector.View{}, err
+	}
+	defer s.turn.Release(1)
+	if isHead {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(context.WithoutCancel(ctx), liveFoldTime)
+		defer cancel()
+		// A request that had its turn first may have taken the fold further.
+		if position, err = log.Head(ctx); err != nil {
+			return projector.View{}, err
 		}
-		if err := s.reach(ctx, log, position, f.logger); err != nil {
-			return nil, err
-		}
-		state := s.fold.State()
-		return &moment{position, state, sync.OnceValue(state.Keys)}, nil
-	})
+	}
+	if err := s.reach(ctx, log, position, f.logger); err != nil {
+		return projector.View{}, err
+	}
+	return s.fold.View(), nil
 }
 
 func (s *slot) reach(ctx context.Context, log *eventlog.Log, target events.Position, logger *slog.Logger) error {

@@ -44,6 +44,11 @@ func newIndex(capacity int) *index {
 	return &index{turn: semaphore.NewWeighted(1), capacity: capacity, transitions: map[events.Key][]transition{}}
 }
 
+// maxBacklog spares a process minutes of reading, most of which the index would forget.
+const maxBacklog = 1_000_000
+
+var errTooLong = errors.New("the stream is too far ahead of the index")
+
 // catchUp reads to the stream's end. What it has read when it fails is kept.
 func (x *index) catchUp(ctx context.Context, hub *eventlog.Hub, projection events.Projection) error {
 	stream, err := hub.Decisions(ctx, projection)
@@ -56,6 +61,9 @@ func (x *index) catchUp(ctx context.Context, hub *eventlog.Hub, projection event
 	}
 	if err != nil {
 		return err
+	}
+	if tail.Sequence-x.cursor.Sequence > maxBacklog {
+		return errTooLong
 	}
 	// The server is several times slower with filters than without.
 	for decision, err := range stream.Read(ctx, x.cursor.Sequence, tail.Sequence) {

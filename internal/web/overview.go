@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/fleetfold/fleetfold/events"
+	"github.com/fleetfold/fleetfold/projector"
 )
 
 // trouble ranks a state of a placement or a policy, on one cluster or on all.
@@ -75,16 +76,18 @@ func (all summaries) of(entity events.Entity, namespace, name string) *summary {
 	return all[key]
 }
 
-func summarise(m *moment) summaries {
+func summarise(m projector.View) summaries {
 	all := summaries{}
-	for _, key := range m.keys() {
-		switch value := m.state[key]; key.Entity {
+	known := map[string]bool{}
+	for key, value := range m.All() {
+		switch key.Entity {
 		case events.EntityPlacementCluster, events.EntityPolicyCluster:
 			all.of(rollUpOf(key.Entity), key.Namespace, key.Name).count(key, value.State())
 			all.of("", "", key.Cluster).count(key, value.State())
 		case events.EntityCandidate:
 			// A policy may name a cluster that does not exist.
-			if value.(*events.Candidate).Reason != events.ExcludedNotFound {
+			if value.(*events.Candidate).Reason != events.ExcludedNotFound && !known[key.Cluster] {
+				known[key.Cluster] = true
 				all.of("", "", key.Cluster)
 			}
 		case events.EntityPlacement, events.EntityPolicy:
@@ -138,14 +141,14 @@ func (s *Site) overview(ctx context.Context, r *request) (overview, error) {
 	if err != nil {
 		return overview{}, err
 	}
-	o, all := overview{At: m.position}, summarise(m)
+	o, all := overview{At: m.Position()}, summarise(m)
 	o.Placements, o.Totals.Placements = all.list(events.EntityPlacement, r)
 	o.Policies, o.Totals.Policies = all.list(events.EntityPolicy, r)
 	o.Clusters, o.Totals.Clusters = all.list("", r)
 	concerns := findConcerns(m, all, r.finds)
 	o.Attention, o.Totals.Attention = concerns[:min(len(concerns), r.limit)], len(concerns)
 	for i, c := range o.Attention {
-		if policy, ok := m.state[c.Key].(*events.Policy); ok {
+		if policy, ok := m.Get(c.Key).(*events.Policy); ok {
 			o.Attention[i].Since, err = s.violations.get(policy, func() (time.Time, error) { return enteredState(ctx, r.log, m, c.Key) })
 			if err != nil {
 				return overview{}, err

@@ -17,6 +17,7 @@ import (
 
 	"github.com/fleetfold/fleetfold/eventlog"
 	"github.com/fleetfold/fleetfold/events"
+	"github.com/fleetfold/fleetfold/workers"
 )
 
 const (
@@ -48,7 +49,9 @@ type Options struct {
 	Conn  *nats.Conn
 	Store *eventlog.Store
 	// Hub is the one that the page opens on.
-	Hub    string
+	Hub string
+	// Live, unless nil, is that hub's worker in this process, whose state then serves for the present.
+	Live   *workers.Live
 	Access Access
 	Logger *slog.Logger
 }
@@ -77,7 +80,7 @@ func newSite(options Options, limits limits) *Site {
 		Options: options, limits: limits,
 		working: semaphore.NewWeighted(limits.requests), streamed: semaphore.NewWeighted(limits.streams),
 		document:   sync.OnceValues(func() (jsontext.Value, error) { return describe(routes()) }),
-		folds:      newFolds(options.Logger),
+		folds:      newFolds(options),
 		indexes:    newCache[indexKey, *index](2*keptHubs, keptFor),
 		viewed:     make(chan string, keptHubs),
 		violations: newCache[*events.Policy, time.Time](1024, time.Minute),

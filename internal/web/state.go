@@ -15,11 +15,11 @@ func (s *Site) result(ctx context.Context, r *request) (events.Result, error) {
 	if err != nil {
 		return events.Result{}, err
 	}
-	if len(m.state) > s.limits.resultKeys {
+	if m.Len() > s.limits.resultKeys {
 		return events.Result{}, refuse(http.StatusUnprocessableEntity,
-			"the state has %d keys, and at most %d are sent in one piece: page through the route state", len(m.state), s.limits.resultKeys)
+			"the state has %d keys, and at most %d are sent in one piece: page through the route state", m.Len(), s.limits.resultKeys)
 	}
-	return m.state.Result(), nil
+	return m.Result(), nil
 }
 
 type statePage struct {
@@ -56,17 +56,15 @@ func (s *Site) state(ctx context.Context, r *request) (statePage, error) {
 	if err != nil {
 		return statePage{}, err
 	}
-	page, keys := statePage{At: m.position}, m.keys()
-	start, _ := slices.BinarySearchFunc(keys, place.Key, events.Key.Compare)
-	for _, key := range keys[start:] {
-		value := m.state[key]
+	page := statePage{At: m.Position()}
+	for key, value := range m.From(place.Key) {
 		inState := slices.ContainsFunc(r.query.States, func(state string) bool { return strings.EqualFold(state, value.State()) })
 		// The filter names no projection, so any will do.
 		if !r.query.Matches("", key) || len(r.query.States) > 0 && !inState {
 			continue
 		}
 		if len(page.Items) == r.limit {
-			page.Next = opaque(statePlace{m.position.Sequence, key})
+			page.Next = opaque(statePlace{m.Position().Sequence, key})
 			break
 		}
 		page.Items = append(page.Items, stateItem{key, value.State(), value.Detail(), value})

@@ -43,7 +43,8 @@ func (p *placement) bindingOf(cluster string) (string, *kube.Binding) {
 		firstName string
 		first     *kube.Binding
 	)
-	for name, binding := range p.bindings[cluster] {
+	for _, object := range p.bindings[cluster] {
+		name, binding := object.Name, fold.View[kube.Binding](object)
 		if cluster != "" && !binding.Deleting() && binding.Spec.PolicySnapshotName == p.plan.policySnapshot &&
 			(first == nil || name < firstName) {
 			firstName, first = name, binding

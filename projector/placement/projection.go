@@ -3,6 +3,8 @@
 package placement
 
 import (
+	"slices"
+
 	"github.com/fleetfold/fleetfold/events"
 	"github.com/fleetfold/fleetfold/events/kube"
 	"github.com/fleetfold/fleetfold/projector/internal/fold"
@@ -37,8 +39,8 @@ type placement struct {
 	object            *kube.Placement
 	policySnapshots   map[string]*kube.PolicySnapshot
 	resourceSnapshots map[string]*kube.Common
-	// bindings are by target cluster, then name.
-	bindings fold.Index[string, string, *kube.Binding]
+	// bindings are by target cluster, which seldom has more than one.
+	bindings map[string][]*fold.Object
 
 	// plan is what the published entries were made under, and tally sums them up. Unless redo is
 	// set, only the entries of dirtyClusters are out of date.
@@ -72,12 +74,13 @@ func (p *projection) index(object *fold.Object, present bool) {
 	owner := p.mark(object.Namespace, parent)
 	switch view := object.View.(type) {
 	case *kube.Binding:
+		cluster := view.Spec.TargetCluster
+		bindings := slices.DeleteFunc(owner.bindings[cluster], func(other *fold.Object) bool { return other.Ref == object.Ref })
 		if present {
-			owner.bindings.Put(view.Spec.TargetCluster, object.Name, view)
-		} else {
-			owner.bindings.Remove(view.Spec.TargetCluster, object.Name)
+			bindings = append(bindings, object)
 		}
-		owner.dirtyClusters.Add(view.Spec.TargetCluster)
+		put(owner.bindings, cluster, bindings, len(bindings) > 0)
+		owner.dirtyClusters.Add(cluster)
 	case *kube.PolicySnapshot:
 		put(owner.policySnapshots, object.Name, view, present)
 	case *kube.Common:
@@ -102,6 +105,7 @@ func (p *projection) mark(namespace, name string) *placement {
 			name:              id,
 			policySnapshots:   map[string]*kube.PolicySnapshot{},
 			resourceSnapshots: map[string]*kube.Common{},
+			bindings:          map[string][]*fold.Object{},
 			redo:              true,
 		}
 		p.placements[id] = owner

@@ -2,6 +2,7 @@ package explain
 
 import (
 	"fmt"
+	"iter"
 	"slices"
 	"strings"
 
@@ -21,15 +22,15 @@ type account struct {
 	value, last events.Value
 	// fold and state are as of the fact at which the rule read its inputs.
 	fold  *projector.Fold
-	state events.State
+	state projector.View
 	// decisions are the stored ones on the key.
 	decisions []replay.Entry
 }
 
 func (s *source) explain(key events.Key) (Explanation, error) {
 	a := &account{source: s, Explanation: Explanation{Key: key, At: s.present.Position()}, decisions: s.decisionsOn(key)}
-	a.fold, a.state = s.present, s.present.State()
-	a.value = a.state[key]
+	a.fold, a.state = s.present, s.present.View()
+	a.value = a.state.Get(key)
 	if s.err == nil && a.value == nil && len(a.decisions) == 0 && s.namedBinding == "" {
 		return Explanation{}, s.notFound(events.QualifiedName(key.Namespace, key.Name), key.Cluster)
 	}
@@ -146,7 +147,7 @@ func (a *account) decidingFact() uint64 {
 	}
 	projections := a.Entity.Projections()
 	key := events.Key{Entity: events.EntityFreshness, Name: string(projections[0])}
-	if freshness, _ := a.state[key].(*events.Freshness); len(projections) == 1 && freshness != nil && freshness.Stale {
+	if freshness, _ := a.state.Get(key).(*events.Freshness); len(projections) == 1 && freshness != nil && freshness.Stale {
 		a.note("This is the last state known: the projection has been out of date since %s. %s", stamp(freshness.Since), freshness.Detail())
 		for _, entry := range slices.Backward(a.decisionsOn(key)) {
 			if entry.Change.State != entry.Change.PreviousState && entry.Change.State == freshness.State() {
@@ -160,7 +161,7 @@ func (a *account) decidingFact() uint64 {
 func (a *account) rewind(fact uint64) {
 	if fact != a.through() {
 		a.fold = a.foldAt(fact)
-		a.state = a.fold.State()
+		a.state = a.fold.View()
 	}
 }
 
@@ -232,8 +233,8 @@ func list(names []string) string {
 func (a *account) tally(entity events.Entity, item string) map[string][]string {
 	byState, total := map[string][]string{}, 0
 	var states []string
-	for key, value := range a.state {
-		if key.Entity == entity && key.Namespace == a.Namespace && key.Name == a.Name && key.Item == item {
+	for key, value := range a.parts(entity) {
+		if key.Item == item {
 			if total++; byState[value.State()] == nil {
 				states = append(states, value.State())
 			}
@@ -242,10 +243,20 @@ func (a *account) tally(entity events.Entity, item string) map[string][]string {
 	}
 	slices.Sort(states)
 	for _, state := range states {
-		slices.Sort(byState[state])
 		a.say("%s on %d of %s: %s.", state, len(byState[state]), count(total, "cluster"), list(byState[state]))
 	}
 	return byState
+}
+
+// parts yields in order the keys of an entity that have the name of the one being explained.
+func (a *account) parts(entity events.Entity) iter.Seq2[events.Key, events.Value] {
+	return func(yield func(events.Key, events.Value) bool) {
+		for key, value := range a.state.From(a.keyOf(entity, "")) {
+			if key.Entity != entity || key.Namespace != a.Namespace || key.Name != a.Name || !yield(key, value) {
+				return
+			}
+		}
+	}
 }
 
 func (a *account) keyOf(entity events.Entity, cluster string) events.Key {

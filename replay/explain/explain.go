@@ -101,7 +101,7 @@ func Matching(ctx context.Context, log *eventlog.Log, selector Selector, options
 	}
 	keys := map[events.Key]bool{}
 	for _, projection := range events.Projections() {
-		for key := range s.present.State(projection) {
+		for key := range s.present.View(projection).All() {
 			if selector.Matches(projection, key) && (!selector.ClusterScoped || key.Namespace == "") {
 				keys[key] = true
 			}

@@ -78,7 +78,7 @@ func (a *account) placement() {
 	default:
 		if a.Entity == events.EntityPlacement {
 			a.Rule = "A placement has a state for as long as its object exists."
-		} else if exists && a.state[a.keyOf(events.EntitySchedule, "")] == nil {
+		} else if exists && a.state.Get(a.keyOf(events.EntitySchedule, "")) == nil {
 			a.say("At that fact the placement had no answer from the scheduler to its current policy.")
 		} else if exists {
 			a.say("At that fact the scheduler's answer did not include %s.", a.Cluster)
@@ -100,7 +100,7 @@ func (a *account) rollUp(placement *events.Placement) {
 		last := placement.Conditions[n-1]
 		a.say("The status ends with %s=%s (%s). %s", last.Type, last.Status, last.Reason, last.Message)
 	}
-	if schedule, _ := a.state[a.keyOf(events.EntitySchedule, "")].(*events.Schedule); schedule != nil && schedule.Shortfall > 0 {
+	if schedule, _ := a.state.Get(a.keyOf(events.EntitySchedule, "")).(*events.Schedule); schedule != nil && schedule.Shortfall > 0 {
 		a.say("The scheduler is %s short of what the policy asks for.", count(schedule.Shortfall, "cluster"))
 	}
 	behind := first(slices.Concat(byPhase[string(events.PhaseFailing)], byPhase[string(events.PhaseProgressing)]))
@@ -118,7 +118,7 @@ func (a *account) rollUp(placement *events.Placement) {
 }
 
 func (a *account) entryOn(cluster string) *events.PlacementCluster {
-	entry, _ := a.state[a.keyOf(events.EntityPlacementCluster, cluster)].(*events.PlacementCluster)
+	entry, _ := a.state.Get(a.keyOf(events.EntityPlacementCluster, cluster)).(*events.PlacementCluster)
 	return entry
 }
 

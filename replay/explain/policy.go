@@ -22,7 +22,7 @@ func (a *account) root() events.Ref {
 func (a *account) policy() {
 	a.Rule = map[events.Entity]string{events.EntityPolicy: policyRule, events.EntityPolicyCluster: replicaRule}[a.Entity]
 	exists := a.ownerExists(a.root())
-	policy, _ := a.state[a.keyOf(events.EntityPolicy, "")].(*events.Policy)
+	policy, _ := a.state.Get(a.keyOf(events.EntityPolicy, "")).(*events.Policy)
 	switch value := a.value.(type) {
 	case *events.Policy:
 		a.say("%s", value.Detail())
@@ -53,7 +53,7 @@ func (a *account) clustersOf(policy *events.Policy) {
 		a.say("It has no clusters.")
 	}
 	for _, cluster := range first(byState[policy.State()]) {
-		entry, _ := a.state[a.keyOf(events.EntityPolicyCluster, cluster)].(*events.PolicyCluster)
+		entry, _ := a.state.Get(a.keyOf(events.EntityPolicyCluster, cluster)).(*events.PolicyCluster)
 		if entry.Compliant == events.Compliant {
 			a.citeReplica(cluster)
 		} else {

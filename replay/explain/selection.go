@@ -31,7 +31,7 @@ func (a *account) clusterSelection() {
 	})
 	key := a.Key
 	key.Entity, key.Cluster = events.EntityClusterSelection, ""
-	if selection, _ := a.state[key].(*events.ClusterSelection); selection != nil && selection.Error != "" {
+	if selection, _ := a.state.Get(key).(*events.ClusterSelection); selection != nil && selection.Error != "" {
 		a.say("The selection fails with %s, so it picks nothing. %s", selection.Error, selection.Message)
 	}
 	clusters := []string{a.Cluster}
@@ -41,7 +41,7 @@ func (a *account) clusterSelection() {
 	}
 	for _, cluster := range clusters {
 		key.Entity, key.Cluster = events.EntityCandidate, cluster
-		switch candidate, _ := a.state[key].(*events.Candidate); {
+		switch candidate, _ := a.state.Get(key).(*events.Candidate); {
 		case candidate == nil && exists:
 			a.say("At that fact %s was no candidate: only the hub's clusters are, or those that the policy names.", cluster)
 		case candidate != nil && candidate.Reason != "":
@@ -117,7 +117,7 @@ func (a *account) resourceSelection() {
 	cite(a, owner, func(view *kube.Placement, _ events.Heartbeat) string {
 		return "has the selectors " + compact(view.Spec.ResourceSelectors)
 	})
-	selection, _ := a.state[a.keyOf(events.EntityResourceSelection, "")].(*events.ResourceSelection)
+	selection, _ := a.state.Get(a.keyOf(events.EntityResourceSelection, "")).(*events.ResourceSelection)
 	switch {
 	case !a.fold.Settings().RecordResources:
 		a.say("At that fact resources were not being recorded.")
@@ -128,8 +128,8 @@ func (a *account) resourceSelection() {
 	if resource, ok := a.last.(*events.SelectedResource); ok {
 		resources = append(resources, resource)
 	} else if selection != nil && selection.Error == "" {
-		for _, key := range a.state.Keys() {
-			if resource, ok := a.state[key].(*events.SelectedResource); ok && key.Namespace == a.Namespace && key.Name == a.Name {
+		for _, value := range a.parts(events.EntitySelectedResource) {
+			if resource, ok := value.(*events.SelectedResource); ok {
 				resources = append(resources, resource)
 			}
 		}

@@ -57,7 +57,7 @@ func (a *account) warning() {
 }
 
 func (a *account) disagreement(about events.Entity) {
-	switch derived := a.state[a.keyOf(about, "")].(type) {
+	switch derived := a.state.Get(a.keyOf(about, "")).(type) {
 	case *events.Policy:
 		cite(a, a.root(), readReport)
 		a.clustersOf(derived)

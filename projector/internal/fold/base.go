@@ -2,14 +2,13 @@ package fold
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"iter"
 	"maps"
 	"slices"
 	"time"
 
-	"github.com/go-json-experiment/json/jsontext"
+	"github.com/go-json-experiment/json"
 
 	"github.com/fleetfold/fleetfold/events"
 )
@@ -17,6 +16,9 @@ import (
 // Base returns what stands for the facts folded so far, which it is given again. Unlike a snapshot
 // it holds whole facts rather than these rules' views of them, and its bytes are always the same.
 func (e *Engine) Base(facts iter.Seq2[events.Fact, error], streams events.PrunedStreams) (*events.Base, error) {
+	if e.partial() {
+		return nil, errPartial
+	}
 	header := events.BaseHeader{Format: events.BaseFormat, Through: e.world.Position, Confirmed: map[events.Kind]time.Time{}, Streams: streams}
 	for kind, coverage := range e.world.Coverage {
 		if !coverage.Confirmed.IsZero() {
@@ -97,9 +99,8 @@ func (w *baseWriter) ledger(r *runner) {
 	w.record(events.BaseRecord{Ledger: &events.BaseLedger{
 		Projection: r.spec.Name, RulesVersion: r.spec.Version, UnobservedNanos: int64(r.ledger.unobserved),
 	}})
-	values := events.State(maps.Collect(r.ledger.all()))
-	for _, key := range values.Keys() {
-		value, err := events.Marshal(values[key])
+	for key, published := range stateOf(&r.ledger).All() {
+		value, err := events.Marshal(published)
 		w.err = cmp.Or(w.err, err)
 		w.record(events.BaseRecord{Entry: &events.BaseEntry{Key: key, Value: value}})
 	}
@@ -119,7 +120,7 @@ func beginsBase(line []byte) bool {
 // fromBase returns an engine that goes on exactly as the one that made the base did. A projection
 // whose rules are others decides every key again first, so that its state is what its own rules say.
 func fromBase(base *events.Base, specs []Spec) (*Engine, error) {
-	l := baseLoader{loader: loader{engine: NewEngine(specs...)}, versions: map[events.Projection]int{}}
+	l := baseLoader{engine: NewEngine(specs...), versions: map[events.Projection]int{}}
 	e := l.engine
 	e.world.Position = base.Through
 	for record, err := range base.Records() {
@@ -144,7 +145,8 @@ func fromBase(base *events.Base, specs []Spec) (*Engine, error) {
 
 // A baseLoader passes over the projections and entities that this release does not have.
 type baseLoader struct {
-	loader
+	engine   *Engine
+	ledger   *Ledger
 	versions map[events.Projection]int
 }
 
@@ -153,22 +155,29 @@ func (l *baseLoader) load(record events.BaseRecord) error {
 	case record.Fact != nil:
 		return l.loadFact(record)
 	case record.Ledger != nil:
-		l.ledger, l.versions[record.Ledger.Projection] = nil, record.Ledger.RulesVersion
-		for _, r := range l.engine.runners {
-			if r.spec.Name == record.Ledger.Projection {
-				l.ledger = &r.ledger
-				l.ledger.unobserved = time.Duration(record.Ledger.UnobservedNanos)
-			}
+		l.versions[record.Ledger.Projection] = record.Ledger.RulesVersion
+		if l.ledger = l.engine.ledger(record.Ledger.Projection); l.ledger != nil {
+			l.ledger.unobserved = time.Duration(record.Ledger.UnobservedNanos)
 		}
 	case record.Entry != nil && l.ledger != nil:
-		if err := l.loadEntry((*entryRecord[jsontext.Value])(record.Entry)); !errors.Is(err, events.ErrUnknownEntity) {
-			return err
-		}
+		return l.loadEntry(record.Entry)
 	case record.Memo != nil && l.ledger != nil:
 		memo := record.Memo
 		l.ledger.memos[memo.Key] = Memo{Subject: memo.Subject, Level: memo.Level, Since: memo.Since, Observed: memo.Observed}
 	}
 	return nil
+}
+
+func (l *baseLoader) loadEntry(published *events.BaseEntry) error {
+	value := published.Key.Entity.NewValue()
+	if value == nil {
+		return nil
+	}
+	name, p := split(published.Key)
+	f := l.ledger.family(name)
+	i, _ := find(f.entries, p)
+	f.entries = slices.Insert(f.entries, i, entry{p, value})
+	return json.Unmarshal(published.Value, value)
 }
 
 func (l *baseLoader) loadFact(record events.BaseRecord) error {

@@ -5,41 +5,7 @@ import (
 	"slices"
 
 	"github.com/fleetfold/fleetfold/events"
-	"github.com/fleetfold/fleetfold/events/kube"
 )
-
-// An Input is a decoded fact.
-type Input struct {
-	position events.Position
-	// body is nil for a type of a later release.
-	body events.Body
-	// object is what an addition or a change leaves.
-	object *Object
-}
-
-// Parse decodes a fact.
-func Parse(fact events.Fact) (Input, error) {
-	body, err := fact.Body()
-	if err != nil {
-		return Input{}, err
-	}
-	input := Input{position: fact.Position, body: body}
-	if change, ok := body.(events.ObjectChange); ok && change.Change != events.ObjectDeleted {
-		input.object = &Object{Ref: change.Ref, Added: fact.Sequence, Heartbeat: change.Heartbeat, Error: change.Error}
-		if change.Error == "" {
-			input.object.decode(change.Object)
-		}
-	}
-	return input, nil
-}
-
-// decode can fail on a recorded object if these rules read a field that the recorder's did not.
-func (o *Object) decode(data []byte) {
-	var err error
-	if o.View, err = kube.Decode(o.Kind, data); err != nil {
-		o.Error = err.Error()
-	}
-}
 
 // An Output is what one fact changed in one projection.
 type Output struct {
@@ -134,13 +100,13 @@ func (e *Engine) changeObject(change events.ObjectChange, after *Object) {
 func (e *Engine) notify(runners []*runner, before, after *Object) {
 	ref := cmp.Or(after, before).Ref
 	for _, r := range runners {
-		if r.reads(ref.Kind) {
+		if r.projection != nil && r.spec.Reads(ref.Kind) {
 			r.projection.Observe(before, after)
 		}
 	}
 	if before != nil && before.View == nil || after != nil && after.View == nil {
 		// One projection reports a malformed object: the first that reads it.
-		if i := slices.IndexFunc(e.runners, func(r *runner) bool { return r.reads(ref.Kind) }); i >= 0 {
+		if i := slices.IndexFunc(e.runners, func(r *runner) bool { return r.enabled() && r.spec.Reads(ref.Kind) }); i >= 0 {
 			e.runners[i].malformed.Add(ref)
 		}
 	}
@@ -150,7 +116,7 @@ func (e *Engine) takeStep(step events.Enforcement) {
 	e.world.Steps[step.Eviction] = Step{Enforcement: step, Fact: e.world.Position.Sequence}
 	e.world.retireStep(step.Eviction)
 	for _, r := range e.runners {
-		if r.spec.Name == events.ProjectionEviction {
+		if r.spec.Name == events.ProjectionEviction && r.projection != nil {
 			r.projection.Touch(events.Key{Entity: events.EntityEviction, Name: step.Eviction})
 		}
 	}
@@ -166,14 +132,31 @@ func (e *Engine) rebuild(runners []*runner) {
 }
 
 // State returns the published keys of some projections, or of all if none is named.
-func (e *Engine) State(projections ...events.Projection) events.State {
-	state := events.State{}
+func (e *Engine) State(projections ...events.Projection) State {
+	var ledgers []*Ledger
 	for _, r := range e.runners {
 		if len(projections) == 0 || slices.Contains(projections, r.spec.Name) {
-			for key, value := range r.ledger.all() {
-				state[key] = value
-			}
+			ledgers = append(ledgers, &r.ledger)
 		}
 	}
-	return state
+	return stateOf(ledgers...)
+}
+
+// ledger returns nil for a projection that is skipped or not known.
+func (e *Engine) ledger(projection events.Projection) *Ledger {
+	for _, r := range e.runners {
+		if r.spec.Name == projection && !r.spec.Skipped {
+			return &r.ledger
+		}
+	}
+	return nil
+}
+
+func (e *Engine) partial() bool {
+	return slices.ContainsFunc(e.runners, func(r *runner) bool { return r.spec.Skipped })
+}
+
+// keeps reports whether the world has to hold a kind's objects.
+func (e *Engine) keeps(kind events.Kind) bool {
+	return !e.partial() || slices.ContainsFunc(e.runners, func(r *runner) bool { return !r.spec.Skipped && r.spec.Reads(kind) })
 }

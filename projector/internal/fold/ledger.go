@@ -2,50 +2,32 @@ package fold
 
 import (
 	"iter"
-	"time"
-
-	"k8s.io/apimachinery/pkg/conversion"
+	"slices"
 
 	"github.com/fleetfold/fleetfold/events"
+	"github.com/fleetfold/fleetfold/internal/plain"
 )
-
-// equality takes nil and empty for equal, as a value that went through a snapshot needs.
-var equality = conversion.EqualitiesOrDie(time.Time.Equal)
 
 // Equal compares two values or parts of views as a ledger does. They must have no unexported fields.
-func Equal[T any](a, b T) bool { return equality.DeepEqual(a, b) }
-
-// A family is the keys that share an entity, a namespace and a name. A part is one of them.
-type (
-	family struct {
-		entity          events.Entity
-		namespace, name string
-	}
-	part struct{ cluster, item string }
-)
-
-func split(key events.Key) (family, part) {
-	return family{key.Entity, key.Namespace, key.Name}, part{key.Cluster, key.Item}
-}
-
-func (f family) key(p part) events.Key {
-	return events.Key{Entity: f.entity, Namespace: f.namespace, Name: f.name, Cluster: p.cluster, Item: p.item}
-}
+func Equal[T any](a, b T) bool { return plain.Equal(a, b) }
 
 // A Ledger is all that one projection remembers: the values it has published, and its memos.
 type Ledger struct {
 	clock
-	values Index[family, part, events.Value]
-	memos  map[events.Key]Memo
-	// before holds what the keys written during this fact held when it began.
-	before  map[events.Key]events.Value
+	families map[familyName]*family
+	memos    map[events.Key]Memo
+	// written are the families that this fact has written to.
+	written []*family
 	resumed bool
 }
 
 // Get returns a key's value, or nil.
-func (l *Ledger) Get(key events.Key) events.Value {
-	f, p := split(key)
-	return l.values[f][p]
+func (l *Ledger) Get(key events.Key) (value events.Value) {
+	name, p := split(key)
+	if f := l.families[name]; f != nil {
+		_, value = find(f.entries, p)
+	}
+	return value
 }
 
 // Published returns a key's value as its entity's type, or nil.
@@ -57,13 +39,16 @@ func Published[T any, P interface {
 	return value
 }
 
-// Keys yields, in no order, the keys that have a value and that entity, namespace and name.
-// They may be set and removed meanwhile.
+// Keys yields the keys that have a value and that entity, namespace and name. They may be set and
+// removed meanwhile. The last comes first, since that is the cheapest to remove.
 func (l *Ledger) Keys(entity events.Entity, namespace, name string) iter.Seq[events.Key] {
 	return func(yield func(events.Key) bool) {
-		f := family{entity, namespace, name}
-		for p := range l.values[f] {
-			if !yield(f.key(p)) {
+		f := l.families[familyName{entity, namespace, name}]
+		if f == nil {
+			return
+		}
+		for _, e := range slices.Backward(f.lend()) {
+			if !yield(f.key(e.part)) {
 				return
 			}
 		}
@@ -72,20 +57,15 @@ func (l *Ledger) Keys(entity events.Entity, namespace, name string) iter.Seq[eve
 
 // Set gives a key a value, which nobody may modify afterwards. An equal value changes nothing.
 func (l *Ledger) Set(key events.Key, value events.Value) {
-	current := l.Get(key)
-	if current != nil && equality.DeepEqual(current, value) {
-		return
-	}
-	l.noteChange(key, current)
-	f, p := split(key)
-	l.values.Put(f, p, value)
+	name, p := split(key)
+	l.write(l.family(name), p, value)
 }
 
 // Remove takes a key's value away, if it has one.
 func (l *Ledger) Remove(key events.Key) {
-	if current := l.Get(key); current != nil {
-		l.noteChange(key, current)
-		l.values.Remove(split(key))
+	name, p := split(key)
+	if f := l.families[name]; f != nil {
+		l.write(f, p, nil)
 	}
 }
 
@@ -93,37 +73,42 @@ func (l *Ledger) Remove(key events.Key) {
 // first time may have been so for long.
 func (l *Ledger) Resumed() bool { return l.resumed }
 
-func (l *Ledger) noteChange(key events.Key, current events.Value) {
-	if l.before == nil {
-		l.before = map[events.Key]events.Value{}
+func (l *Ledger) family(name familyName) *family {
+	f := l.families[name]
+	if f == nil {
+		f = &family{familyName: name}
+		l.families[name] = f
 	}
-	if _, noted := l.before[key]; !noted {
-		l.before[key] = current
+	return f
+}
+
+func (l *Ledger) write(f *family, p part, value events.Value) {
+	i, current := find(f.entries, p)
+	if Equal(current, value) {
+		return
 	}
+	if len(f.overwritten) == 0 {
+		l.written = append(l.written, f)
+	}
+	f.write(i, p, current, value)
 }
 
 // takeChanges returns the net changes since the last call, in key order.
 func (l *Ledger) takeChanges() []events.Change {
-	var changes []events.Change
-	for key, before := range l.before {
-		after := l.Get(key)
-		if (before == nil) != (after == nil) || before != nil && !equality.DeepEqual(before, after) {
-			changes = append(changes, events.NewChange(key, before, after))
+	if len(l.written) == 0 {
+		return nil
+	}
+	slices.SortFunc(l.written, func(a, b *family) int { return a.compare(b.familyName) })
+	writes := 0
+	for _, f := range l.written {
+		writes += len(f.overwritten)
+	}
+	changes := make([]events.Change, 0, writes)
+	for _, f := range l.written {
+		if changes = f.takeChanges(changes); len(f.entries) == 0 {
+			delete(l.families, f.familyName)
 		}
 	}
-	l.before = nil
-	events.SortChanges(changes)
+	l.written = nil
 	return changes
-}
-
-func (l *Ledger) all() iter.Seq2[events.Key, events.Value] {
-	return func(yield func(events.Key, events.Value) bool) {
-		for f, parts := range l.values {
-			for p, value := range parts {
-				if !yield(f.key(p), value) {
-					return
-				}
-			}
-		}
-	}
 }

@@ -10,12 +10,12 @@ import (
 // has been so, and how far it had got.
 type Memo struct {
 	// Subject says what the memo is about, so that the projection can tell when it no longer applies.
-	Subject string `json:"subject,omitempty"`
-	Level   int    `json:"level,omitzero"`
+	Subject string
+	Level   int
 	// Since is the fact time at which the memo was written.
-	Since time.Time `json:"since"`
+	Since time.Time
 	// Observed is the same moment on the clock that stands still during gaps.
-	Observed time.Time `json:"observed"`
+	Observed time.Time
 }
 
 // Memo returns the memo on a key.

@@ -1,6 +1,10 @@
 package fold
 
-import "github.com/fleetfold/fleetfold/events"
+import (
+	"slices"
+
+	"github.com/fleetfold/fleetfold/events"
+)
 
 // A Projection derives keys from the world. Its output must not depend on the order of the calls
 // to Observe and Touch that precede a Decide, nor on there being more of them than necessary.
@@ -29,7 +33,12 @@ type Spec struct {
 	// New returns the projection with empty indexes. The world's settings and catalog do not change
 	// during its life.
 	New func(*World) Projection
+	// Skipped is set for a projection whose answers nobody will ask for. The others' stay the same.
+	Skipped bool
 }
+
+// Reads reports whether the projection, when it is enabled, reads a kind and waits for it.
+func (s *Spec) Reads(kind events.Kind) bool { return s.Kinds == nil || slices.Contains(s.Kinds, kind) }
 
 // A Set is a set of comparable values. The zero value is empty and ready to use.
 type Set[T comparable] map[T]struct{}

@@ -12,7 +12,7 @@ type runner struct {
 	spec   Spec
 	world  *World
 	ledger Ledger
-	// projection is nil while the spec is not enabled.
+	// projection is nil while the spec is skipped or not enabled.
 	projection Projection
 	// malformed are the objects whose entry of that entity has to be decided again.
 	malformed Set[events.Ref]
@@ -22,29 +22,29 @@ func newRunner(spec Spec, world *World) *runner {
 	return &runner{
 		spec:   spec,
 		world:  world,
-		ledger: Ledger{clock: clock{world: world, kinds: spec.Kinds}, memos: map[events.Key]Memo{}},
+		ledger: Ledger{clock: clock{world: world, kinds: spec.Kinds}, families: map[familyName]*family{}, memos: map[events.Key]Memo{}},
 	}
 }
 
-func (r *runner) reads(kind events.Kind) bool {
-	return r.projection != nil && (r.spec.Kinds == nil || slices.Contains(r.spec.Kinds, kind))
-}
+func (r *runner) enabled() bool { return r.spec.Enabled == nil || r.spec.Enabled(r.world.Settings) }
 
 // reset replaces the projection by one with empty indexes, which will decide every key again.
 func (r *runner) reset() {
 	r.projection = nil
-	if r.spec.Enabled != nil && !r.spec.Enabled(r.world.Settings) {
-		for key := range r.ledger.all() {
-			r.ledger.Remove(key)
+	if !r.enabled() || r.spec.Skipped {
+		for name := range r.ledger.families {
+			for key := range r.ledger.Keys(name.entity, name.namespace, name.name) {
+				r.ledger.Remove(key)
+			}
 		}
 		clear(r.ledger.memos)
 		return
 	}
 	r.projection = r.spec.New(r.world)
-	for f, parts := range r.ledger.values {
+	for _, f := range r.ledger.families {
 		if f.entity == events.EntityMalformed {
-			for p := range parts {
-				r.malformed.Add(events.Ref{Kind: events.Kind(p.item), Namespace: f.namespace, Name: f.name})
+			for _, e := range f.entries {
+				r.malformed.Add(events.Ref{Kind: events.Kind(e.item), Namespace: f.namespace, Name: f.name})
 			}
 		} else if f.entity != events.EntityFreshness {
 			r.projection.Touch(f.key(part{}))

@@ -3,164 +3,164 @@ package fold
 import (
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"iter"
 	"maps"
+	"reflect"
 	"slices"
 	"time"
 
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
-
 	"github.com/fleetfold/fleetfold/events"
+	"github.com/fleetfold/fleetfold/events/kube"
+	"github.com/fleetfold/fleetfold/internal/plain"
 )
 
-// SnapshotFormat rises with any change to the records below or to the views that they hold.
-const SnapshotFormat = 1
+// snapshotVersion rises with any change to the records below.
+const snapshotVersion = 2
 
-// A record is one line of a snapshot. Exactly one field is set. The header comes first, and each
-// ledger precedes its entries and memos.
-type record[O, E any] struct {
-	Header *Header       `json:"header,omitzero"`
-	Object *O            `json:"object,omitzero"`
-	Ledger *ledgerRecord `json:"ledger,omitzero"`
-	Entry  *E            `json:"entry,omitzero"`
-	Memo   *memoRecord   `json:"memo,omitzero"`
-	// End guards against a snapshot that was cut short.
-	End bool `json:"end,omitzero"`
-}
-
-type ledgerRecord struct {
-	Projection      events.Projection `json:"projection"`
-	UnobservedNanos int64             `json:"unobservedNanos"`
-}
-
-type memoRecord struct {
-	Key events.Key `json:"key"`
-	Memo
-}
-
-type entryRecord[V any] struct {
-	Key   events.Key `json:"key"`
-	Value V          `json:"value"`
-}
-
-// Objects and values are read in two steps, since their types follow from their kinds and keys.
-type (
-	written = record[Object, entryRecord[events.Value]]
-	read    = record[struct {
-		Object
-		View jsontext.Value `json:"view"`
-	}, entryRecord[jsontext.Value]]
+// A snapshot is a series of records in the encoding of package plain. Each begins with its sort and
+// stands alone, so that an engine can pass over those that it has no use for.
+const (
+	// recordHeader comes first, and holds the world's [Header].
+	recordHeader = iota
+	// recordObjects holds a kind, and some of its objects.
+	recordObjects
+	// recordLedger holds a projection, the sum of its gaps, and its memos.
+	recordLedger
+	// recordFamilies holds a projection, and some of its families.
+	recordFamilies
+	// recordEnd guards against a snapshot that was cut short.
+	recordEnd
 )
 
-// Snapshot captures the engine as it is now. The lines can be taken later, and while the engine
-// goes on, because they are made from objects and values that nobody modifies. Their order varies.
-func (e *Engine) Snapshot() iter.Seq2[[]byte, error] {
-	header := e.world.Header
-	header.Steps, header.Coverage = maps.Clone(header.Steps), maps.Clone(header.Coverage)
-	for kind, coverage := range header.Coverage {
-		header.Coverage[kind] = new(*coverage)
+// recordSize is about how many objects or keys a record holds.
+const recordSize = 8192
+
+// SnapshotFormat changes with the records, and by itself with the types that they hold.
+func SnapshotFormat(specs []Spec) string {
+	held := []any{Header{}, Memo{}, events.Key{}, kube.New(kube.KindSecret), kube.New(kube.KindCRD)}
+	for _, spec := range specs {
+		for _, kind := range spec.Kinds {
+			held = append(held, kube.New(kind))
+		}
 	}
-	records := []written{{Header: &header}}
-	for _, object := range e.world.objects {
-		records = append(records, written{Object: object})
+	for _, entity := range events.Entities() {
+		held = append(held, entity.NewValue())
+	}
+	var layouts []byte
+	for _, value := range held {
+		layouts = append(layouts, plain.Layout(reflect.TypeOf(value))...)
+	}
+	return fmt.Sprintf("%d.%08x", snapshotVersion, crc32.ChecksumIEEE(layouts))
+}
+
+var errPartial = errors.New("a fold of only some projections cannot be saved")
+
+// Snapshot captures the engine as it is now. The records can be taken later, and while the engine
+// goes on, because they are made from objects and values that nobody modifies.
+func (e *Engine) Snapshot() iter.Seq2[[]byte, error] {
+	c := capture{header: e.world.Header, objects: slices.AppendSeq(make([]*Object, 0, e.Size()), e.world.Objects())}
+	c.header.Steps, c.header.Coverage = maps.Clone(c.header.Steps), maps.Clone(c.header.Coverage)
+	for kind, coverage := range c.header.Coverage {
+		c.header.Coverage[kind] = new(*coverage)
 	}
 	for _, r := range e.runners {
-		records = append(records, written{Ledger: &ledgerRecord{r.spec.Name, int64(r.ledger.unobserved)}})
-		for key, value := range r.ledger.all() {
-			records = append(records, written{Entry: &entryRecord[events.Value]{key, value}})
-		}
-		for key, memo := range r.ledger.memos {
-			records = append(records, written{Memo: &memoRecord{key, memo}})
-		}
+		c.ledgers = append(c.ledgers, capturedLedger{r.spec.Name, r.ledger.unobserved, maps.Clone(r.ledger.memos), stateOf(&r.ledger)})
 	}
-	records = append(records, written{End: true})
+	partial := e.partial()
 	return func(yield func([]byte, error) bool) {
-		for _, record := range records {
-			if line, err := events.Marshal(record); !yield(line, err) || err != nil {
+		if partial {
+			yield(nil, errPartial)
+			return
+		}
+		for record := range c.records {
+			if !yield(record.Bytes(), nil) {
 				return
 			}
 		}
 	}
 }
 
-// Restore returns an engine that goes on exactly as the one that made the snapshot did. It takes
-// the lines of a base too.
-func Restore(lines iter.Seq2[[]byte, error], specs ...Spec) (*Engine, error) {
-	loader := loader{engine: NewEngine(specs...)}
-	var baseLines [][]byte
-	for line, err := range lines {
-		if err == nil && (baseLines != nil || beginsBase(line)) {
-			baseLines = append(baseLines, slices.Clone(line))
-		} else if err == nil {
-			err = loader.load(line)
-		}
-		if err != nil {
-			return nil, fmt.Errorf("restore a fold: %w", err)
-		}
-	}
-	if baseLines != nil {
-		base, err := events.NewBase(baseLines)
-		if err != nil {
-			return nil, err
-		}
-		return fromBase(base, specs)
-	}
-	if !loader.ended {
-		return nil, errors.New("restore a fold: the snapshot is cut short")
-	}
-	loader.engine.rebuild(loader.engine.runners)
-	return loader.engine, nil
+type capture struct {
+	header  Header
+	objects []*Object
+	ledgers []capturedLedger
 }
 
-type loader struct {
-	engine *Engine
-	ledger *Ledger
-	ended  bool
+type capturedLedger struct {
+	projection events.Projection
+	unobserved time.Duration
+	memos      map[events.Key]Memo
+	state      State
 }
 
-func (l *loader) load(line []byte) error {
-	var r read
-	if err := json.Unmarshal(line, &r); err != nil {
-		return err
-	}
-	switch {
-	case r.Header != nil:
-		l.engine.world.Header = *r.Header
-	case r.Object != nil:
-		object := r.Object.Object
-		if object.Error == "" {
-			object.decode(r.Object.View)
-		}
-		l.engine.world.objects[object.Ref] = &object
-	case r.Ledger != nil:
-		i := slices.IndexFunc(l.engine.runners, func(known *runner) bool { return known.spec.Name == r.Ledger.Projection })
-		if i < 0 {
-			return fmt.Errorf("projection %q is not known", r.Ledger.Projection)
-		}
-		l.ledger = &l.engine.runners[i].ledger
-		l.ledger.unobserved = time.Duration(r.Ledger.UnobservedNanos)
-	case r.Entry != nil && l.ledger != nil:
-		return l.loadEntry(r.Entry)
-	case r.Memo != nil && l.ledger != nil:
-		l.ledger.memos[r.Memo.Key] = r.Memo.Memo
-	case r.End:
-		l.ended = true
-	default:
-		return errors.New("a line holds no known record")
-	}
-	return nil
+func newRecord(sort int, about string) *plain.Encoder {
+	record := new(plain.Encoder)
+	record.Int(sort)
+	record.String(about)
+	return record
 }
 
-func (l *loader) loadEntry(entry *entryRecord[jsontext.Value]) error {
-	value := entry.Key.Entity.NewValue()
-	if value == nil {
-		return fmt.Errorf("%q: %w", entry.Key.Entity, events.ErrUnknownEntity)
+func (c *capture) records(yield func(*plain.Encoder) bool) {
+	header := newRecord(recordHeader, "")
+	header.Value(&c.header)
+	more := yield(header)
+
+	// Neighbours in this order have most of their strings in common.
+	slices.SortFunc(c.objects, func(a, b *Object) int { return a.Compare(b.Ref) })
+	for rest := c.objects; more && len(rest) > 0; {
+		kind := rest[0].Kind
+		record := newRecord(recordObjects, string(kind))
+		for count := 0; count < recordSize && len(rest) > 0 && rest[0].Kind == kind; count, rest = count+1, rest[1:] {
+			writeObject(record, rest[0])
+		}
+		more = yield(record)
 	}
-	if err := json.Unmarshal(entry.Value, value); err != nil {
-		return err
+	for _, ledger := range c.ledgers {
+		more = more && yield(ledger.record())
+		for rest := ledger.state.families; more && len(rest) > 0; {
+			record, written := newRecord(recordFamilies, string(ledger.projection)), map[events.Value]int{}
+			for count := 0; count < recordSize && len(rest) > 0; count, rest = count+len(rest[0].entries), rest[1:] {
+				writeFamily(record, rest[0], written)
+			}
+			more = yield(record)
+		}
 	}
-	f, p := split(entry.Key)
-	l.ledger.values.Put(f, p, value)
-	return nil
+	_ = more && yield(newRecord(recordEnd, ""))
+}
+
+func writeObject(record *plain.Encoder, object *Object) {
+	record.String(object.Namespace)
+	record.String(object.Name)
+	record.Value(&object.Added)
+	record.String(string(object.Heartbeat))
+	if record.String(object.Error); object.Error == "" {
+		record.Value(object.View)
+	}
+}
+
+func (l capturedLedger) record() *plain.Encoder {
+	record := newRecord(recordLedger, string(l.projection))
+	record.Value(&l.unobserved)
+	for _, key := range slices.SortedFunc(maps.Keys(l.memos), events.Key.Compare) {
+		record.Value(&key)
+		record.Value(new(l.memos[key]))
+	}
+	return record
+}
+
+// writeFamily writes a value that several keys share once, and then its number among those written.
+func writeFamily(record *plain.Encoder, f lentFamily, written map[events.Value]int) {
+	record.String(string(f.entity))
+	record.String(f.namespace)
+	record.String(f.name)
+	record.Int(len(f.entries))
+	for _, e := range f.entries {
+		record.String(e.cluster)
+		record.String(e.item)
+		if record.Int(written[e.value]); written[e.value] == 0 {
+			written[e.value] = len(written) + 1
+			record.Value(e.value)
+		}
+	}
 }

@@ -19,11 +19,11 @@ import (
 type Object struct {
 	events.Ref
 	// Added is the fact that first showed the object. It tells a reused name from its predecessor.
-	Added     uint64           `json:"added"`
-	Heartbeat events.Heartbeat `json:"heartbeat,omitempty"`
+	Added     uint64
+	Heartbeat events.Heartbeat
 	// Error is set, and View is nil, if the object is malformed.
-	Error string      `json:"error,omitempty"`
-	View  kube.Object `json:"view,omitzero"`
+	Error string
+	View  kube.Object
 }
 
 // View returns an object's typed view, or nil if the object is nil or malformed.
@@ -41,26 +41,22 @@ func View[T any, P interface {
 // A Step is the last thing that an enforcing bridge did about an eviction.
 type Step struct {
 	events.Enforcement
-	Fact uint64 `json:"fact"`
+	Fact uint64
 }
 
-// Coverage is how well one kind is observed.
-type Coverage struct {
-	events.KindCoverage
-	// Confirmed is the time up to which all the kind's changes are known. It is zero until the
-	// kind has been watched, and while it is absent.
-	Confirmed time.Time `json:"confirmed,omitzero"`
-}
+// Coverage is how well one kind is observed. Confirmed is zero until the kind has been watched, and
+// while it is absent.
+type Coverage = events.KindStatus
 
 // Header is all of a [World] but its objects.
 type Header struct {
 	// Position is that of the fact being folded. Its time is the folds' only clock.
-	Position events.Position           `json:"position"`
-	Settings events.Settings           `json:"settings"`
-	Catalog  events.Catalog            `json:"catalog"`
-	Coverage map[events.Kind]*Coverage `json:"coverage"`
+	Position events.Position
+	Settings events.Settings
+	Catalog  events.Catalog
+	Coverage map[events.Kind]*Coverage
 	// Steps are by the eviction's name. A step outlives its request only while it is an intent.
-	Steps map[string]Step `json:"steps"`
+	Steps map[string]Step
 }
 
 // A World is what the facts so far say about a hub. Projections only read it.

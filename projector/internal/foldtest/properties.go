@@ -161,7 +161,7 @@ func (r *propertyRun) check(fact events.Fact) {
 	for _, decision := range decisions {
 		r.takeIn(decision, fact)
 	}
-	state, published := r.steady.State(), events.State{}
+	state, published := events.State(maps.Collect(r.steady.State().All())), events.State{}
 	for _, change := range r.last {
 		published.Apply(change)
 	}

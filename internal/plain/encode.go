@@ -1,0 +1,163 @@
+package plain
+
+import (
+	"encoding/binary"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+)
+
+var textMapType = reflect.TypeFor[map[string]string]()
+
+// An Encoder writes values one after the other, without names or types: only a [Decoder] that is
+// given the same types reads them. A string is written once, and referred to after that.
+//
+// The zero value is ready to use. It panics on a value that is not plain.
+type Encoder struct {
+	data    []byte
+	strings map[string]int
+	// names is scratch space for sorting a map's keys.
+	names []string
+}
+
+// Bytes returns all that has been written.
+func (e *Encoder) Bytes() []byte { return e.data }
+
+// Int writes a number.
+func (e *Encoder) Int(n int) { e.data = binary.AppendVarint(e.data, int64(n)) }
+
+// String writes a string: a new one as its length and bytes, and a known one as a negative number.
+func (e *Encoder) String(s string) {
+	if s == "" {
+		e.Int(0)
+		return
+	}
+	if i, known := e.strings[s]; known {
+		e.Int(-1 - i)
+		return
+	}
+	if e.strings == nil {
+		e.strings = map[string]int{}
+	}
+	e.strings[s] = len(e.strings)
+	e.Int(len(s))
+	e.data = append(e.data, s...)
+}
+
+// Raw writes bytes that are not likely to come again.
+func (e *Encoder) Raw(data []byte) {
+	e.Int(len(data))
+	e.data = append(e.data, data...)
+}
+
+// Value writes what a pointer points to.
+func (e *Encoder) Value(pointer any) { e.value(reflect.ValueOf(pointer).Elem()) }
+
+func (e *Encoder) value(v reflect.Value) {
+	switch v.Kind() {
+	case reflect.String:
+		e.String(v.String())
+	case reflect.Bool:
+		e.flag(v.Bool())
+	case reflect.Int, reflect.Int32, reflect.Int64:
+		e.data = binary.AppendVarint(e.data, v.Int())
+	case reflect.Uint8, reflect.Uint64:
+		e.data = binary.AppendUvarint(e.data, v.Uint())
+	case reflect.Pointer:
+		if e.flag(!v.IsNil()) {
+			e.value(v.Elem())
+		}
+	case reflect.Struct:
+		e.fields(v)
+	case reflect.Slice:
+		if e.flag(!v.IsNil()) {
+			e.Int(v.Len())
+			e.elements(v)
+		}
+	case reflect.Array:
+		e.elements(v)
+	case reflect.Map:
+		if e.flag(!v.IsNil()) {
+			e.Int(v.Len())
+			e.members(v)
+		}
+	default:
+		panic(fmt.Sprintf("a %s is not plain data", v.Type()))
+	}
+}
+
+func (e *Encoder) flag(set bool) bool {
+	if set {
+		e.Int(1)
+	} else {
+		e.Int(0)
+	}
+	return set
+}
+
+func (e *Encoder) fields(v reflect.Value) {
+	if v.Type() == timeType {
+		t := timeIn(v)
+		_, offset := t.Zone()
+		e.data = binary.AppendVarint(e.data, t.Unix())
+		e.Int(t.Nanosecond())
+		e.Int(offset)
+		return
+	}
+	for i := range v.NumField() {
+		e.value(v.Field(i))
+	}
+}
+
+func (e *Encoder) elements(v reflect.Value) {
+	for i := range v.Len() {
+		e.value(v.Index(i))
+	}
+}
+
+// members writes a map, whose keys are strings, in their order.
+func (e *Encoder) members(v reflect.Value) {
+	if v.Type() == textMapType {
+		texts, _ := reflect.TypeAssert[map[string]string](v)
+		e.names = e.names[:0]
+		for name := range texts {
+			e.names = append(e.names, name)
+		}
+		slices.Sort(e.names)
+		for _, name := range e.names {
+			e.String(name)
+			e.String(texts[name])
+		}
+		return
+	}
+	keys := v.MapKeys()
+	slices.SortFunc(keys, func(a, b reflect.Value) int { return strings.Compare(a.String(), b.String()) })
+	for _, key := range keys {
+		e.value(key)
+		e.value(v.MapIndex(key))
+	}
+}
+
+// Layout describes all of a type that its encoding depends on.
+func Layout(t reflect.Type) string {
+	switch t.Kind() {
+	case reflect.Pointer, reflect.Slice:
+		return t.Kind().String() + " " + Layout(t.Elem())
+	case reflect.Array:
+		return fmt.Sprintf("%d of %s", t.Len(), Layout(t.Elem()))
+	case reflect.Map:
+		return fmt.Sprintf("%s to %s", Layout(t.Key()), Layout(t.Elem()))
+	case reflect.Struct:
+		if t == timeType {
+			return "time"
+		}
+		var fields []string
+		for field := range t.Fields() {
+			fields = append(fields, fmt.Sprintf("%s %q %s", field.Name, field.Tag.Get("json"), Layout(field.Type)))
+		}
+		return "{" + strings.Join(fields, ", ") + "}"
+	default:
+		return t.Kind().String()
+	}
+}

@@ -1,0 +1,108 @@
+package fold
+
+import (
+	"bytes"
+	"slices"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/fleetfold/fleetfold/events"
+	"github.com/fleetfold/fleetfold/events/kube"
+)
+
+// An Input is a decoded fact.
+type Input struct {
+	position events.Position
+	// body is nil for a type of a later release. An ObjectChange has no Object.
+	body events.Body
+	// object is what an addition or a change leaves.
+	object *Object
+}
+
+// Parse decodes a fact.
+func Parse(fact events.Fact) (Input, error) {
+	if input, ok := parseAtOnce(fact); ok {
+		return input, nil
+	}
+	return parseInSteps(fact)
+}
+
+// ParseFor is [Parse] for an engine that has only some specs running. It leaves out the objects that none of those reads.
+func ParseFor(specs []Spec, fact events.Fact) (Input, error) {
+	if kind, ok := kindOf(fact); ok && !anyReads(specs, kind) {
+		// Time passes with it all the same.
+		return Input{position: fact.Position, body: events.Tick{}}, nil
+	}
+	return Parse(fact)
+}
+
+func anyReads(specs []Spec, kind events.Kind) bool {
+	return slices.ContainsFunc(specs, func(spec Spec) bool { return !spec.Skipped && spec.Reads(kind) })
+}
+
+func parseInSteps(fact events.Fact) (Input, error) {
+	body, err := fact.Body()
+	change, isObject := body.(events.ObjectChange)
+	if err != nil || !isObject {
+		return Input{position: fact.Position, body: body}, err
+	}
+	var view kube.Object
+	if change.Error == "" && change.Change != events.ObjectDeleted {
+		// This fails on a recorded object if these rules read a field that the recorder's did not.
+		if view, err = kube.Decode(change.Kind, change.Object); err != nil {
+			change.Error = err.Error()
+		}
+	}
+	return objectInput(fact, change, view), nil
+}
+
+// Looking for repeated names takes a third of the time, and the log's own encoder writes none.
+var trustNames = jsontext.AllowDuplicateNames(true)
+
+// parseAtOnce decodes a well-formed object and the fact around it in one pass, which takes half
+// as long. It reports false for any other fact.
+func parseAtOnce(fact events.Fact) (Input, bool) {
+	kind, ok := kindOf(fact)
+	if !ok {
+		return Input{}, false
+	}
+	whole := struct {
+		events.ObjectChange
+		View kube.Object `json:"object"`
+	}{View: kube.New(kind)}
+	err := json.Unmarshal(fact.Data, &whole, trustNames)
+	// Every real object has an API version, so one shows that there was an object.
+	if err != nil || whole.Kind != kind || whole.Error != "" || whole.View == nil || whole.View.Meta().APIVersion == "" {
+		return Input{}, false
+	}
+	return objectInput(fact, whole.ObjectChange, whole.View), true
+}
+
+// kindOf finds the kind of an added or changed object where the log's own encoder puts it.
+func kindOf(fact events.Fact) (events.Kind, bool) {
+	var start string
+	switch fact.Type {
+	case events.FactObjectChanged:
+		start = `{"change":"changed","kind":"`
+	case events.FactObjectAdded:
+		start = `{"change":"added","kind":"`
+	default:
+		return "", false
+	}
+	rest, begins := bytes.CutPrefix(fact.Data, []byte(start))
+	end := bytes.IndexAny(rest, `"\`)
+	if !begins || end < 0 || rest[end] != '"' {
+		return "", false
+	}
+	return events.Kind(rest[:end]), true
+}
+
+func objectInput(fact events.Fact, change events.ObjectChange, view kube.Object) Input {
+	change.Object = nil
+	input := Input{position: fact.Position, body: change}
+	if change.Change != events.ObjectDeleted {
+		input.object = &Object{Ref: change.Ref, Added: fact.Sequence, Heartbeat: change.Heartbeat, Error: change.Error, View: view}
+	}
+	return input
+}
