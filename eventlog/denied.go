@@ -1,15 +1,11 @@
 package eventlog
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"strings"
-	"time"
 
 	"github.com/nats-io/nats.go"
-
-	"github.com/fleetfold/fleetfold/internal/wait"
 )
 
 // ErrDenied means that the NATS user lacks a permission. The error names the subject.
@@ -18,25 +14,9 @@ var ErrDenied = errors.New("the NATS user lacks a permission")
 // The server does not answer a request that it refuses. It reports the refusal to the connection as
 // a whole, whose error handler belongs to the caller, so a request that waits looks at the
 // connection's last error.
-const (
-	denialPoll = 50 * time.Millisecond
-	// deniedTries is how many tries in a row must meet a refusal, since one may be another call's.
-	deniedTries = 3
-)
-
-// whilePermitted returns a context that ends with [ErrDenied] when the server next refuses a request.
-func whilePermitted(ctx context.Context, conn *nats.Conn) (_ context.Context, stop func()) {
-	ctx, cancel := context.WithCancelCause(ctx)
-	before := conn.LastError()
-	go func() {
-		for wait.For(ctx, denialPoll) == nil {
-			if err := denialSince(conn, before); err != nil {
-				cancel(err)
-			}
-		}
-	}()
-	return ctx, func() { cancel(nil) }
-}
+//
+// deniedTries is how many tries in a row must meet a refusal, since one may be another call's.
+const deniedTries = 3
 
 func denialSince(conn *nats.Conn, before error) error {
 	// The subscription to all replies is made only once, so its refusal is never out of date.

@@ -14,13 +14,21 @@ const progressBucket = "fleetfold_progress"
 // SetProgress notes that the decisions of all facts up to a position are stored. The streams alone
 // cannot say so, since most facts cause none. The note informs; nothing's correctness rests on it.
 func (h *Hub) SetProgress(ctx context.Context, position events.Position) error {
-	bucket, err := h.store.ensureBucket(ctx, jetstream.KeyValueConfig{Bucket: progressBucket})
+	value, err := events.Marshal(position)
 	if err != nil {
 		return err
 	}
-	value, err := events.Marshal(position)
+	put := func(bucket jetstream.KeyValue) error {
+		_, err := try(ctx, h.store.js, requestTimeout, func(ctx context.Context) (uint64, error) { return bucket.Put(ctx, h.name, value) })
+		return err
+	}
+	if known := h.store.progress.Load(); known != nil && put(*known) == nil {
+		return nil
+	}
+	bucket, err := h.store.ensureBucket(ctx, jetstream.KeyValueConfig{Bucket: progressBucket})
 	if err == nil {
-		_, err = try(ctx, h.store.js, requestTimeout, func(ctx context.Context) (uint64, error) { return bucket.Put(ctx, h.name, value) })
+		h.store.progress.Store(&bucket)
+		err = put(bucket)
 	}
 	if err != nil {
 		return fmt.Errorf("note the progress of hub %q: %w", h.name, err)

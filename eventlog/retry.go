@@ -19,6 +19,7 @@ const (
 	retryPause = 100 * time.Millisecond
 	// requestTimeout bounds one try, however far off the caller's own deadline is.
 	requestTimeout = 5 * time.Second
+	answerPoll     = 50 * time.Millisecond
 )
 
 // retry repeats a call that is safe to repeat while it fails in a way that passes by itself.
@@ -41,9 +42,7 @@ func retry[T any](ctx context.Context, js jetstream.JetStream, call func(context
 // try makes a call once. It gives up when the connection drops or the server refuses a request,
 // since no answer can come after that.
 func try[T any](ctx context.Context, js jetstream.JetStream, limit time.Duration, call func(context.Context) (T, error)) (T, error) {
-	ctx, stop := whileConnected(ctx, js.Conn())
-	defer stop()
-	ctx, stop = whilePermitted(ctx, js.Conn())
+	ctx, stop := whileAnswerable(ctx, js.Conn())
 	defer stop()
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
@@ -53,6 +52,36 @@ func try[T any](ctx context.Context, js jetstream.JetStream, limit time.Duration
 		err = context.Cause(ctx)
 	}
 	return result, err
+}
+
+// whileAnswerable returns a context that ends with [nats.ErrDisconnected] or [ErrDenied] soon after the
+// connection next drops or the server next refuses a request. Most calls are over before it first looks.
+func whileAnswerable(ctx context.Context, conn *nats.Conn) (_ context.Context, stop func()) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	lastError, spell := conn.LastError(), spellOf(conn)
+	watch := time.AfterFunc(answerPoll, func() {
+		for more := true; more; more = wait.For(ctx, answerPoll) == nil {
+			if err := denialSince(conn, lastError); err != nil {
+				cancel(err)
+			} else if spellOf(conn) > spell {
+				cancel(nats.ErrDisconnected)
+			}
+		}
+	})
+	return ctx, func() {
+		watch.Stop()
+		cancel(nil)
+	}
+}
+
+// spellOf numbers a connection's spells. An outage counts towards the spell that follows it, since
+// what is sent meanwhile goes out then.
+func spellOf(conn *nats.Conn) uint64 {
+	spell := conn.Stats().Reconnects
+	if conn.IsReconnecting() {
+		spell++
+	}
+	return spell
 }
 
 // whileConnected returns a context that ends with [nats.ErrDisconnected] when the connection next drops.

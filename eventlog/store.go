@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -63,6 +64,8 @@ type Options struct {
 type Store struct {
 	js      jetstream.JetStream
 	options Options
+	// progress is that bucket, as it was last opened.
+	progress atomic.Pointer[jetstream.KeyValue]
 }
 
 // Open returns the store behind a connection, which the caller keeps and closes. It creates nothing.

@@ -21,6 +21,9 @@ const (
 	maxBatch      = 1000
 	maxBatchBytes = 8 << 20
 	writeTimeout  = 10 * time.Second
+	// Nobody deletes a stream, creates it again and fills it to longStream messages within regrowthTime.
+	longStream   = 1000
+	regrowthTime = 100 * time.Millisecond
 )
 
 // A writer appends to a stream exactly once.
@@ -29,6 +32,8 @@ type writer struct {
 	// last is the sequence of the last message known to be stored. pending follows it directly.
 	last    uint64
 	pending []*nats.Msg
+	// confirmed is when the last write was sent, if it was acknowledged.
+	confirmed time.Time
 }
 
 func (w *writer) payloadLimit() int64 {
@@ -41,18 +46,22 @@ func (w *writer) flush(ctx context.Context) error {
 		return nil
 	}
 	// The expected sequence would also fit a stream that was recreated and has grown as long.
-	if _, err := w.stream.current(ctx); err != nil {
-		return err
+	if w.last < longStream || time.Since(w.confirmed) > regrowthTime {
+		if _, err := w.stream.current(ctx); err != nil {
+			return err
+		}
 	}
 	deadline, wasRefused := time.Now().Add(patience), false
 	var denied denials
 	for len(w.pending) > 0 {
+		sent := time.Now()
 		count, sendErr := try(ctx, w.stream.js, writeTimeout, func(ctx context.Context) (int, error) {
 			// A lone message shows a refusal sooner.
 			return w.send(ctx, denied > 0)
 		})
 		forbidden := denied.final(sendErr)
-		if sendErr != nil {
+		if w.confirmed = sent; sendErr != nil {
+			w.confirmed = time.Time{}
 			// The failed write may be stored whole, in part or not at all.
 			var err error
 			if count, err = w.countStored(ctx); err != nil {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net/http"
 	"strconv"
 	"sync"
 	"time"
@@ -58,7 +59,7 @@ func connect(kubeconfig, contextName string) (*apiServer, error) {
 	api := &apiServer{host: config.Host}
 	client, err := rest.HTTPClientFor(config)
 	if err == nil {
-		api.dynamic, err = dynamic.NewForConfigAndClient(config, client)
+		api.dynamic, err = newDynamic(config, client)
 	}
 	if err == nil {
 		api.metadata, err = metadata.NewForConfigAndClient(config, client)
@@ -70,6 +71,13 @@ func connect(kubeconfig, contextName string) (*apiServer, error) {
 		return nil, fmt.Errorf("set up the connection to %s: %w", config.Host, err)
 	}
 	return api, nil
+}
+
+func newDynamic(config *rest.Config, client *http.Client) (dynamic.Interface, error) {
+	config = dynamic.ConfigFor(config)
+	config.NegotiatedSerializer = quickSerializers{config.NegotiatedSerializer}
+	restClient, err := rest.UnversionedRESTClientForConfigAndClient(config, client)
+	return dynamic.New(restClient), err
 }
 
 // An endpoint is where a hub serves one version of a kind.
@@ -144,7 +152,7 @@ func (a *apiServer) page(ctx context.Context, e endpoint, options metav1.ListOpt
 		return nil, nil, err
 	}
 	for _, item := range list.Items {
-		page = append(page, observe(e.kind, item.Object, false))
+		page = append(page, e.observeObject(item.Object))
 	}
 	return page, list, nil
 }
@@ -177,8 +185,13 @@ func (e endpoint) observe(from runtime.Object) (*observation, error) {
 	if err != nil {
 		return nil, err
 	}
+	return e.observeObject(o), nil
+}
+
+// observeObject names the kind, which metadata and the items of a built-in kind's list lack.
+func (e endpoint) observeObject(o object) *observation {
 	o["apiVersion"], o["kind"] = e.GroupVersion().String(), e.kind.Name()
-	return observe(e.kind, o, false), nil
+	return observe(e.kind, o, false)
 }
 
 // revisionOf returns a resourceVersion as a number, or 0. Those of one kind can be compared.

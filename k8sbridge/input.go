@@ -136,7 +136,7 @@ func (in *Input) readFile(path string) (documents int, err error) {
 		content = file
 	}
 	first := len(in.recording)
-	err = readDocuments(displayName(path), content, func(at place, document any) error {
+	err = readAhead(displayName(path), content, func(at place, document any) error {
 		if document != nil {
 			documents++
 		}

@@ -14,7 +14,6 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
-	utiljson "k8s.io/apimachinery/pkg/util/json"
 )
 
 // maxDocument bounds one YAML document or JSON value, and with it what a small gzip file can
@@ -64,6 +63,35 @@ func (p place) faultf(format string, args ...any) *InputError {
 func (p place) inside(step string) place {
 	p.path = strings.TrimPrefix(p.path+step, ".")
 	return p
+}
+
+// readAhead is [readDocuments] with the reading on a goroutine of its own, since it is half of the
+// work. After an error that goroutine ends with its next document, as it may be waiting for input.
+func readAhead(file string, raw io.Reader, take func(place, any) error) error {
+	type placed struct {
+		at       place
+		document any
+	}
+	documents, abandoned := make(chan placed, 64), make(chan struct{})
+	defer close(abandoned)
+	var readErr error
+	go func() {
+		defer close(documents)
+		readErr = readDocuments(file, raw, func(at place, document any) error {
+			select {
+			case documents <- placed{at, document}:
+				return nil
+			case <-abandoned:
+				return io.ErrClosedPipe
+			}
+		})
+	}()
+	for next := range documents {
+		if err := take(next.at, next.document); err != nil {
+			return err
+		}
+	}
+	return readErr
 }
 
 // readDocuments calls take with each YAML document or JSON value of a file.
@@ -117,9 +145,8 @@ func readJSON(start place, text io.Reader, take func(place, any) error) error {
 }
 
 func takeJSON(at place, raw []byte, take func(place, any) error) error {
-	// Kubernetes' own decoder keeps whole numbers whole, as they are in objects from a live hub.
-	var document any
-	if err := utiljson.Unmarshal(raw, &document); err != nil {
+	document, err := decodeDocument(raw)
+	if err != nil {
 		return at.fault(err)
 	}
 	return take(at, document)

@@ -24,7 +24,7 @@ var ErrDiverged = errors.New("the stored decisions do not follow from the facts,
 	"restore the facts, or delete the decision stream to have it rebuilt")
 
 const (
-	defaultSnapshotEvery = 10_000
+	defaultSnapshotEvery = 25_000
 	poll                 = 250 * time.Millisecond
 	maxBackoff           = 5 * time.Second
 )

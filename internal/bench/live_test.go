@@ -27,7 +27,10 @@ import (
 	"github.com/fleetfold/fleetfold/subscribe"
 )
 
-var propagatorPath = flag.String("propagator", "", "a governance-policy-propagator 0.19.0 binary to compare with")
+var (
+	propagatorPath = flag.String("propagator", "", "a governance-policy-propagator 0.19.0 binary to compare with")
+	liveChanges    = flag.Int("changes", 1200, "how many changes to time")
+)
 
 const changeInterval = time.Second / 20
 
@@ -141,7 +144,7 @@ func (r *race) runPropagator() outcome {
 
 // run makes changes on a fixed schedule, so that a slow answer does not lighten the load.
 func (r *race) run(process *testhub.Process, result *stopwatch, bytes *atomic.Int64) outcome {
-	b, bare, changes := r.b, new(stopwatch), scaled(1200)
+	b, bare, changes := r.b, new(stopwatch), scaled(*liveChanges)
 	defer r.watch(metav1.NamespaceAll, func(object *unstructured.Unstructured) { bare.saw(statusOf(object)) })()
 	awaitIdle(b, process)
 	bytes.Store(0)

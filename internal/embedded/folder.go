@@ -100,10 +100,12 @@ func (f *Folder) URL() string {
 }
 
 // Serving reports whether this process runs the server.
-func (f *Folder) Serving() bool {
+func (f *Folder) Serving() bool { return f.own() != nil }
+
+func (f *Folder) own() *server.Server {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	return f.server != nil
+	return f.server
 }
 
 // Close ends the connection, and stops the server if this process runs it.
@@ -190,6 +192,10 @@ func (d dialer) Dial(network, _ string) (net.Conn, error) {
 			})
 		}
 		return nil, err
+	}
+	// A pipe spares each message two system calls.
+	if own := d.folder.own(); own != nil {
+		return own.InProcessConn()
 	}
 	address, err := d.folder.address()
 	if err != nil {
