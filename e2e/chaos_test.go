@@ -298,7 +298,7 @@ func (c *chaos) check() (facts []events.Fact, decisions int) {
 			c.t.Fatalf("fact %d was delivered during the run, and is not in the log now", position.Sequence)
 		}
 	}
-	derived := derive(c.t, facts)
+	derived := logtest.Derive(c.t, facts)
 	for _, want := range derived {
 		decisions += len(want)
 	}
@@ -319,20 +319,6 @@ func (c *chaos) check() (facts []events.Fact, decisions int) {
 		}
 	}
 	return facts, decisions
-}
-
-func derive(t *testing.T, facts []events.Fact) map[events.Projection][]events.Decision {
-	decisions, fold := map[events.Projection][]events.Decision{}, projector.New()
-	for _, fact := range facts {
-		for _, output := range fold.Apply(logtest.Must(projector.Parse(fact))(t)) {
-			version := projector.RulesVersion(output.Projection)
-			origin := events.Origin{
-				Log: fact.Log, Projection: output.Projection, Epoch: events.Epoch(version, 0), RulesVersion: version, Fact: fact.Sequence, Time: fact.Time,
-			}
-			decisions[output.Projection] = append(decisions[output.Projection], logtest.Must(origin.DecideAll(output.Changes))(t)...)
-		}
-	}
-	return decisions
 }
 
 // matchesHub compares the subscriber's state with what a dump of the hub gives by itself. A verdict

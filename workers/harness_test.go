@@ -14,7 +14,6 @@ import (
 	"github.com/fleetfold/fleetfold/internal/logtest"
 	"github.com/fleetfold/fleetfold/internal/sim"
 	"github.com/fleetfold/fleetfold/k8sbridge"
-	"github.com/fleetfold/fleetfold/projector"
 )
 
 func TestMain(m *testing.M) {
@@ -25,10 +24,14 @@ func TestMain(m *testing.M) {
 func recorded(t *testing.T) (*logtest.Server, []events.Fact) {
 	t.Helper()
 	s := logtest.Start(t)
-	story := sim.Story(time.Date(2030, time.January, 1, 0, 0, 0, 0, time.UTC))
-	input := logtest.Must(k8sbridge.ReadFiles([]string{"-"}, k8sbridge.ReadOptions{Stdin: bytes.NewReader(story)}))(t)
+	return s, record(t, s, sim.Story(time.Date(2030, time.January, 1, 0, 0, 0, 0, time.UTC)))
+}
+
+func record(t *testing.T, s *logtest.Server, recording []byte) []events.Fact {
+	t.Helper()
+	input := logtest.Must(k8sbridge.ReadFiles([]string{"-"}, k8sbridge.ReadOptions{Stdin: bytes.NewReader(recording)}))(t)
 	logtest.Must(input.Import(t.Context(), s.Hub, k8sbridge.ImportOptions{}))(t)
-	return s, s.Facts(t)
+	return s.Facts(t)
 }
 
 func last(facts []events.Fact) uint64 { return facts[len(facts)-1].Sequence }
@@ -53,22 +56,6 @@ func publish(t *testing.T, hub *eventlog.Hub, projection events.Projection, deci
 	logtest.Check(t, publisher.Flush(t.Context()))
 }
 
-// derive folds facts in memory, with no worker, stream or snapshot.
-func derive(t *testing.T, facts []events.Fact) map[events.Projection][]events.Decision {
-	t.Helper()
-	decisions, f := map[events.Projection][]events.Decision{}, projector.New()
-	for _, fact := range facts {
-		for _, output := range f.Apply(logtest.Must(projector.Parse(fact))(t)) {
-			version := projector.RulesVersion(output.Projection)
-			origin := events.Origin{
-				Log: fact.Log, Projection: output.Projection, Epoch: events.Epoch(version, 0), RulesVersion: version, Fact: fact.Sequence, Time: fact.Time,
-			}
-			decisions[output.Projection] = append(decisions[output.Projection], logtest.Must(origin.DecideAll(output.Changes))(t)...)
-		}
-	}
-	return decisions
-}
-
 func stored(t *testing.T, hub *eventlog.Hub, projection events.Projection) (decisions []events.Decision) {
 	t.Helper()
 	stream := logtest.Must(hub.Decisions(t.Context(), projection))(t)
@@ -80,7 +67,7 @@ func stored(t *testing.T, hub *eventlog.Hub, projection events.Projection) (deci
 
 func checkExactlyOnce(t *testing.T, hub *eventlog.Hub, facts []events.Fact) {
 	t.Helper()
-	want := derive(t, facts)
+	want := logtest.Derive(t, facts)
 	for _, projection := range events.Projections() {
 		if got := stored(t, hub, projection); !slices.EqualFunc(got, want[projection], events.Decision.Equal) {
 			t.Errorf("the %d stored %s decisions are not the %d that the facts give", len(got), projection, len(want[projection]))

@@ -99,7 +99,7 @@ func TestAnUpgradeAppendsAMarkerAndCorrections(t *testing.T) {
 	if differences := state(s.Hub).Diff(state(fresh)); len(differences) > 0 {
 		t.Errorf("after the upgrade, %s is not what the new rules give", differences[0].Key)
 	}
-	if got, want := stored(t, s.Hub, events.ProjectionPlacement), derive(t, facts)[events.ProjectionPlacement]; !slices.EqualFunc(got, want, events.Decision.Equal) {
+	if got, want := stored(t, s.Hub, events.ProjectionPlacement), logtest.Derive(t, facts)[events.ProjectionPlacement]; !slices.EqualFunc(got, want, events.Decision.Equal) {
 		t.Error("a projection whose rules are the same was disturbed")
 	}
 

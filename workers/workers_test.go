@@ -6,12 +6,15 @@ import (
 	"fmt"
 	"slices"
 	"testing"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/fleetfold/fleetfold/eventlog"
 	"github.com/fleetfold/fleetfold/events"
 	"github.com/fleetfold/fleetfold/internal/logtest"
+	"github.com/fleetfold/fleetfold/internal/sim"
+	"github.com/fleetfold/fleetfold/projector"
 )
 
 func TestRestartsGoOnFromTheLastSnapshot(t *testing.T) {
@@ -35,7 +38,7 @@ func TestRestartsGoOnFromTheLastSnapshot(t *testing.T) {
 func TestStreamsThatEndAnywhereAreCompleted(t *testing.T) {
 	t.Parallel()
 	s, facts := recorded(t)
-	want := derive(t, facts)
+	want := logtest.Derive(t, facts)
 	for round := range 4 {
 		hub := logtest.Must(s.Store.Hub(fmt.Sprint("torn-", round)))(t)
 		copyFacts(t, hub, facts)
@@ -102,7 +105,7 @@ func TestADeletedDecisionStreamIsRebuiltAsItWas(t *testing.T) {
 	logtest.Check(t, s.JetStream.DeleteStream(t.Context(), "fleetfold_default_placement"))
 	rebuilt := func(projection events.Projection) {
 		t.Helper()
-		want := uint64(len(derive(t, facts)[projection]))
+		want := uint64(len(logtest.Derive(t, facts)[projection]))
 		logtest.Eventually(t, "the stream is rebuilt", func() bool {
 			stream, err := s.Hub.Decisions(t.Context(), projection)
 			return err == nil && logtest.Must(stream.Tail(t.Context()))(t).Sequence >= want
@@ -136,7 +139,7 @@ func TestADamagedSnapshotCostsOnlyTime(t *testing.T) {
 func TestDecisionsThatDoNotFollowFromTheFactsAreRefused(t *testing.T) {
 	t.Parallel()
 	s, facts := recorded(t)
-	decisions := derive(t, facts)[events.ProjectionEviction]
+	decisions := logtest.Derive(t, facts)[events.ProjectionEviction]
 	forged := slices.Clone(decisions)
 	forged[len(forged)-1].Data = []byte(`{}`)
 	_, otherFacts := recorded(t)
@@ -158,5 +161,66 @@ func TestDecisionsThatDoNotFollowFromTheFactsAreRefused(t *testing.T) {
 		if got := stored(t, hub, events.ProjectionEviction); len(got) != len(c.decisions) {
 			t.Errorf("%s: the stream grew to %d decisions", name, len(got))
 		}
+	}
+}
+
+func TestAWorkerStoppedWithinAFactSavesNoSnapshotOfIt(t *testing.T) {
+	t.Parallel()
+	s := logtest.StartUnsynced(t)
+	hub := sim.NewHub(time.Date(2030, time.January, 1, 0, 0, 0, 0, time.UTC))
+	clusters := make([]string, maxPending+1)
+	for i := range clusters {
+		clusters[i] = fmt.Sprint("c", i)
+	}
+	hub.Place("", "wide", sim.PickFixed(clusters...))
+	facts := record(t, s, hub.Recording())
+
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	if err := CatchUp(ctx, s.Hub, last(facts), Options{rules: interrupted{stop: cancel}}); !errors.Is(err, context.Canceled) {
+		t.Fatalf("the worker ended with %v", err)
+	}
+	logtest.Check(t, CatchUp(t.Context(), s.Hub, last(facts), Options{}))
+	checkExactlyOnce(t, s.Hub, facts)
+}
+
+// interrupted is this release, but calls stop at a fact that gives more than a batch of decisions.
+type interrupted struct {
+	thisRelease
+	fold
+	stop func()
+}
+
+func (i interrupted) start(lines eventlog.Lines) (_ fold, err error) {
+	i.fold, err = i.thisRelease.start(lines)
+	return i, err
+}
+
+func (i interrupted) Apply(input projector.Input) []projector.Output {
+	outputs := i.fold.Apply(input)
+	if slices.ContainsFunc(outputs, func(o projector.Output) bool { return len(o.Changes) > maxPending }) {
+		i.stop()
+	}
+	return outputs
+}
+
+func TestAWorkerKeepsTheCaches(t *testing.T) {
+	t.Parallel()
+	s, facts := recorded(t)
+	log := logtest.Must(s.Hub.Log(t.Context()))(t)
+	states := func() (kinds []events.KindCoverage) {
+		for _, kind := range logtest.Must(log.Coverage(t.Context(), last(facts)))(t) {
+			kinds = append(kinds, kind.KindCoverage)
+		}
+		return kinds
+	}
+	fromFacts := states()
+	logtest.Check(t, CatchUp(t.Context(), s.Hub, last(facts), Options{segmentLength: 64}))
+	if index := logtest.Must(s.JetStream.Stream(t.Context(), "fleetfold_default_index"))(t); index.CachedInfo().State.Msgs == 0 {
+		t.Error("the index is empty")
+	}
+	snapshot := logtest.Must(s.Hub.Snapshots(t.Context()))(t)[0]
+	if len(fromFacts) == 0 || len(snapshot.Coverage) != len(fromFacts) || !slices.Equal(states(), fromFacts) {
+		t.Errorf("the snapshot gives the coverage %v, and the facts %v", states(), fromFacts)
 	}
 }

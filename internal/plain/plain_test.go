@@ -1,0 +1,128 @@
+package plain_test
+
+import (
+	"reflect"
+	"testing"
+	"time"
+
+	"pgregory.net/rapid"
+
+	"github.com/fleetfold/fleetfold/internal/plain"
+	"github.com/fleetfold/fleetfold/internal/seeded"
+)
+
+// sample has every sort of plain data but times.
+type sample struct {
+	Text    string
+	Flag    bool
+	Number  int64
+	Count   uint64
+	Small   *int32
+	Bytes   [2]byte
+	Labels  map[string]string
+	Members []struct {
+		Labels map[string]string
+		Named  map[string]*struct{ Text string }
+	}
+}
+
+func encode(pointers ...any) []byte {
+	var encoder plain.Encoder
+	for _, pointer := range pointers {
+		encoder.Value(pointer)
+	}
+	return encoder.Bytes()
+}
+
+func TestValuesComeBackExactly(t *testing.T) {
+	seeded.Check(t, func(t *rapid.T) {
+		first, second := rapid.Make[sample]().Draw(t, "first"), rapid.Make[sample]().Draw(t, "second")
+		data := encode(&first, &second, &first, &first)
+		decoder := plain.NewDecoder(data)
+		for _, want := range []sample{first, second, first, first} {
+			var got sample
+			if decoder.Value(&got); !reflect.DeepEqual(got, want) || !plain.Equal(got, want) {
+				t.Fatalf("got %+v, want %+v", got, want)
+			}
+		}
+		if decoder.More() || decoder.Err() != nil {
+			t.Fatalf("more %t, error %v", decoder.More(), decoder.Err())
+		}
+
+		decoder = plain.NewDecoder(data[:rapid.IntRange(0, len(data)-1).Draw(t, "cut")])
+		for range 4 {
+			decoder.Value(new(sample))
+		}
+		if decoder.Err() == nil {
+			t.Fatal("data that was cut short gave no error")
+		}
+	})
+}
+
+func TestATimeKeepsHowItIsWritten(t *testing.T) {
+	for _, text := range []string{"0001-01-01T00:00:00Z", "1969-12-31T23:59:59.999999999Z", "9999-12-31T12:00:00.5+05:30"} {
+		want, err := time.Parse(time.RFC3339, text)
+		var got time.Time
+		if plain.NewDecoder(encode(&want)).Value(&got); err != nil || got.Format(time.RFC3339Nano) != text || got.IsZero() != want.IsZero() {
+			t.Errorf("%s came back as %s (%v)", text, got, err)
+		}
+	}
+}
+
+func TestEqual(t *testing.T) {
+	noon := time.Date(2030, 1, 1, 12, 0, 0, 0, time.UTC)
+	type texts = map[string]string
+	for _, c := range []struct {
+		a, b any
+		want bool
+	}{
+		{nil, nil, true},
+		{nil, new(0), false},
+		{new(0), new(int32(0)), false},
+		{(*int)(nil), new(0), false},
+		{new(1), new(1), true},
+		{[]int(nil), []int{}, true},
+		{[]int{1, 2}, []int{0, 2}, false},
+		{[]int{1}, []int{1, 1}, false},
+		{texts(nil), texts{}, true},
+		{texts{"a": ""}, texts{"b": ""}, false},
+		{texts{"a": "1"}, texts{"a": "2"}, false},
+		{noon, noon.In(time.FixedZone("", 3600)), true},
+		{noon, noon.Add(1), false},
+		{sample{Text: "a"}, sample{Text: "b"}, false},
+		{sample{Bytes: [2]byte{1}}, sample{}, false},
+		{sample{Flag: true}, sample{}, false},
+	} {
+		if plain.Equal(c.a, c.b) != c.want || plain.Equal(c.b, c.a) != c.want {
+			t.Errorf("Equal(%#v, %#v) is not %t", c.a, c.b, c.want)
+		}
+	}
+}
+
+func TestLayoutTellsApartWhatWouldBeMisread(t *testing.T) {
+	seen := map[string]any{}
+	for _, value := range []any{
+		struct{ A, B string }{}, struct{ B, A string }{}, struct{ A string }{}, struct{ A []string }{}, struct{ A *string }{},
+		struct{ A int }{}, struct{ A time.Time }{}, struct{ A [1]int }{}, struct{ A [2]int }{}, struct{ A map[string]int }{},
+	} {
+		layout := plain.Layout(reflect.TypeOf(value))
+		if other, taken := seen[layout]; taken {
+			t.Errorf("%T and %T are both %s", value, other, layout)
+		}
+		seen[layout] = value
+	}
+}
+
+func FuzzDecoder(f *testing.F) {
+	f.Add(encode(&sample{Text: "a", Small: new(int32(1)), Labels: map[string]string{"a": "a"}}))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		var first, again sample
+		decoder := plain.NewDecoder(data)
+		if decoder.Value(&first); decoder.Err() != nil {
+			return
+		}
+		if plain.NewDecoder(encode(&first)).Value(&again); !reflect.DeepEqual(first, again) {
+			t.Fatalf("%+v came back as %+v", first, again)
+		}
+	})
+}
