@@ -71,6 +71,7 @@ linters:
             - errors$
             - fmt$
             - hash/crc32$
+            - hash/maphash$
             - iter$
             - maps$
             - math$
@@ -79,6 +80,7 @@ linters:
             - strconv$
             - strings$
             - sync$
+            - sync/atomic$
             - time$
             - github.com/fleetfold/fleetfold/events
             - github.com/fleetfold/fleetfold/internal/plain

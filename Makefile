@@ -1,7 +1,7 @@
 GO ?= go
 export CGO_ENABLED = 0
 
-.PHONY: build demo test e2e chaos lint generate dist
+.PHONY: build demo test e2e chaos bench fuzz lint generate dist
 
 ## build: the binary, as bin/fleetfold
 build:
@@ -24,6 +24,18 @@ FAULTS ?= 60
 SEED ?= 1
 chaos:
 	$(GO) test -tags e2e -count 1 -timeout 2h -v -run '^TestChaos$$' ./e2e -chaos.faults $(FAULTS) -chaos.seed $(SEED)
+
+## bench: the figures of docs/performance.md, in about an hour. It needs Linux, what e2e does, 12 GiB of memory and 15 GB of disk.
+## ONLY picks benchmarks, PROPAGATOR names a governance-policy-propagator binary, and BENCHFLAGS=-shrink=20 tries them out.
+ONLY ?= .
+bench:
+	$(GO) test -tags e2e -timeout 4h -run '^$$' -bench '$(ONLY)' -benchtime 1x ./internal/bench -propagator '$(abspath $(PROPAGATOR))' $(BENCHFLAGS)
+
+## fuzz: each fuzz target for FUZZTIME
+FUZZTIME ?= 1m
+fuzz:
+	git grep -o '^func Fuzz[A-Za-z]*' -- '*_test.go' | while IFS=: read -r file target; do \
+		$(GO) test -run '^$$' -fuzz "^$${target#func }$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 50x ./$$(dirname $$file) || exit; done
 
 ## lint: go vet and golangci-lint, tests included
 lint:

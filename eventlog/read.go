@@ -20,11 +20,10 @@ const Follow uint64 = math.MaxUint64
 const (
 	// idleCheck is how long a read waits in silence before it asks whether its consumer is alive.
 	idleCheck = 2 * time.Second
-	// readBuffer bounds what the server sends ahead, well below its limit for a slow client.
+	// readBuffer bounds what the server sends for one request, well below its limit for a slow client.
+	// Without readQueue, the client would allocate room for a million messages.
 	readBuffer = 8 << 20
-	// shortRead is how many messages are read without the client's queue of a million, whose
-	// allocation would cost more than the read.
-	shortRead = 1024
+	readQueue  = 4096
 )
 
 // A query selects a stream's messages.
@@ -98,12 +97,7 @@ func (r *reader) consume(ctx context.Context) error {
 			return err
 		}
 	}
-	buffer := max(readBuffer, 2*int(r.stream.js.Conn().MaxPayload()))
-	var limit jetstream.PullMessagesOpt = jetstream.PullMaxBytes(buffer)
-	if r.through != Follow && consumer.CachedInfo().NumPending <= shortRead {
-		limit = jetstream.PullMaxMessagesWithBytesLimit(2*shortRead, buffer)
-	}
-	messages, err := consumer.Messages(limit)
+	messages, err := consumer.Messages(jetstream.PullMaxMessagesWithBytesLimit(readQueue, max(readBuffer, 2*int(r.stream.js.Conn().MaxPayload()))))
 	if err != nil {
 		return fmt.Errorf("%w: %w", errBrokenRun, err)
 	}

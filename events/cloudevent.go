@@ -1,6 +1,7 @@
 package events
 
 import (
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"maps"
@@ -168,8 +169,19 @@ func (r *attributeReader) boolean(name string) bool {
 	return parsed(r, name, strconv.ParseBool, strconv.FormatBool)
 }
 
-func (r *attributeReader) hash(name string) Hash { return parsed(r, name, ParseHash, Hash.String) }
-func (r *attributeReader) log() uuid.UUID        { return parsed(r, headerSource, uuid.Parse, source) }
+// hash is [parsed] without its allocations, since every fact has two.
+func (r *attributeReader) hash(name string) (hash Hash) {
+	var digits, again [2 * len(hash)]byte
+	text := r.text(name)
+	copy(digits[:], text)
+	_, _ = hex.Decode(hash[:], digits[:]) // What does not decode does not come back either.
+	if hex.Encode(again[:], hash[:]); string(again[:]) != text {
+		r.expect(name, hash.String())
+	}
+	return hash
+}
+
+func (r *attributeReader) log() uuid.UUID { return parsed(r, headerSource, uuid.Parse, source) }
 
 func (r *attributeReader) time() time.Time {
 	return parsed(r, headerTime, func(s string) (time.Time, error) { return time.Parse(time.RFC3339Nano, s) }, formatTime)

@@ -5,6 +5,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"strconv"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -117,12 +118,12 @@ func checkOpening(first Fact) error {
 }
 
 func (f Fact) sum() Hash {
-	lines := make([]byte, 0, 512)
-	for _, line := range [...]string{
-		formatNumber(f.Sequence), source(f.Log), f.Type, f.Subject, formatTime(f.Time), f.Previous.String(),
-	} {
-		lines = append(append(lines, line...), '\n')
+	lines := strconv.AppendUint(make([]byte, 0, 512), f.Sequence, 10)
+	for _, line := range [...]string{source(f.Log), f.Type, f.Subject} {
+		lines = append(append(lines, '\n'), line...)
 	}
+	lines = f.Time.UTC().AppendFormat(append(lines, '\n'), time.RFC3339Nano)
+	lines = append(hex.AppendEncode(append(lines, '\n'), f.Previous[:]), '\n')
 	hash := sha256.New()
 	hash.Write(lines)
 	hash.Write(f.Data)

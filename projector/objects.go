@@ -37,7 +37,7 @@ func (f *Fold) ObjectsOf(kinds ...events.Kind) []*Object {
 
 // Reads reports whether a projection, when it is enabled, reads a kind and waits for it.
 func Reads(projection events.Projection, kind events.Kind) bool {
-	for _, spec := range specs() {
+	for _, spec := range specs {
 		if spec.Name == projection {
 			return spec.Reads(kind)
 		}

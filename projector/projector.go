@@ -21,13 +21,11 @@ import (
 	"github.com/fleetfold/fleetfold/projector/resources"
 )
 
-func specs() []fold.Spec {
-	return []fold.Spec{placement.Spec(), compliance.Spec(), eviction.Spec(), clusters.Spec(), resources.Spec()}
-}
+var specs = []fold.Spec{placement.Spec(), compliance.Spec(), eviction.Spec(), clusters.Spec(), resources.Spec()}
 
 // RulesVersion returns the version of a projection's rules in this release.
 func RulesVersion(projection events.Projection) int {
-	for _, spec := range specs() {
+	for _, spec := range specs {
 		if spec.Name == projection {
 			return spec.Version
 		}
@@ -40,8 +38,8 @@ func Rules() string { return rules() }
 
 var rules = sync.OnceValue(func() string {
 	var b strings.Builder
-	b.WriteString("snapshot=" + fold.SnapshotFormat(specs()))
-	for _, spec := range specs() {
+	b.WriteString("snapshot=" + fold.SnapshotFormat(specs))
+	for _, spec := range specs {
 		fmt.Fprintf(&b, " %s=%d", spec.Name, spec.Version)
 	}
 	return b.String()
@@ -69,10 +67,10 @@ type Fold struct {
 }
 
 // New returns a fold that has seen no fact.
-func New() *Fold { return Only().New() }
+func New() *Fold { return Scope{}.New() }
 
 // Restore returns the fold that gave those records to [Fold.Snapshot] or, under any rules, those lines to [Fold.Base].
-func Restore(records iter.Seq2[[]byte, error]) (*Fold, error) { return Only().Restore(records) }
+func Restore(records iter.Seq2[[]byte, error]) (*Fold, error) { return Scope{}.Restore(records) }
 
 // Apply folds the next fact of the log, and returns the outputs of the projections that it changed.
 func (f *Fold) Apply(input Input) []Output {

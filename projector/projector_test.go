@@ -33,7 +33,7 @@ func apply(t *testing.T, fold *projector.Fold, fact events.Fact) {
 func TestAFoldOfOneProjectionGivesTheSameAnswers(t *testing.T) {
 	facts := story(t)
 	for _, projection := range events.Projections() {
-		scope := projector.Only(projection)
+		scope := projector.Scope{Projections: []events.Projection{projection}}
 		whole, steady, restored := projector.New(), scope.New(), scope.New()
 		for i, fact := range facts {
 			if i%40 == 0 {

@@ -2,49 +2,37 @@ package projector
 
 import (
 	"iter"
-	"slices"
 
 	"github.com/fleetfold/fleetfold/events"
 	"github.com/fleetfold/fleetfold/projector/internal/fold"
 )
 
-// A Scope makes folds of only some projections, which are quicker and smaller, and give those
-// projections the same answers. Such a fold may lack the objects that none of them reads, and makes no
-// snapshot or base. The zero value is not usable.
+// A Scope is the part of the answers that is wanted. A fold of that part alone is quicker and smaller,
+// and gives it the same values. Such a fold may lack objects, and makes no snapshot or base. The zero
+// value is everything.
 type Scope struct {
-	specs []fold.Spec
-	whole bool
-}
-
-// Only returns the scope of some projections, or of all if none is named.
-func Only(projections ...events.Projection) Scope {
-	s := Scope{specs: specs(), whole: true}
-	for i := range s.specs {
-		if len(projections) > 0 && !slices.Contains(projections, s.specs[i].Name) {
-			s.specs[i].Skipped, s.whole = true, false
-		}
-	}
-	return s
+	// Projections, unless empty, are the only ones to fold.
+	Projections []events.Projection
+	// Name, unless empty, is that of the keys that are wanted, in any namespace, besides those of
+	// freshness. Other keys may be missing or wrong.
+	Name string
 }
 
 // New is [New] for the scope.
-func (s Scope) New() *Fold { return &Fold{engine: fold.NewEngine(s.specs...), scope: s} }
+func (s Scope) New() *Fold { return &Fold{fold.Focus(s).NewEngine(specs...), s} }
 
 // Restore is [Restore] for the scope.
 func (s Scope) Restore(records iter.Seq2[[]byte, error]) (*Fold, error) {
-	engine, err := fold.Restore(records, s.specs...)
+	engine, err := fold.Focus(s).Restore(records, specs...)
 	if err != nil {
 		return nil, err
 	}
-	return &Fold{engine: engine, scope: s}, nil
+	return &Fold{engine, s}, nil
 }
 
 // Parse is [Parse] for the scope's folds alone.
 func (s Scope) Parse(fact events.Fact) (Input, error) {
-	if s.whole {
-		return Parse(fact)
-	}
-	decoded, err := fold.ParseFor(s.specs, fact)
+	decoded, err := fold.Focus(s).Parse(specs, fact)
 	return Input{decoded}, err
 }
 

@@ -5,7 +5,6 @@ import (
 	"context"
 
 	"github.com/fleetfold/fleetfold/eventlog"
-	"github.com/fleetfold/fleetfold/events"
 	"github.com/fleetfold/fleetfold/projector"
 )
 
@@ -13,8 +12,6 @@ import (
 type Options struct {
 	// FromStart folds every fact, from the base of a pruned log, trusting no snapshot, and so checks the whole chain.
 	FromStart bool
-	// Only, unless empty, names the projections to fold. See [projector.Scope].
-	Only []events.Projection
 	// Progress, unless nil, is told how many of the facts to fold are done.
 	Progress func(done, total uint64)
 	// Warn, unless nil, is told of a snapshot that could not be used.
@@ -24,11 +21,16 @@ type Options struct {
 // FoldAt returns the state of every projection at a point, under this release's rules. It needs no
 // worker to have run.
 func FoldAt(ctx context.Context, log *eventlog.Log, at Point, options Options) (*projector.Fold, error) {
+	return FoldScopeAt(ctx, log, projector.Scope{}, at, options)
+}
+
+// FoldScopeAt is [FoldAt] for only a part of the answers. It checks the same facts.
+func FoldScopeAt(ctx context.Context, log *eventlog.Log, scope projector.Scope, at Point, options Options) (*projector.Fold, error) {
 	through, err := at.Resolve(ctx, log)
 	if err != nil {
 		return nil, err
 	}
-	fold, err := nearest(ctx, log, through, options)
+	fold, err := nearest(ctx, log, scope, through, options)
 	if err != nil {
 		return nil, err
 	}
@@ -39,7 +41,7 @@ func FoldAt(ctx context.Context, log *eventlog.Log, at Point, options Options) (
 }
 
 // nearest returns the latest fold that can be had at or before a fact without folding.
-func nearest(ctx context.Context, log *eventlog.Log, through uint64, options Options) (*projector.Fold, error) {
+func nearest(ctx context.Context, log *eventlog.Log, scope projector.Scope, through uint64, options Options) (*projector.Fold, error) {
 	usable := func(snapshot eventlog.Snapshot) bool {
 		return snapshot.Rules == projector.Rules() && snapshot.Position.Sequence <= through
 	}
@@ -47,7 +49,6 @@ func nearest(ctx context.Context, log *eventlog.Log, through uint64, options Opt
 		usable = nil
 	}
 	var fold *projector.Fold
-	scope := projector.Only(options.Only...)
 	restore := func(lines eventlog.Lines) (err error) {
 		if fold = scope.New(); lines != nil {
 			fold, err = scope.Restore(lines)

@@ -16,6 +16,7 @@ import (
 	"github.com/fleetfold/fleetfold/internal/render"
 	"github.com/fleetfold/fleetfold/internal/sim"
 	"github.com/fleetfold/fleetfold/k8sbridge"
+	"github.com/fleetfold/fleetfold/projector"
 	"github.com/fleetfold/fleetfold/replay"
 )
 
@@ -120,7 +121,7 @@ func tellStory(cmd *cobra.Command, log *eventlog.Log) (stalled uint64, err error
 	if err := table.Flush(); err != nil {
 		return 0, err
 	}
-	fold, err := foldAt(cmd, log, replay.Point{}, false)
+	fold, err := foldAt(cmd, log, replay.Point{}, false, projector.Scope{})
 	if err != nil {
 		return 0, err
 	}

@@ -33,7 +33,7 @@ func newGet() *cobra.Command {
   fleetfold get policies security/audit-logging -o json`,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return source.withLog(cmd, func(log *eventlog.Log) error {
-				fold, err := foldAt(cmd, log, at, false, what.filter.Projections...)
+				fold, err := foldAt(cmd, log, at, false, projector.Scope{Projections: what.filter.Projections, Name: what.filter.Name})
 				if err != nil {
 					return err
 				}
@@ -57,10 +57,10 @@ func foldOptions(cmd *cobra.Command) (options replay.Options, done func()) {
 	}, meter.Stop
 }
 
-func foldAt(cmd *cobra.Command, log *eventlog.Log, at replay.Point, fromStart bool, only ...events.Projection) (*projector.Fold, error) {
+func foldAt(cmd *cobra.Command, log *eventlog.Log, at replay.Point, fromStart bool, scope projector.Scope) (*projector.Fold, error) {
 	options, done := foldOptions(cmd)
-	options.FromStart, options.Only = fromStart, only
-	fold, err := replay.FoldAt(cmd.Context(), log, at, options)
+	options.FromStart = fromStart
+	fold, err := replay.FoldScopeAt(cmd.Context(), log, scope, at, options)
 	done()
 	if err == nil && fold.Position().Sequence == 0 {
 		note(cmd, "Nothing had been recorded by %s.", at)

@@ -105,8 +105,11 @@ func (e *endpoint) close() {
 
 func (e *endpoint) url() string { return "http://" + e.listener.Addr().String() }
 
-// serveDuring answers HTTP until work returns.
+// serveDuring runs the work of a process that keeps running, and answers HTTP until that returns.
 func (e *endpoint) serveDuring(ctx context.Context, s *store, work func(context.Context) error) error {
+	tuning, stopTuning := context.WithCancel(ctx)
+	defer stopTuning()
+	go boundGarbage(tuning)
 	if e.listener == nil {
 		return work(ctx)
 	}

@@ -4,6 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/fleetfold/fleetfold/eventlog"
+	"github.com/fleetfold/fleetfold/projector"
 	"github.com/fleetfold/fleetfold/replay"
 )
 
@@ -23,7 +24,7 @@ It uses no snapshot and no stored decision, and writes nothing.`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return source.withLog(cmd, func(log *eventlog.Log) error {
-				fold, err := foldAt(cmd, log, at, true)
+				fold, err := foldAt(cmd, log, at, true, projector.Scope{})
 				if err != nil {
 					return err
 				}

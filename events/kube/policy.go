@@ -26,7 +26,7 @@ type PolicyStatus struct {
 	Compliant events.Compliance `json:"compliant,omitempty"`
 	Details   []struct {
 		Compliant events.Compliance `json:"compliant,omitempty"`
-		// History has the newest report first.
+		// History has the newest report first. A fold keeps only that one.
 		History []struct {
 			Message string `json:"message"`
 		} `json:"history,omitempty"`

@@ -42,6 +42,9 @@ func BenchmarkLive(b *testing.B) {
 		ours := r.runUp(events.EntityPolicyCluster, string(events.Compliant))
 		atMost(b, "CPU of up for a change", ours.cpu, 2, "ms")
 		atMost(b, "decisions for a change", ours.kilobytes, 2, "KB")
+		floor := r.runRelay()
+		note(b, "bare relay: to a subscriber, p99", floor.result.p99, "ms")
+		note(b, "bare relay: CPU for a change", floor.cpu, "ms")
 		if *propagatorPath != "" {
 			theirs := r.runPropagator()
 			note(b, "propagator: bare watch, p99", theirs.bare.p99, "ms")

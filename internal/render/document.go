@@ -1,28 +1,38 @@
 package render
 
 import (
+	"bufio"
 	"bytes"
 	"fmt"
 	"io"
+	"slices"
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"sigs.k8s.io/yaml"
 
 	"github.com/fleetfold/fleetfold/events"
 )
 
-// JSON writes a value, indented.
+// JSON writes a value, indented, as [events.Marshal] would encode it. It writes as it goes, since a
+// large fleet's result document has hundreds of megabytes.
 func JSON(w io.Writer, value any) error {
-	data, err := events.Marshal(value)
-	if err == nil {
-		err = (*jsontext.Value)(&data).Indent(jsontext.WithIndent("  "))
-	}
-	if err != nil {
+	buffered := bufio.NewWriterSize(w, 64<<10)
+	encoder := jsontext.NewEncoder(controlEscaper{buffered}, jsontext.WithIndent("  "), jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
+	if err := json.MarshalEncode(encoder, value, json.Deterministic(true)); err != nil {
 		return err
 	}
-	return JSONLine(w, data)
+	return buffered.Flush()
+}
+
+// A controlEscaper is given whole tokens, so no character is split between two writes.
+type controlEscaper struct{ w io.Writer }
+
+func (e controlEscaper) Write(data []byte) (int, error) {
+	_, err := e.w.Write(escapeControls(data))
+	return len(data), err
 }
 
 // JSONLine writes encoded JSON and a line break. It escapes the control characters that JSON
@@ -34,7 +44,7 @@ func JSONLine(w io.Writer, data []byte) error {
 
 func escapeControls(data []byte) []byte {
 	unescaped := func(r rune) bool { return r > '~' && isControl(r) }
-	if !bytes.ContainsFunc(data, unescaped) {
+	if !slices.ContainsFunc(data, func(c byte) bool { return c > '~' }) || !bytes.ContainsFunc(data, unescaped) {
 		return data
 	}
 	var escaped []byte

@@ -45,7 +45,7 @@ func newIndex(capacity int) *index {
 }
 
 // maxBacklog spares a process minutes of reading, most of which the index would forget.
-const maxBacklog = 1_000_000
+const maxBacklog = 200_000
 
 var errTooLong = errors.New("the stream is too far ahead of the index")
 

@@ -19,6 +19,7 @@ func Spec() fold.Spec {
 			events.KindMemberCluster, events.KindClusterResourcePlacement, events.KindResourcePlacement,
 			events.KindLegacyMemberCluster, events.KindLegacyPlacement,
 		},
+		ByName: []events.Kind{events.KindClusterResourcePlacement, events.KindResourcePlacement, events.KindLegacyPlacement},
 		New: func(world *fold.World) fold.Projection {
 			return &projection{current: newFleet(world, currentAPI{}), legacy: newFleet(world, legacyAPI{})}
 		},

@@ -21,6 +21,7 @@ func Spec() fold.Spec {
 			events.KindPolicy, events.KindPlacementBinding, events.KindPolicySet, events.KindOCMPlacement,
 			events.KindPlacementDecision, events.KindPlacementRule, events.KindManagedCluster,
 		},
+		ByName: []events.Kind{events.KindPolicy},
 		New: func(world *fold.World) fold.Projection {
 			return &projection{world: world, roots: map[events.NamespacedName]*root{}}
 		},

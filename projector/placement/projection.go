@@ -12,15 +12,17 @@ import (
 
 // Spec describes the projection to package projector, through which programs use it.
 func Spec() fold.Spec {
+	kinds := []events.Kind{
+		events.KindClusterResourceBinding, events.KindClusterResourcePlacement,
+		events.KindClusterPolicySnapshot, events.KindClusterResourceSnapshot,
+		events.KindResourceBinding, events.KindResourcePlacement,
+		events.KindPolicySnapshot, events.KindResourceSnapshot,
+	}
 	return fold.Spec{
 		Name:    events.ProjectionPlacement,
 		Version: 1,
-		Kinds: []events.Kind{
-			events.KindClusterResourceBinding, events.KindClusterResourcePlacement,
-			events.KindClusterPolicySnapshot, events.KindClusterResourceSnapshot,
-			events.KindResourceBinding, events.KindResourcePlacement,
-			events.KindPolicySnapshot, events.KindResourceSnapshot,
-		},
+		Kinds:   kinds,
+		ByName:  kinds,
 		New: func(world *fold.World) fold.Projection {
 			return &projection{world: world, placements: map[events.NamespacedName]*placement{}}
 		},

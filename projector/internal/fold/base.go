@@ -16,7 +16,7 @@ import (
 // Base returns what stands for the facts folded so far, which it is given again. Unlike a snapshot
 // it holds whole facts rather than these rules' views of them, and its bytes are always the same.
 func (e *Engine) Base(facts iter.Seq2[events.Fact, error], streams events.PrunedStreams) (*events.Base, error) {
-	if e.partial() {
+	if !e.focus.isWhole() {
 		return nil, errPartial
 	}
 	header := events.BaseHeader{Format: events.BaseFormat, Through: e.world.Position, Confirmed: map[events.Kind]time.Time{}, Streams: streams}
@@ -119,9 +119,8 @@ func beginsBase(line []byte) bool {
 
 // fromBase returns an engine that goes on exactly as the one that made the base did. A projection
 // whose rules are others decides every key again first, so that its state is what its own rules say.
-func fromBase(base *events.Base, specs []Spec) (*Engine, error) {
-	l := baseLoader{engine: NewEngine(specs...), versions: map[events.Projection]int{}}
-	e := l.engine
+func fromBase(base *events.Base, e *Engine) (*Engine, error) {
+	l := baseLoader{engine: e, versions: map[events.Projection]int{}}
 	e.world.Position = base.Through
 	for record, err := range base.Records() {
 		if err == nil {
@@ -189,7 +188,7 @@ func (l *baseLoader) loadFact(record events.BaseRecord) error {
 	world := &l.engine.world
 	switch body := input.body.(type) {
 	case events.ObjectChange:
-		if input.object != nil {
+		if input.object != nil && l.engine.keeps(input.object) {
 			input.object.Added = record.Added
 			world.objects[body.Ref] = input.object
 		}

@@ -16,17 +16,22 @@ type Output struct {
 // An Engine folds facts through a set of projections.
 type Engine struct {
 	world   World
+	specs   []Spec
+	focus   Focus
 	runners []*runner
 }
 
 // NewEngine returns an engine that has seen no fact.
-func NewEngine(specs ...Spec) *Engine {
-	e := &Engine{world: World{
+func NewEngine(specs ...Spec) *Engine { return Focus{}.NewEngine(specs...) }
+
+// NewEngine is [NewEngine] for the focus.
+func (f Focus) NewEngine(specs ...Spec) *Engine {
+	e := &Engine{specs: specs, focus: f, world: World{
 		Header:  Header{Settings: events.DefaultSettings(), Coverage: map[events.Kind]*Coverage{}, Steps: map[string]Step{}},
 		objects: map[events.Ref]*Object{},
 	}}
 	for _, spec := range specs {
-		e.runners = append(e.runners, newRunner(spec, &e.world))
+		e.runners = append(e.runners, newRunner(spec, &e.world, !f.runs(spec)))
 	}
 	e.rebuild(e.runners)
 	return e
@@ -78,6 +83,9 @@ func (e *Engine) Apply(input Input) []Output {
 func (e *Engine) changeObject(change events.ObjectChange, after *Object) {
 	e.world.confirm(change.Kind, e.world.Now())
 	before := e.world.objects[change.Ref]
+	if after != nil && !e.keeps(after) {
+		after = nil
+	}
 	switch {
 	case after == nil:
 		delete(e.world.objects, change.Ref)
@@ -95,6 +103,11 @@ func (e *Engine) changeObject(change events.ObjectChange, after *Object) {
 	if before != nil || after != nil {
 		e.notify(e.runners, before, after)
 	}
+}
+
+func (e *Engine) keeps(object *Object) bool {
+	need := e.focus.need(e.specs, object.Kind)
+	return need == needsAll || need == needsNamed && e.focus.names(object)
 }
 
 func (e *Engine) notify(runners []*runner, before, after *Object) {
@@ -145,18 +158,9 @@ func (e *Engine) State(projections ...events.Projection) State {
 // ledger returns nil for a projection that is skipped or not known.
 func (e *Engine) ledger(projection events.Projection) *Ledger {
 	for _, r := range e.runners {
-		if r.spec.Name == projection && !r.spec.Skipped {
+		if r.spec.Name == projection && !r.skipped {
 			return &r.ledger
 		}
 	}
 	return nil
-}
-
-func (e *Engine) partial() bool {
-	return slices.ContainsFunc(e.runners, func(r *runner) bool { return r.spec.Skipped })
-}
-
-// keeps reports whether the world has to hold a kind's objects.
-func (e *Engine) keeps(kind events.Kind) bool {
-	return !e.partial() || slices.ContainsFunc(e.runners, func(r *runner) bool { return !r.spec.Skipped && r.spec.Reads(kind) })
 }

@@ -2,7 +2,6 @@ package fold
 
 import (
 	"bytes"
-	"slices"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -26,19 +25,6 @@ func Parse(fact events.Fact) (Input, error) {
 		return input, nil
 	}
 	return parseInSteps(fact)
-}
-
-// ParseFor is [Parse] for an engine that has only some specs running. It leaves out the objects that none of those reads.
-func ParseFor(specs []Spec, fact events.Fact) (Input, error) {
-	if kind, ok := kindOf(fact); ok && !anyReads(specs, kind) {
-		// Time passes with it all the same.
-		return Input{position: fact.Position, body: events.Tick{}}, nil
-	}
-	return Parse(fact)
-}
-
-func anyReads(specs []Spec, kind events.Kind) bool {
-	return slices.ContainsFunc(specs, func(spec Spec) bool { return !spec.Skipped && spec.Reads(kind) })
 }
 
 func parseInSteps(fact events.Fact) (Input, error) {
@@ -101,6 +87,9 @@ func kindOf(fact events.Fact) (events.Kind, bool) {
 func objectInput(fact events.Fact, change events.ObjectChange, view kube.Object) Input {
 	change.Object = nil
 	input := Input{position: fact.Position, body: change}
+	if view != nil {
+		slim(view)
+	}
 	if change.Change != events.ObjectDeleted {
 		input.object = &Object{Ref: change.Ref, Added: fact.Sequence, Heartbeat: change.Heartbeat, Error: change.Error, View: view}
 	}

@@ -28,13 +28,14 @@ type Spec struct {
 	// Kinds are the kinds that the projection reads and waits for. Nil stands for every kind, and
 	// for the catalog.
 	Kinds []events.Kind
+	// ByName are those of the kinds whose objects bear only on the keys whose name is within their own,
+	// or is their parent label.
+	ByName []events.Kind
 	// Enabled, unless nil, says whether the projection runs. While it does not, it has no keys.
 	Enabled func(events.Settings) bool
 	// New returns the projection with empty indexes. The world's settings and catalog do not change
 	// during its life.
 	New func(*World) Projection
-	// Skipped is set for a projection whose answers nobody will ask for. The others' stay the same.
-	Skipped bool
 }
 
 // Reads reports whether the projection, when it is enabled, reads a kind and waits for it.

@@ -9,20 +9,23 @@ import (
 
 // A runner drives one projection, and publishes what all of them have in common.
 type runner struct {
-	spec   Spec
-	world  *World
-	ledger Ledger
+	spec  Spec
+	world *World
+	// skipped is set outside the engine's focus.
+	skipped bool
+	ledger  Ledger
 	// projection is nil while the spec is skipped or not enabled.
 	projection Projection
 	// malformed are the objects whose entry of that entity has to be decided again.
 	malformed Set[events.Ref]
 }
 
-func newRunner(spec Spec, world *World) *runner {
+func newRunner(spec Spec, world *World, skipped bool) *runner {
 	return &runner{
-		spec:   spec,
-		world:  world,
-		ledger: Ledger{clock: clock{world: world, kinds: spec.Kinds}, families: map[familyName]*family{}, memos: map[events.Key]Memo{}},
+		spec:    spec,
+		skipped: skipped,
+		world:   world,
+		ledger:  Ledger{clock: clock{world: world, kinds: spec.Kinds}, families: map[familyName]*family{}, memos: map[events.Key]Memo{}},
 	}
 }
 
@@ -31,7 +34,7 @@ func (r *runner) enabled() bool { return r.spec.Enabled == nil || r.spec.Enabled
 // reset replaces the projection by one with empty indexes, which will decide every key again.
 func (r *runner) reset() {
 	r.projection = nil
-	if !r.enabled() || r.spec.Skipped {
+	if !r.enabled() || r.skipped {
 		for name := range r.ledger.families {
 			for key := range r.ledger.Keys(name.entity, name.namespace, name.name) {
 				r.ledger.Remove(key)

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/fleetfold/fleetfold/events"
@@ -54,7 +55,7 @@ func SnapshotFormat(specs []Spec) string {
 	return fmt.Sprintf("%d.%08x", snapshotVersion, crc32.ChecksumIEEE(layouts))
 }
 
-var errPartial = errors.New("a fold of only some projections cannot be saved")
+var errPartial = errors.New("a fold of only a part of the answers cannot be saved")
 
 // Snapshot captures the engine as it is now. The records can be taken later, and while the engine
 // goes on, because they are made from objects and values that nobody modifies.
@@ -67,7 +68,7 @@ func (e *Engine) Snapshot() iter.Seq2[[]byte, error] {
 	for _, r := range e.runners {
 		c.ledgers = append(c.ledgers, capturedLedger{r.spec.Name, r.ledger.unobserved, maps.Clone(r.ledger.memos), stateOf(&r.ledger)})
 	}
-	partial := e.partial()
+	partial := !e.focus.isWhole()
 	return func(yield func([]byte, error) bool) {
 		if partial {
 			yield(nil, errPartial)
@@ -106,8 +107,7 @@ func (c *capture) records(yield func(*plain.Encoder) bool) {
 	header.Value(&c.header)
 	more := yield(header)
 
-	// Neighbours in this order have most of their strings in common.
-	slices.SortFunc(c.objects, func(a, b *Object) int { return a.Compare(b.Ref) })
+	slices.SortFunc(c.objects, byKindAndName)
 	for rest := c.objects; more && len(rest) > 0; {
 		kind := rest[0].Kind
 		record := newRecord(recordObjects, string(kind))
@@ -127,6 +127,14 @@ func (c *capture) records(yield func(*plain.Encoder) bool) {
 		}
 	}
 	_ = more && yield(newRecord(recordEnd, ""))
+}
+
+// byKindAndName puts the objects of one placement or policy together, and they have most of their strings in common.
+func byKindAndName(a, b *Object) int {
+	if a.Kind == b.Kind && a.Name != b.Name {
+		return strings.Compare(a.Name, b.Name)
+	}
+	return a.Compare(b.Ref)
 }
 
 func writeObject(record *plain.Encoder, object *Object) {

@@ -63,7 +63,8 @@ func Same(t *rapid.T, what string, got, want any) {
 // Properties feeds a projection random logs, and checks that
 //   - its incremental state is the twin's,
 //   - the last decision on each subject reproduces that state, and none repeats a value,
-//   - a fold that is restored from snapshots and bases along the way gives the same bytes.
+//   - a fold that is restored from snapshots and bases along the way gives the same bytes,
+//   - a fold that is focused on one name gives its keys the same values.
 func Properties(t *testing.T, suite Suite) {
 	t.Helper()
 	reached := map[string]bool{}
@@ -96,6 +97,9 @@ type propertyRun struct {
 	hub              *Hub
 	twin             func(*rapid.T, *Hub, events.State)
 	steady, restored *fold.Engine
+	// focused is nil until focus has been given the name of some key.
+	focused *fold.Engine
+	focus   fold.Focus
 	// unpruned has the facts of the last base and all since.
 	unpruned []events.Fact
 	// last has the last decision on each subject.
@@ -172,6 +176,25 @@ func (r *propertyRun) check(fact events.Fact) {
 	}
 	if r.listing == "" {
 		r.twin(r.t, r.hub, state)
+	}
+	r.checkFocused(fact, state)
+}
+
+func (r *propertyRun) checkFocused(fact events.Fact, state events.State) {
+	if r.focused != nil {
+		r.focused.Apply(must(r.focus.Parse([]fold.Spec{r.Spec}, fact))(r.t))
+	}
+	if keys := state.Keys(); len(keys) > 0 && fact.Sequence%16 == 4 {
+		r.focus.Name = keys[int(fact.Sequence/16)%len(keys)].Name //nolint:gosec // A test's log is short.
+		r.focused = must(r.focus.Restore(r.steady.Snapshot(), r.Spec))(r.t)
+	}
+	if r.focused == nil {
+		return
+	}
+	for _, change := range state.Diff(maps.Collect(r.focused.State().All())) {
+		if change.Name == r.focus.Name || change.Entity == events.EntityFreshness {
+			r.t.Fatalf("after fact %d a fold that is focused on %q differs on %s", fact.Sequence, r.focus.Name, change.Key)
+		}
 	}
 }
 
