@@ -3,10 +3,8 @@
 package bench
 
 import (
-	"context"
 	"flag"
 	"fmt"
-	"os"
 	"slices"
 	"testing"
 	"time"
@@ -16,7 +14,6 @@ import (
 	"github.com/fleetfold/fleetfold/internal/bench/load"
 	"github.com/fleetfold/fleetfold/internal/embedded"
 	"github.com/fleetfold/fleetfold/internal/logtest"
-	"github.com/fleetfold/fleetfold/internal/testhub"
 )
 
 var (
@@ -69,7 +66,6 @@ func newHistory(b *testing.B, folder string, facts int) *history {
 	shape.Placements, shape.Managed = scaled(shape.Placements), scaled(shape.Managed)
 	h := &history{fleet: load.New(shape, time.Date(2026, time.January, 1, 0, 0, 0, 0, time.UTC)), data: fmt.Sprintf("%s/%d", folder, facts), facts: facts}
 	h.fleet.Trimmed = true
-	defer func() { h.fleet.Trimmed = false }()
 	if embedded.Exists(h.data) {
 		h.play(func(events.Body) {})
 	} else {
@@ -131,57 +127,4 @@ func (h *history) ask(b *testing.B) {
 	}
 	atMost(b, "a placement or a policy --at the worst point", slowest(one...), 3, "s")
 	atMost(b, "the whole fleet --at the worst point, as JSON", slowest(all...), 15, "s")
-}
-
-// holdAndRestart runs up on a copy of the store, and on a real API server that has the fleet.
-func (h *history) holdAndRestart(b *testing.B) {
-	data, hub := b.TempDir(), testhub.Start(b, b.TempDir())
-	defer hub.Stop()
-	logtest.Check(b, os.CopyFS(data, os.DirFS(h.data)))
-	hub.KillAPIServer()
-	h.fleet.Now = time.Now().UTC()
-	seed(b, hub, h.fleet.Objects())
-	hub.StartAPIServer(b)
-	defer background(b, func(ctx context.Context) error { return h.beatHearts(ctx, b, hub) })()
-
-	var overview struct {
-		Totals struct {
-			Placements int `json:"placements"`
-			Policies   int `json:"policies"`
-		} `json:"totals"`
-	}
-	start := func(stop func(*service), how string) {
-		began := time.Now()
-		up := serve(b, data, "up", "--kubeconfig", hub.Kubeconfig(b, ""))
-		logtest.Eventually(b, "up answers", func() bool { return up.get(b, "/api/v1/hubs/default/overview", &overview) })
-		answered := time.Since(began)
-		if overview.Totals.Placements != h.fleet.Placements || overview.Totals.Policies != h.fleet.Policies {
-			b.Fatalf("the overview has %+v, and the fleet is %+v", overview.Totals, h.fleet.Shape)
-		}
-		up.awaitDecided(b)
-		listed := time.Since(began)
-		up.get(b, "/api/v1/hubs/default/overview", &overview)
-		atMost(b, how+": the page's overview", answered.Seconds(), 10, "s")
-		note(b, how+": the hub listed and decided on", listed.Seconds(), "s")
-		atMost(b, how+": peak memory", float64(up.PeakMemory(b))/mebibyte, 1024, "MiB")
-		stop(up)
-	}
-	start(func(up *service) { up.Kill() }, "after a clean stop")
-	start(func(up *service) { up.Interrupt(b) }, "after kill -9")
-}
-
-func (h *history) beatHearts(ctx context.Context, b *testing.B, hub *testhub.Hub) error {
-	for ticker := time.NewTicker(time.Minute); ; {
-		select {
-		case <-ctx.Done():
-			return nil
-		case now := <-ticker.C:
-			h.fleet.Now = now.UTC()
-			members := make([]load.Object, h.fleet.Members)
-			for i := range members {
-				members[i] = h.fleet.Member(i)
-			}
-			seed(b, hub, slices.Values(members))
-		}
-	}
 }
