@@ -43,6 +43,9 @@ func (l *Live) look(through uint64) (view projector.View, reached, away bool) {
 }
 
 func (l *Live) setAway(away bool) {
+	if l == nil {
+		return
+	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.fold, l.away = nil, away
@@ -50,6 +53,9 @@ func (l *Live) setAway(away bool) {
 
 // share returns the fold that the session uses from now on.
 func (l *Live) share(f fold) fold {
+	if l == nil {
+		return f
+	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.fold = f

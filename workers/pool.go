@@ -20,6 +20,7 @@ const rebalanceInterval = time.Second
 // A hub whose fault no retry can mend is logged and left to the others. A newer release's
 // decisions end the call with [ErrNewerRules].
 func RunPool(ctx context.Context, store *eventlog.Store, options Options) error {
+	options.Live = nil
 	p := &pool{
 		store: store, options: options.withDefaults(),
 		running: map[string]context.CancelFunc{}, ended: make(chan ending), resting: map[string]time.Time{},

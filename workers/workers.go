@@ -36,7 +36,7 @@ type Options struct {
 	SnapshotEvery uint64
 	// Progress, unless nil, is told of each fact folded.
 	Progress func(sequence uint64)
-	// Live, unless nil, shows the state of [Run]. It serves one worker only.
+	// Live, unless nil, shows the state of [Run]. A pool has no one state, and takes none.
 	Live   *Live
 	Logger *slog.Logger
 
@@ -48,7 +48,6 @@ type Options struct {
 func (o Options) withDefaults() Options {
 	o.SnapshotEvery = cmp.Or(o.SnapshotEvery, defaultSnapshotEvery)
 	o.Logger = cmp.Or(o.Logger, slog.New(slog.DiscardHandler))
-	o.Live = cmp.Or(o.Live, new(Live))
 	o.segmentLength = cmp.Or(o.segmentLength, eventlog.SegmentLength)
 	if o.rules == nil {
 		o.rules = thisRelease{}

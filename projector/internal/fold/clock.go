@@ -1,7 +1,9 @@
 package fold
 
 import (
+	"cmp"
 	"iter"
+	"slices"
 	"time"
 
 	"github.com/fleetfold/fleetfold/events"
@@ -63,31 +65,34 @@ func (c *clock) ring(touch func(events.Key)) {
 // alarms are derived: deciding a key again sets its alarm again, and a needless one does no harm.
 type alarms struct {
 	due map[events.Key]time.Time
-	// next is at or before the earliest of them.
-	next time.Time
+	// queue is in the order of time. It may still hold the earlier alarms of a key.
+	queue []alarm
+}
+
+type alarm struct {
+	key    events.Key
+	moment time.Time
 }
 
 func (a *alarms) set(key events.Key, moment time.Time) {
-	if len(a.due) == 0 {
-		a.due, a.next = map[events.Key]time.Time{}, moment
+	if a.due == nil {
+		a.due = map[events.Key]time.Time{}
+	}
+	if due, set := a.due[key]; set && due.Equal(moment) {
+		return
 	}
 	a.due[key] = moment
-	if moment.Before(a.next) {
-		a.next = moment
-	}
+	// Most alarms come after all others. Those of one listing share a moment, and go after their equals.
+	i, _ := slices.BinarySearchFunc(a.queue, moment, func(other alarm, moment time.Time) int { return cmp.Or(other.moment.Compare(moment), -1) })
+	a.queue = slices.Insert(a.queue, i, alarm{key, moment})
 }
 
 func (a *alarms) ring(reached func(time.Time) bool, touch func(events.Key)) {
-	if len(a.due) == 0 || !reached(a.next) {
-		return
-	}
-	due := a.due
-	a.due = nil
-	for key, moment := range due {
-		if reached(moment) {
-			touch(key)
-		} else {
-			a.set(key, moment)
+	for ; len(a.queue) > 0 && reached(a.queue[0].moment); a.queue = a.queue[1:] {
+		next := a.queue[0]
+		if due, set := a.due[next.key]; set && due.Equal(next.moment) {
+			delete(a.due, next.key)
+			touch(next.key)
 		}
 	}
 }
