@@ -82,6 +82,7 @@ linters:
             - sync$
             - sync/atomic$
             - time$
+            - unique$
             - github.com/fleetfold/fleetfold/events
             - github.com/fleetfold/fleetfold/internal/plain
             - github.com/fleetfold/fleetfold/projector

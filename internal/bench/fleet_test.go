@@ -24,7 +24,7 @@ func seed(b *testing.B, hub *testhub.Hub, objects iter.Seq[load.Object]) {
 
 // record yields the facts that a bridge would make of a trimmed fleet: its listing, and then
 // changes and ticks without end. Each is dated at the fleet's Now.
-func record(fleet *load.Fleet) iter.Seq[events.Body] {
+func record(fleet *load.Fleet, change func() load.Object) iter.Seq[events.Body] {
 	cover := func(state events.CoverageState) (coverage events.Coverage) {
 		for _, kind := range testhub.Kinds() {
 			coverage.Kinds = append(coverage.Kinds, events.KindCoverage{Kind: kind, State: state})
@@ -39,7 +39,7 @@ func record(fleet *load.Fleet) iter.Seq[events.Body] {
 		more = more && yield(cover(events.Watching))
 		for ticked := fleet.Now; more; {
 			if fleet.Now = fleet.Now.Add(changeInterval + time.Duration(fleet.Now.UnixNano()%99_991)); fleet.Now.Sub(ticked) < events.TickInterval {
-				more = yield(changeOf(events.ObjectChanged, fleet.Change()))
+				more = yield(changeOf(events.ObjectChanged, change()))
 				continue
 			}
 			tick := events.Tick{Confirmed: map[events.Kind]time.Time{}}

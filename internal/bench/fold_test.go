@@ -51,7 +51,7 @@ func foldTime(b *testing.B, shape load.Shape) float64 {
 	add(events.LogOpened{Log: uuid.New(), Format: events.Format})
 	runtime.GC()
 	listed := false
-	for body := range record(fleet) {
+	for body := range record(fleet, fleet.Change) {
 		add(body)
 		coverage, covers := body.(events.Coverage)
 		if !covers && len(inputs) < round {

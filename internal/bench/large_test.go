@@ -67,11 +67,11 @@ func newHistory(b *testing.B, folder string, facts int) *history {
 	h := &history{fleet: load.New(shape, time.Date(2026, time.January, 1, 0, 0, 0, 0, time.UTC)), data: fmt.Sprintf("%s/%d", folder, facts), facts: facts}
 	h.fleet.Trimmed = true
 	if embedded.Exists(h.data) {
-		h.play(func(events.Body) {})
+		h.play(func() (none load.Object) { h.fleet.Skip(); return none }, func(events.Body) {})
 	} else {
 		server := logtest.Open(b, h.data, eventlog.Options{})
 		appender := logtest.Must(server.Hub.Appender(b.Context()))(b)
-		h.play(func(body events.Body) {
+		h.play(h.fleet.Change, func(body events.Body) {
 			if logtest.Must(appender.Add(h.fleet.Now, body))(b); appender.Pending() == 1000 {
 				logtest.Check(b, appender.Flush(b.Context()))
 			}
@@ -84,9 +84,9 @@ func newHistory(b *testing.B, folder string, facts int) *history {
 }
 
 // play passes on every fact but the one that opens the log.
-func (h *history) play(take func(events.Body)) {
+func (h *history) play(change func() load.Object, take func(events.Body)) {
 	count := 1
-	for body := range record(h.fleet) {
+	for body := range record(h.fleet, change) {
 		if take(body); count+1 == h.facts {
 			return
 		}

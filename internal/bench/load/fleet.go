@@ -97,10 +97,18 @@ func (f *Fleet) Objects() iter.Seq[Object] {
 
 // Change fails or mends a binding or a replica, either as often as its share of the fleet.
 func (f *Fleet) Change() Object {
+	object, i := f.flip()
+	return object(i)
+}
+
+// Skip is [Fleet.Change] without the work of writing the object.
+func (f *Fleet) Skip() { f.flip() }
+
+func (f *Fleet) flip() (object func(int) Object, i int) {
 	if f.random.IntN(f.Bindings()+f.Replicas()) < f.Bindings() {
-		return f.binding(f.bindings.flip(f.random, f.Now))
+		return f.binding, f.bindings.flip(f.random, f.Now)
 	}
-	return f.replica(f.replicas.flip(f.random, f.Now))
+	return f.replica, f.replicas.flip(f.random, f.Now)
 }
 
 // Event returns a line of a watch recording, dated now.

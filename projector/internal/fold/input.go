@@ -2,6 +2,7 @@ package fold
 
 import (
 	"bytes"
+	"unique"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -85,7 +86,8 @@ func kindOf(fact events.Fact) (events.Kind, bool) {
 }
 
 func objectInput(fact events.Fact, change events.ObjectChange, view kube.Object) Input {
-	change.Object = nil
+	// Objects that share their kind's string are compared without a look at it.
+	change.Object, change.Kind = nil, unique.Make(change.Kind).Value()
 	input := Input{position: fact.Position, body: change}
 	if view != nil {
 		slim(view)
