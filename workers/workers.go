@@ -78,7 +78,7 @@ func Run(ctx context.Context, hub *eventlog.Hub, options Options) error {
 		}
 		switch {
 		case ctx.Err() != nil:
-			return nil //nolint:nilerr // Being asked to stop is no failure.
+			return nil
 		case permanent(err):
 			return err
 		case time.Since(began) > maxBackoff:

@@ -24,13 +24,13 @@ func boundGarbage(ctx context.Context) {
 		return
 	}
 	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
-	for current := uint64(100); wait.For(ctx, 500*time.Millisecond) == nil; {
+	for current := 100; wait.For(ctx, 500*time.Millisecond) == nil; {
 		metrics.Read(live)
 		// Setting it stops the world, so small differences are let be.
-		percent := min(max(100*garbageRoom/(live[0].Value.Uint64()+1), leastGarbagePercent), 100) / 5 * 5
+		percent := int(min(max(100*garbageRoom/float64(live[0].Value.Uint64()+1), leastGarbagePercent), 100)) / 5 * 5
 		if percent != current {
 			current = percent
-			debug.SetGCPercent(int(percent))
+			debug.SetGCPercent(percent)
 		}
 	}
 }

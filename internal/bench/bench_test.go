@@ -93,5 +93,5 @@ func printFigures() {
 		}
 		fmt.Fprintf(w, "  %s\t%s\t%s\t%s\n", f.what, f.value, f.target, f.verdict)
 	}
-	w.Flush()
+	_ = w.Flush() // There is nowhere else to report to.
 }

@@ -44,7 +44,7 @@ func TestRelay(t *testing.T) {
 
 	config := logtest.Must(clientcmd.BuildConfigFromFlags("", kubeconfig))(t)
 	url := config.Host + "/apis/policy.open-cluster-management.io/v1/policies?watch=1&resourceVersion=" + after
-	response, err := logtest.Must(rest.HTTPClientFor(config))(t).Do(logtest.Must(http.NewRequestWithContext(ctx, http.MethodGet, url, nil))(t))
+	response, err := logtest.Must(rest.HTTPClientFor(config))(t).Do(logtest.Must(http.NewRequestWithContext(ctx, http.MethodGet, url, nil))(t)) //nolint:gosec // The benchmark names its own hub.
 	logtest.Check(t, err)
 	defer response.Body.Close()
 	logtest.Must(os.Stdout.WriteString(relayReady))(t)

@@ -102,8 +102,16 @@ func TestEqual(t *testing.T) {
 func TestLayoutTellsApartWhatWouldBeMisread(t *testing.T) {
 	seen := map[string]any{}
 	for _, value := range []any{
-		struct{ A, B string }{}, struct{ B, A string }{}, struct{ A string }{}, struct{ A []string }{}, struct{ A *string }{},
-		struct{ A int }{}, struct{ A time.Time }{}, struct{ A [1]int }{}, struct{ A [2]int }{}, struct{ A map[string]int }{},
+		struct{ A, B string }{},
+		struct{ B, A string }{},
+		struct{ A string }{},
+		struct{ A []string }{},
+		struct{ A *string }{},
+		struct{ A int }{},
+		struct{ A time.Time }{},
+		struct{ A [1]int }{},
+		struct{ A [2]int }{},
+		struct{ A map[string]int }{},
 	} {
 		layout := plain.Layout(reflect.TypeOf(value))
 		if other, taken := seen[layout]; taken {

@@ -51,7 +51,7 @@ func (f *Fleet) finish(d draft) Object {
 // noise is a number that looks random, and is the same for the same text.
 func noise(text string) uint64 {
 	hash := fnv.New64a()
-	hash.Write([]byte(text))
+	_, _ = hash.Write([]byte(text)) // A hash takes anything.
 	sum := hash.Sum64() * 0x9e3779b97f4a7c15
 	return sum ^ sum>>32
 }
