@@ -9,9 +9,9 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"sync"
 	"testing"
-	"text/tabwriter"
 
 	"github.com/fleetfold/fleetfold/internal/logtest"
 	"github.com/fleetfold/fleetfold/internal/testhub"
@@ -34,7 +34,6 @@ func TestMain(m *testing.M) {
 	}
 	defer os.RemoveAll(scratch)
 	m.Run()
-	printFigures()
 }
 
 var build sync.Once
@@ -51,17 +50,12 @@ func fleetfold(b *testing.B, args ...string) *exec.Cmd {
 	return exec.CommandContext(b.Context(), logtest.Must(exec.LookPath(*binaryPath))(b), args...)
 }
 
-// A figure is one measurement. Its target is empty if it only explains another.
-type figure struct{ benchmark, what, value, target, verdict string }
-
-var figures []figure
-
-// note adds a figure that has no target of its own.
+// note reports a figure that has no target of its own.
 func note(b *testing.B, what string, value float64, unit string) {
-	figures = append(figures, figure{benchmark: b.Name(), what: what, value: quantity(value, unit)})
+	show(b, what, quantity(value, unit), "")
 }
 
-// atMost adds a figure with its target. A miss is reported and fails nothing, since it may be the machine's.
+// atMost reports a figure with its target. A miss is reported and fails nothing, since it may be the machine's.
 func atMost(b *testing.B, what string, value, target float64, unit string) {
 	judge(b, what, quantity(value, unit), "≤ "+quantity(target, unit), value <= target)
 }
@@ -75,7 +69,7 @@ func judge(b *testing.B, what, value, target string, met bool) {
 	if met {
 		verdict = "met"
 	}
-	figures = append(figures, figure{b.Name(), what, value, target, verdict})
+	show(b, what, value, target+": "+verdict)
 }
 
 func quantity(value float64, unit string) string {
@@ -85,13 +79,7 @@ func quantity(value float64, unit string) string {
 	return fmt.Sprintf("%.3g %s", value, unit)
 }
 
-func printFigures() {
-	w := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
-	for i, f := range figures {
-		if i == 0 || f.benchmark != figures[i-1].benchmark {
-			fmt.Fprintf(w, "\n%s\n", f.benchmark)
-		}
-		fmt.Fprintf(w, "  %s\t%s\t%s\t%s\n", f.what, f.value, f.target, f.verdict)
-	}
-	_ = w.Flush() // There is nowhere else to report to.
+// show prints a figure at once, since a whole run takes long.
+func show(b *testing.B, what, value, target string) {
+	fmt.Printf("%-24s %-58s %-16s %s\n", strings.TrimPrefix(b.Name(), "Benchmark"), what, value, target)
 }
