@@ -24,6 +24,8 @@ const (
 	// Without readQueue, the client would allocate room for a million messages.
 	readBuffer = 8 << 20
 	readQueue  = 4096
+	// slowScan, in bytes a second, is far below the rate at which a server inflates and indexes its blocks.
+	slowScan = 32 << 20
 )
 
 // A query selects a stream's messages.
@@ -177,7 +179,7 @@ func (r *reader) checkIdle(ctx context.Context, consumer jetstream.Consumer, rec
 	if err := denialOf(r.stream.js.Conn(), consumer.CachedInfo().Name); err != nil {
 		return false, r.stream.readError(ctx, err)
 	}
-	info, err := try(ctx, r.stream.js, idleCheck, consumer.Info)
+	info, err := try(ctx, r.stream.js, idleCheck+r.scanTime(), consumer.Info)
 	switch {
 	case err != nil:
 		return false, fmt.Errorf("%w: %w", errBrokenRun, err)
@@ -196,6 +198,15 @@ func (r *reader) checkIdle(ctx context.Context, consumer jetstream.Consumer, rec
 	}
 	next, err := r.stream.at(ctx, r.after+1)
 	return next == nil, err
+}
+
+// scanTime is how long the server may keep a request about the read waiting. To choose messages by
+// subject it can go through the whole stream first, and asking again would only start that over.
+func (r *reader) scanTime() time.Duration {
+	if len(r.filters) == 0 && !r.lastPerSubject {
+		return 0
+	}
+	return time.Duration(r.stream.info.State.Bytes/slowScan) * time.Second //nolint:gosec // No stream is that large.
 }
 
 func (r *reader) subjects() []string {
@@ -218,7 +229,9 @@ func (r *reader) openConsumer(ctx context.Context) (jetstream.Consumer, error) {
 	if r.lastPerSubject {
 		config.DeliverPolicy, config.OptStartSeq, config.FilterSubjects = jetstream.DeliverLastPerSubjectPolicy, 0, r.subjects()
 	}
-	consumer, err := retry(ctx, r.stream.js, func(ctx context.Context) (jetstream.Consumer, error) { return r.stream.api.CreateConsumer(ctx, config) })
+	consumer, err := retryWithin(ctx, r.stream.js, requestTimeout+r.scanTime(), func(ctx context.Context) (jetstream.Consumer, error) {
+		return r.stream.api.CreateConsumer(ctx, config)
+	})
 	if err != nil {
 		return nil, r.stream.readError(ctx, err)
 	}

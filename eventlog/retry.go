@@ -24,9 +24,14 @@ const (
 
 // retry repeats a call that is safe to repeat while it fails in a way that passes by itself.
 func retry[T any](ctx context.Context, js jetstream.JetStream, call func(context.Context) (T, error)) (T, error) {
+	return retryWithin(ctx, js, requestTimeout, call)
+}
+
+// retryWithin is [retry] with another limit for each try.
+func retryWithin[T any](ctx context.Context, js jetstream.JetStream, limit time.Duration, call func(context.Context) (T, error)) (T, error) {
 	var denied denials
 	for deadline := time.Now().Add(patience); ; {
-		result, err := try(ctx, js, requestTimeout, call)
+		result, err := try(ctx, js, limit, call)
 		if denied.final(err) || denied == 0 && !transient(err) || ctx.Err() != nil {
 			return result, err
 		}
