@@ -81,7 +81,9 @@ func (h *history) awaitOverview(b *testing.B, up *service) {
 			Policies   int `json:"policies"`
 		} `json:"totals"`
 	}
-	logtest.Eventually(b, "up answers", func() bool { return up.get(b, "/api/v1/hubs/default/overview", &overview) })
+	for !up.get(b, "/api/v1/hubs/default/overview", &overview) {
+		time.Sleep(20 * time.Millisecond)
+	}
 	if overview.Totals.Placements != h.fleet.Placements || overview.Totals.Policies != h.fleet.Policies {
 		b.Fatalf("the overview has %+v, and the fleet is %+v", overview.Totals, h.fleet.Shape)
 	}
