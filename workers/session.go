@@ -79,10 +79,11 @@ func (s *session) canStartFrom(snapshot eventlog.Snapshot) bool {
 
 // run returns nil once the decisions up to a fact are stored.
 func (s *session) run(ctx context.Context, through uint64) error {
-	defer s.snapshots.wait()
 	defer s.indexer.running.Wait()
 	following, stopIndexing := context.WithCancel(ctx)
 	defer stopIndexing()
+	// This runs first, since a snapshot is saved under the same context.
+	defer s.snapshots.wait()
 	err := s.follow(following, through)
 	asked := errors.Is(err, context.Canceled) && errors.Is(context.Cause(ctx), context.Canceled)
 	if err != nil && !asked || slices.ContainsFunc(s.outputs, func(o *output) bool { return o.torn }) {

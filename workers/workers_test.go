@@ -224,3 +224,12 @@ func TestAWorkerKeepsTheCaches(t *testing.T) {
 		t.Errorf("the snapshot gives the coverage %v, and the facts %v", states(), fromFacts)
 	}
 }
+
+func TestASnapshotThatFallsDueAtTheLastFactIsSaved(t *testing.T) {
+	t.Parallel()
+	s, facts := recorded(t)
+	logtest.Check(t, CatchUp(t.Context(), s.Hub, last(facts), Options{SnapshotEvery: last(facts)}))
+	if snapshots := logtest.Must(s.Hub.Snapshots(t.Context()))(t); len(snapshots) != 1 || snapshots[0].Interim {
+		t.Errorf("the snapshots are %+v", snapshots)
+	}
+}

@@ -120,6 +120,9 @@ func (h *history) ask(b *testing.B) {
 			kept = append(kept, snapshot.Position.Sequence)
 		}
 	}
+	if len(kept) == 0 {
+		b.Fatal("the log is too short to have a snapshot")
+	}
 	var one, all [][]string
 	for _, sequence := range slices.Compact([]uint64{kept[0], kept[len(kept)/3]}) {
 		at := fmt.Sprint("--at=", sequence-1)
