@@ -9,7 +9,7 @@ import (
 )
 
 // Find yields what [Decisions.Read] does, but for [Follow]. If each filter names its entity and its
-// name, it takes what it can from the index, and the length of the stream hardly matters.
+// name, it takes what it can from the index, which is a small part of the stream's size.
 func (d *Decisions) Find(ctx context.Context, after, through uint64, filters ...string) iter.Seq2[StoredDecision, error] {
 	return func(yield func(StoredDecision, error) bool) {
 		done := after
