@@ -2,6 +2,7 @@ package eventlog
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -108,16 +109,16 @@ func (l *Log) Base(ctx context.Context, pruning Pruning) (*events.Base, error) {
 }
 
 func (h *Hub) readBase(ctx context.Context, digest events.Hash) ([][]byte, error) {
-	_, objects, err := h.store.listBlobs(ctx, resourceName(h.name, basesPart))
-	if err != nil {
-		return nil, err
+	var object *jetstream.ObjectInfo
+	objects, err := h.store.openObjects(ctx, resourceName(h.name, basesPart))
+	if objects != nil {
+		object, err = objects.describe(ctx, digest.String())
 	}
-	object := objects[digest.String()]
 	if object == nil {
-		return nil, jetstream.ErrObjectNotFound
+		return nil, cmp.Or[error](err, jetstream.ErrObjectNotFound)
 	}
 	var lines [][]byte
-	for line, err := range h.store.getLines(ctx, object, byLineFeed) {
+	for line, err := range objects.lines(ctx, object, byLineFeed) {
 		if err != nil {
 			return nil, err
 		}
@@ -149,8 +150,8 @@ func (h *Hub) SaveBase(ctx context.Context, base *events.Base) error {
 
 // Start hands start the latest place to fold from: a usable snapshot, as [Log.Restore] does, or else
 // the lines of the base, or else nil for a log that is whole. A nil usable takes no snapshot.
-func (l *Log) Start(ctx context.Context, usable func(Snapshot) bool, start func(Lines) error, skipped func(error)) error {
-	if usable != nil && l.Restore(ctx, usable, start, skipped) {
+func (l *Log) Start(ctx context.Context, through uint64, usable func(Snapshot) bool, start func(Lines) error, skipped func(error)) error {
+	if usable != nil && l.Restore(ctx, through, usable, start, skipped) {
 		return nil
 	}
 	pruning, err := l.Pruning(ctx)

@@ -18,7 +18,7 @@ func (h *Hub) SaveCheckpoint(ctx context.Context, position events.Position, form
 // format. It returns the checkpoint's position, or the zero value if none was restored.
 func (l *Log) RestoreCheckpoint(ctx context.Context, format string, restore func(Lines) error) (position events.Position) {
 	usable := func(checkpoint Snapshot) bool { return checkpoint.Rules == format }
-	l.restore(ctx, checkpointPart, usable, func(checkpoint Snapshot, content Lines) error {
+	l.restore(ctx, checkpointPart, Follow, usable, func(checkpoint Snapshot, content Lines) error {
 		err := restore(content)
 		if err == nil {
 			position = checkpoint.Position

@@ -42,7 +42,7 @@ func TestAReadInAClusterHasAllThatWasAcknowledged(t *testing.T) {
 	for round := range 60 {
 		after, next := publisher.End().Sequence, origin
 		next.Fact = after + 2
-		for _, decision := range Must(next.DecideAll(placements(batch)))(t) {
+		for _, decision := range Collect(t, next.DecideAll(placements(batch))) {
 			Check(t, publisher.Add(decision))
 		}
 		Check(t, publisher.Flush(t.Context()))
@@ -65,7 +65,7 @@ func TestAPrunedLogIsRestoredInACluster(t *testing.T) {
 	header := Must(events.Marshal(events.BaseRecord{Base: &events.BaseHeader{Format: events.BaseFormat, Through: through, Streams: streams}}))(t)
 	base := Must(events.NewBase([][]byte{header}))(t)
 	restorer := Must(hub.Restorer(ctx, base))(t)
-	for _, decision := range Must(origin.DecideAll(placements(20)))(t) {
+	for _, decision := range Collect(t, origin.DecideAll(placements(20))) {
 		Check(t, restorer.Decision(ctx, decision))
 	}
 	Must(restorer.Fact(ctx, Must(through.Next(noon, events.Pruned{Through: through, Base: base.Digest, Streams: streams}))(t)))(t)

@@ -13,10 +13,8 @@ import (
 func (l *Log) Coverage(ctx context.Context, through uint64) ([]events.KindStatus, error) {
 	kinds, after := map[events.Kind]events.KindStatus{}, uint64(0)
 	// The server would read the whole log to find the few facts about coverage.
-	usable := func(snapshot Snapshot) bool {
-		return snapshot.Position.Sequence <= through && len(snapshot.Coverage) > 0
-	}
-	l.restore(ctx, snapshotsPart, usable, func(snapshot Snapshot, _ Lines) error {
+	usable := func(snapshot Snapshot) bool { return len(snapshot.Coverage) > 0 }
+	l.restore(ctx, snapshotsPart, through, usable, func(snapshot Snapshot, _ Lines) error {
 		for _, kind := range snapshot.Coverage {
 			kinds[kind.Kind] = kind
 		}

@@ -1,112 +1,86 @@
 package eventlog
 
 import (
-	"cmp"
 	"context"
 	"iter"
 	"slices"
-	"strconv"
+	"strings"
 )
 
-// Find yields what [Decisions.Read] does, but for [Follow]. If each filter names its entity and its
-// name, it takes what it can from the index, which is a small part of the stream's size.
+// Find yields what [Decisions.Read] does, but for [Follow]. If the filters are all about one name,
+// it takes what it can from the index, which is a small part of the stream's size.
 func (d *Decisions) Find(ctx context.Context, after, through uint64, filters ...string) iter.Seq2[StoredDecision, error] {
 	return func(yield func(StoredDecision, error) bool) {
-		done := after
-		read := func(end uint64) bool {
-			for decision, err := range d.Read(ctx, done, end, filters...) {
-				if !yield(decision, err) || err != nil {
-					return false
-				}
-			}
-			return true
+		done, more := d.findIndexed(ctx, after, through, filters, func(decision StoredDecision) bool { return yield(decision, nil) })
+		if more {
+			d.Read(ctx, done, through, filters...)(yield)
 		}
-		for s, decisions := range d.bundled(ctx, after, through, filters) {
-			if s.After > done && !read(s.After) {
-				return
+	}
+}
+
+// findIndexed returns the sequence up to which it has yielded all matches, and whether yield wants
+// more. It stops at any fault, since the stream has those decisions too.
+func (d *Decisions) findIndexed(
+	ctx context.Context, after, through uint64, filters []string, yield func(StoredDecision) bool,
+) (done uint64, more bool) {
+	shelf, ok := commonShelf(filters)
+	if !ok || after >= through {
+		return after, true
+	}
+	stored, _ := d.hub.store.openStream(ctx, resourceName(d.hub.name, indexPart))
+	if stored == nil {
+		return after, true
+	}
+	x := &index{decisions: d, stream: stored}
+	runs, floor, _ := x.runs(ctx)
+	if len(runs) > 0 && after < floor {
+		for decision, err := range d.Read(ctx, after, min(floor, through), filters...) {
+			if err != nil || !yield(decision) {
+				return after, err != nil
+			}
+			after = decision.Sequence
+		}
+	}
+	wanted := func(decision *StoredDecision) bool {
+		return after < decision.Sequence && decision.Sequence <= through &&
+			slices.ContainsFunc(filters, func(filter string) bool { return matches(filter, decision.Subject) })
+	}
+	for _, r := range runs {
+		if r.Through.Sequence <= after || r.After >= through {
+			continue
+		}
+		for data, err := range x.shelf(ctx, r, shelf) {
+			var decisions []StoredDecision
+			if err == nil {
+				decisions, err = unbundle(data, wanted)
+			}
+			if err != nil {
+				return after, true
 			}
 			for _, decision := range decisions {
-				if decision.Sequence > done && !yield(decision, nil) {
-					return
+				if after = decision.Sequence; !yield(decision) {
+					return after, false
 				}
 			}
-			done = max(done, s.Through.Sequence)
 		}
-		read(through)
+		after = r.Through.Sequence
 	}
+	return after, true
 }
 
-// bundled yields each segment within a range that the index has whole, and its decisions that
-// match. It ends at any fault, since the stream has them too.
-func (d *Decisions) bundled(ctx context.Context, after, through uint64, filters []string) iter.Seq2[segment, []StoredDecision] {
-	wanted := func(decision StoredDecision) bool {
-		return decision.Sequence <= through && slices.ContainsFunc(filters, func(filter string) bool { return matches(filter, decision.Subject) })
-	}
-	return func(yield func(segment, []StoredDecision) bool) {
-		subjects := d.shelvesOf(filters)
-		if len(subjects) == 0 || after >= through {
-			return
+// matches reports whether a subject is one of those that a filter with NATS wildcards selects.
+func matches(filter, subject string) bool {
+	for {
+		wanted, restOfFilter, filterGoesOn := strings.Cut(filter, ".")
+		token, restOfSubject, subjectGoesOn := strings.Cut(subject, ".")
+		switch {
+		case wanted == ">":
+			return true
+		case wanted != "*" && wanted != token:
+			return false
+		case !filterGoesOn || !subjectGoesOn:
+			return filterGoesOn == subjectGoesOn
 		}
-		index, _ := d.hub.store.openStream(ctx, resourceName(d.hub.name, indexPart))
-		if index == nil {
-			return
-		}
-		last, floor, err := d.indexed(ctx, index)
-		if err != nil || last.Sequence == 0 {
-			return
-		}
-		var open gathering
-		for msg, err := range index.read(ctx, query{through: index.info.State.LastSeq, filters: subjects}) {
-			if err != nil {
-				return
-			}
-			s, ok := segmentOf(msg)
-			if ok && s.After >= through {
-				return
-			}
-			ofThisStream := ok && s.Through.Log == last.Log && s.Through.Epoch == last.Epoch && s.Through.Sequence <= last.Sequence
-			if !ofThisStream || s.After < floor || s.Through.Sequence <= after {
-				continue
-			}
-			if open.add(s, msg, wanted); len(open.shelves) == len(subjects) && !yield(s, open.take()) {
-				return
-			}
-		}
+		filter, subject = restOfFilter, restOfSubject
 	}
-}
-
-// shelvesOf returns the subjects of the shelves that have all that some filters select, or nothing if any shelf may.
-func (d *Decisions) shelvesOf(filters []string) (subjects []string) {
-	for _, filter := range filters {
-		shelf, ok := shelfOf(filter)
-		if !ok {
-			return nil
-		}
-		subjects = append(subjects, d.shelfSubject(strconv.Itoa(shelf)))
-	}
-	slices.Sort(subjects)
-	return slices.Compact(subjects)
-}
-
-// A gathering holds the bundles of one segment that have been read.
-type gathering struct {
-	segment   segment
-	shelves   []string
-	decisions []StoredDecision
-}
-
-func (g *gathering) add(s segment, msg *message, wanted func(StoredDecision) bool) {
-	if s != g.segment || slices.Contains(g.shelves, msg.subject) {
-		*g = gathering{segment: s}
-	}
-	if decisions, err := unbundle(msg.payload, wanted); err == nil {
-		g.shelves, g.decisions = append(g.shelves, msg.subject), append(g.decisions, decisions...)
-	}
-}
-
-func (g *gathering) take() []StoredDecision {
-	decisions := g.decisions
-	*g = gathering{}
-	slices.SortFunc(decisions, func(a, b StoredDecision) int { return cmp.Compare(a.Sequence, b.Sequence) })
-	return decisions
 }

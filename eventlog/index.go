@@ -1,111 +1,128 @@
 package eventlog
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
+	"hash/crc32"
+	"reflect"
+	"strconv"
 
-	"github.com/nats-io/nats.go/jetstream"
+	"github.com/go-json-experiment/json"
+
+	"github.com/fleetfold/fleetfold/events"
+	"github.com/fleetfold/fleetfold/internal/plain"
 )
 
 // To find the messages on a subject, a server inflates and scans every block of the stream that
 // could hold one. So that one name's history does not cost that, the index keeps the decisions
-// again, sorted by name within each segment, where they compress to a few dozen bytes each.
+// again, in runs that are sorted by name, where they compress to a few dozen bytes each. Runs are
+// merged as they pile up, so a reader visits only a few blocks however long the stream is.
 //
-// It is only a cache. A bundle says which stretch of the stream it stands for, and a reader takes
-// any stretch for which it finds none from the stream itself.
-const (
-	indexPart = "index"
-	// SegmentLength is how many decisions [Decisions.Index] takes at a time, and so about how many
-	// [Decisions.Find] has the server look through.
-	SegmentLength = 1 << 15
-	// maxBundled ends a segment early, so that a bundle fits a message even if one name has all the decisions.
-	maxBundled = 1 << 13
-)
+// It is only a cache. A reader takes from the stream itself whatever it does not find there.
+const indexPart = "index"
+
+var indexFormat = fmt.Sprintf("2.%08x", crc32.ChecksumIEEE([]byte(plain.Layout(reflect.TypeFor[events.Origin]()))))
+
+// An index is one projection's part of the hub's index stream.
+type index struct {
+	decisions *Decisions
+	stream    *stream
+	codec     lineCodec
+}
+
+// A catalog lists the runs, which follow each other without a gap. Storing it is what makes a run count.
+type catalog struct {
+	Format string `json:"format"`
+	Runs   []run  `json:"runs"`
+}
+
+// A run is a stretch of a decision stream. The index has its shelves in order, in consecutive
+// messages. A shelf is its bundles, as compressed lines that are cut into chunks.
+type run struct {
+	// After is the sequence before its first decision, and Through is its last.
+	After   uint64 `json:"after"`
+	Through Cursor `json:"through"`
+	// Level counts the merges that it has been through.
+	Level int `json:"level"`
+	// First is the sequence of its first chunk, and Chunks has their number for each shelf.
+	First  uint64          `json:"first"`
+	Chunks [shelves]uint64 `json:"chunks"`
+}
 
 func (h *Hub) indexPrefix() string { return "fleetfold." + h.name + "." + indexPart + "." }
 
-// Index brings the index up to date with a stream, but for its last decisions, which are fewer than
-// length. Several callers at once do no harm, though all but one may fail.
-func (d *Decisions) Index(ctx context.Context, length uint64) error {
-	tail, err := d.Tail(ctx)
-	if err != nil || tail.Sequence < length {
-		return err
-	}
-	config := d.hub.store.streamConfig(resourceName(d.hub.name, indexPart), d.hub.indexPrefix()+">")
-	// A cap would be reserved, and bundles are compressed already.
-	config.MaxBytes, config.Compression = 0, jetstream.NoCompression
-	index, err := d.hub.store.ensureStream(ctx, config)
-	if err != nil {
-		return err
-	}
-	last, floor, err := d.indexed(ctx, index)
-	if err == nil && last.Sequence == 0 {
-		// Whatever is there belongs to an earlier stream, or is of another format.
-		err = index.purge(ctx, jetstream.WithPurgeSubject(d.shelfSubject("*")))
-	}
-	for after := max(last.Sequence, floor); err == nil && after+length <= tail.Sequence; {
-		after, err = d.indexSegment(ctx, index, after, after+length)
-	}
-	if err != nil {
-		return fmt.Errorf("index the %s decisions: %w", d.projection, err)
-	}
-	return nil
+func (x *index) subject(token string) string {
+	return x.decisions.hub.indexPrefix() + string(x.decisions.projection) + "." + token
 }
 
-// indexed returns the last decision in the index, or the zero value if the index has none of this
-// stream's. The index is of no use up to floor, where the stream is pruned.
-func (d *Decisions) indexed(ctx context.Context, index *stream) (last Cursor, floor uint64, _ error) {
-	pruning, err := d.hub.Pruning(ctx)
+func (x *index) catalogSubject() string  { return x.subject("catalog") }
+func (x *index) runSubject(r run) string { return x.subject(strconv.FormatUint(r.First, 10)) }
+
+// runs returns none if the catalog is damaged, or is of another format, stream or pruning. The first
+// begins after floor, where the stream is pruned.
+func (x *index) runs(ctx context.Context) (_ []run, floor uint64, _ error) {
+	pruning, err := x.decisions.hub.Pruning(ctx)
 	if err == nil {
-		floor, err = d.Floor(ctx, pruning)
+		floor, err = x.decisions.Floor(ctx, pruning)
 	}
 	if err != nil {
-		return Cursor{}, 0, err
+		return nil, 0, err
 	}
-	msg, err := index.lastOn(ctx, d.shelfSubject("*"))
-	if msg == nil {
-		return Cursor{}, floor, err
+	msg, err := x.stream.lastOn(ctx, x.catalogSubject())
+	var c catalog
+	if msg == nil || json.Unmarshal(msg.payload, &c) != nil || c.Format != indexFormat || len(c.Runs) == 0 || c.Runs[0].After != floor {
+		return nil, floor, err
 	}
-	s, ok := segmentOf(msg)
-	if !ok {
-		return Cursor{}, floor, nil
+	last := c.Runs[len(c.Runs)-1].Through
+	decision, err := x.decisions.At(ctx, last.Sequence)
+	if _, missing := errors.AsType[*DecisionError](err); missing {
+		return nil, floor, nil
 	}
-	decision, err := d.At(ctx, s.Through.Sequence)
-	if _, missing := errors.AsType[*DecisionError](err); missing || decision.Cursor() != s.Through && err == nil {
-		return Cursor{}, floor, nil
+	if err != nil || decision.Cursor() != last {
+		return nil, floor, err
 	}
-	return decision.Cursor(), floor, err
+	return c.Runs, floor, nil
 }
 
-// indexSegment returns where the segment ended, which is at the latest at through.
-func (d *Decisions) indexSegment(ctx context.Context, index *stream, after, through uint64) (uint64, error) {
-	s, bundles := segment{Format: bundleFormat, After: after}, make([]bundle, shelves)
-	for decision, err := range d.Read(ctx, after, through) {
+var errRunDamaged = errors.New("a part of the index is missing or damaged")
+
+// shelf yields the bundles that a run has on a shelf.
+func (x *index) shelf(ctx context.Context, r run, shelf int) Lines {
+	chunks := &chunkReader{next: r.First, fetch: func(sequence uint64) ([]byte, error) {
+		msg, err := x.stream.at(ctx, sequence)
+		if err != nil {
+			return nil, err
+		}
+		if msg == nil || msg.subject != x.runSubject(r) {
+			return nil, errRunDamaged
+		}
+		return msg.payload, nil
+	}}
+	for _, count := range r.Chunks[:shelf] {
+		chunks.next += count
+	}
+	chunks.end = chunks.next + r.Chunks[shelf]
+	return x.codec.inflate(chunks, byLength)
+}
+
+// A chunkReader joins the payloads of the messages from next up to end.
+type chunkReader struct {
+	next, end uint64
+	fetch     func(sequence uint64) ([]byte, error)
+	chunk     bytes.Reader
+}
+
+func (c *chunkReader) Read(into []byte) (int, error) {
+	for ; c.chunk.Len() == 0 && c.next < c.end; c.next++ {
+		payload, err := c.fetch(c.next)
 		if err != nil {
 			return 0, err
 		}
-		shelf, _ := shelfOf(decision.Subject)
-		s.Through = decision.Cursor()
-		if bundles[shelf].add(decision); bundles[shelf].count == maxBundled {
-			break
-		}
+		c.chunk.Reset(payload)
 	}
-	info, err := index.current(ctx)
-	if err != nil {
-		return 0, err
-	}
-	w := writer{stream: index, last: info.State.LastSeq}
-	for shelf := range bundles {
-		msg, err := d.bundleMessage(s, shelf, &bundles[shelf])
-		if err != nil {
-			return 0, err
-		}
-		if int64(len(msg.Data)) <= w.payloadLimit() {
-			w.pending = append(w.pending, msg)
-		}
-	}
-	return s.Through.Sequence, w.flush(ctx)
+	return c.chunk.Read(into)
 }
 
 // dropIndex removes the copies of decisions that a pruning has removed, with all the others.

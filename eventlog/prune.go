@@ -57,15 +57,19 @@ func (l *Log) RemoveObsolete(ctx context.Context) error {
 	if err != nil || pruning.Fact == 0 {
 		return err
 	}
-	pruned := func(s Snapshot) bool { return s.Position.Sequence <= pruning.Through.Sequence }
+	pruned := func(s SnapshotEntry) bool { return s.Sequence <= pruning.Through.Sequence }
 	err = cmp.Or(l.hub.removeSnapshots(ctx, snapshotsPart, pruned), l.hub.removeSnapshots(ctx, checkpointPart, pruned), l.hub.dropIndex(ctx))
 	if err != nil {
 		return err
 	}
-	blobs, objects, err := l.hub.store.listBlobs(ctx, resourceName(l.hub.name, basesPart))
-	for name := range objects {
+	bases, err := l.hub.store.openObjects(ctx, resourceName(l.hub.name, basesPart))
+	if bases == nil {
+		return err
+	}
+	names, err := bases.names(ctx)
+	for _, name := range names {
 		if name != pruning.Base.String() && err == nil {
-			err = blobs.Delete(ctx, name)
+			err = bases.remove(ctx, name)
 		}
 	}
 	return err

@@ -5,7 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/nats-io/nats.go/jetstream"
@@ -16,6 +19,7 @@ import (
 const (
 	snapshotsPart = "snapshots"
 	snapshotKey   = "fleetfold"
+	interimSuffix = "-interim"
 )
 
 // A Snapshot describes a saved fold. Snapshots are only a cache: without them, folding starts earlier.
@@ -30,14 +34,38 @@ type Snapshot struct {
 	Coverage []events.KindStatus `json:"coverage,omitempty"`
 	// Interim marks a snapshot that only speeds up the next start, and that the next one replaces.
 	Interim bool `json:"interim,omitzero"`
-
-	object *jetstream.ObjectInfo
 }
 
 // A StreamMark is a place in a decision stream.
 type StreamMark struct {
 	Epoch    string `json:"epoch"`
 	Sequence uint64 `json:"sequence"`
+}
+
+// A SnapshotEntry is what the name of a snapshot says. The whole description lies beside the
+// content, so to read each one the server would load a block.
+type SnapshotEntry struct {
+	// Sequence is that of the last fact folded.
+	Sequence uint64
+	Interim  bool
+
+	name, rules string
+}
+
+func (s Snapshot) entry() SnapshotEntry {
+	name := fmt.Sprintf("%020d-%08x", s.Position.Sequence, crc32.ChecksumIEEE([]byte(s.Rules)))
+	if s.Interim {
+		name += interimSuffix
+	}
+	return parseEntry(name)
+}
+
+// parseEntry makes of any other name an entry of unknown rules, which the next save removes.
+func parseEntry(name string) SnapshotEntry {
+	rest, interim := strings.CutSuffix(name, interimSuffix)
+	digits, rules, _ := strings.Cut(rest, "-")
+	sequence, _ := strconv.ParseUint(digits, 10, 64)
+	return SnapshotEntry{Sequence: sequence, Interim: interim, name: name, rules: rules}
 }
 
 // SaveSnapshot stores a snapshot, then removes the interim ones and those of other rules.
@@ -54,62 +82,60 @@ func (h *Hub) save(ctx context.Context, part string, snapshot Snapshot, content 
 	if err != nil {
 		return err
 	}
-	name := fmt.Sprintf("%020d", snapshot.Position.Sequence)
-	meta := jetstream.ObjectMeta{Name: name, Metadata: map[string]string{snapshotKey: string(description)}}
+	saved := snapshot.entry()
+	meta := jetstream.ObjectMeta{Name: saved.name, Metadata: map[string]string{snapshotKey: string(description)}}
 	if err := putLines(ctx, blobs, meta, content, byLength); err != nil {
-		return fmt.Errorf("save the snapshot at fact %d: %w", snapshot.Position.Sequence, err)
+		return fmt.Errorf("save the snapshot at fact %d: %w", saved.Sequence, err)
 	}
-	return h.removeSnapshots(ctx, part, func(other Snapshot) bool {
-		return other.object.Name != name && (other.Interim || other.Rules != snapshot.Rules)
+	return h.removeSnapshots(ctx, part, func(other SnapshotEntry) bool {
+		return other != saved && (other.Interim || other.rules != saved.rules)
 	})
 }
 
-func (h *Hub) removeSnapshots(ctx context.Context, part string, obsolete func(Snapshot) bool) error {
-	blobs, snapshots, err := h.listSnapshots(ctx, part)
-	if err != nil {
-		return err
-	}
-	for _, snapshot := range snapshots {
-		if !obsolete(snapshot) {
+func (h *Hub) removeSnapshots(ctx context.Context, part string, obsolete func(SnapshotEntry) bool) error {
+	objects, entries, err := h.listSnapshots(ctx, part)
+	for _, entry := range entries {
+		if !obsolete(entry) {
 			continue
 		}
-		if err := blobs.Delete(ctx, snapshot.object.Name); err != nil && !errors.Is(err, jetstream.ErrObjectNotFound) {
-			return fmt.Errorf("remove snapshot %s: %w", snapshot.object.Name, err)
+		if err := objects.remove(ctx, entry.name); err != nil {
+			return fmt.Errorf("remove snapshot %s: %w", entry.name, err)
 		}
 	}
-	return nil
+	return err
 }
 
 // Snapshots lists the hub's snapshots, newest first.
-func (h *Hub) Snapshots(ctx context.Context) ([]Snapshot, error) {
-	_, snapshots, err := h.listSnapshots(ctx, snapshotsPart)
-	return snapshots, err
+func (h *Hub) Snapshots(ctx context.Context) ([]SnapshotEntry, error) {
+	_, entries, err := h.listSnapshots(ctx, snapshotsPart)
+	return entries, err
 }
 
-func (h *Hub) listSnapshots(ctx context.Context, part string) (jetstream.ObjectStore, []Snapshot, error) {
-	blobs, latest, err := h.store.listBlobs(ctx, resourceName(h.name, part))
-	if err != nil {
+func (h *Hub) listSnapshots(ctx context.Context, part string) (*objectStream, []SnapshotEntry, error) {
+	objects, err := h.store.openObjects(ctx, resourceName(h.name, part))
+	if objects == nil {
 		return nil, nil, err
 	}
-	var snapshots []Snapshot
-	for _, object := range latest {
-		snapshot := Snapshot{object: object}
-		if json.Unmarshal([]byte(object.Metadata[snapshotKey]), &snapshot) == nil {
-			snapshots = append(snapshots, snapshot)
-		}
+	names, err := objects.names(ctx)
+	entries := make([]SnapshotEntry, len(names))
+	for i, name := range names {
+		entries[i] = parseEntry(name)
 	}
-	slices.SortFunc(snapshots, func(a, b Snapshot) int { return cmp.Compare(b.Position.Sequence, a.Position.Sequence) })
-	return blobs, snapshots, nil
+	slices.SortStableFunc(entries, func(a, b SnapshotEntry) int { return cmp.Compare(b.Sequence, a.Sequence) })
+	return objects, entries, err
 }
 
-// Restore hands restore the content of the newest snapshot of this log that is usable, and goes on to
-// older ones while that fails. It reports whether one was restored, and tells skipped of each failure.
-func (l *Log) Restore(ctx context.Context, usable func(Snapshot) bool, restore func(Lines) error, skipped func(error)) bool {
-	return l.restore(ctx, snapshotsPart, usable, func(_ Snapshot, content Lines) error { return restore(content) }, skipped)
+// Restore hands restore the content of the newest snapshot of this log, up to a fact, that is usable,
+// and goes on to older ones while that fails. It reports whether one was restored, and tells skipped
+// of each failure.
+func (l *Log) Restore(ctx context.Context, through uint64, usable func(Snapshot) bool, restore func(Lines) error, skipped func(error)) bool {
+	return l.restore(ctx, snapshotsPart, through, usable, func(_ Snapshot, content Lines) error { return restore(content) }, skipped)
 }
 
-func (l *Log) restore(ctx context.Context, part string, usable func(Snapshot) bool, restore func(Snapshot, Lines) error, skipped func(error)) bool {
-	_, snapshots, err := l.hub.listSnapshots(ctx, part)
+func (l *Log) restore(
+	ctx context.Context, part string, through uint64, usable func(Snapshot) bool, restore func(Snapshot, Lines) error, skipped func(error),
+) bool {
+	objects, entries, err := l.hub.listSnapshots(ctx, part)
 	if err != nil {
 		skipped(err)
 	}
@@ -118,21 +144,33 @@ func (l *Log) restore(ctx context.Context, part string, usable func(Snapshot) bo
 		skipped(err)
 		return false
 	}
-	for _, snapshot := range snapshots {
-		if !usable(snapshot) || pruning.Fact > 0 && snapshot.Position.Sequence <= pruning.Through.Sequence {
+	for _, entry := range entries {
+		if entry.Sequence > through || entry.Sequence <= pruning.Through.Sequence {
 			continue
 		}
-		fact, err := l.stored(ctx, snapshot.Position.Sequence)
-		if err == nil && fact.Hash != snapshot.Position.Hash {
-			err = errors.New("it was made from another log")
+		var snapshot Snapshot
+		object, err := objects.describe(ctx, entry.name)
+		if err == nil && (object == nil || json.Unmarshal([]byte(object.Metadata[snapshotKey]), &snapshot) != nil || !usable(snapshot)) {
+			continue
 		}
 		if err == nil {
-			err = restore(snapshot, l.hub.store.getLines(ctx, snapshot.object, byLength))
+			err = l.checkHolds(ctx, snapshot.Position)
+		}
+		if err == nil {
+			err = restore(snapshot, objects.lines(ctx, object, byLength))
 		}
 		if err == nil {
 			return true
 		}
-		skipped(fmt.Errorf("the snapshot at fact %d is unusable: %w", snapshot.Position.Sequence, err))
+		skipped(fmt.Errorf("the snapshot at fact %d is unusable: %w", entry.Sequence, err))
 	}
 	return false
+}
+
+func (l *Log) checkHolds(ctx context.Context, position events.Position) error {
+	fact, err := l.stored(ctx, position.Sequence)
+	if err == nil && fact.Hash != position.Hash {
+		return errors.New("it was made from another log")
+	}
+	return err
 }

@@ -33,7 +33,7 @@ func save(t *testing.T, s *Server, snapshot eventlog.Snapshot, content string) {
 // restore returns the words of the snapshot that is restored, and why newer ones were not.
 func restore(t *testing.T, s *Server) (content string, skipped error) {
 	t.Helper()
-	Must(s.Hub.Log(t.Context()))(t).Restore(t.Context(), func(eventlog.Snapshot) bool { return true }, func(lines eventlog.Lines) error {
+	Must(s.Hub.Log(t.Context()))(t).Restore(t.Context(), eventlog.Follow, func(eventlog.Snapshot) bool { return true }, func(lines eventlog.Lines) error {
 		var words []string
 		for line, err := range lines {
 			if err != nil {
@@ -56,7 +56,11 @@ func TestASnapshotReplacesTheInterimOnesAndThoseOfOtherRules(t *testing.T) {
 	save(t, s, eventlog.Snapshot{Rules: "2", Interim: true}, newest)
 	var kept []uint64
 	for _, snapshot := range Must(s.Hub.Snapshots(t.Context()))(t) {
-		kept = append(kept, snapshot.Position.Sequence)
+		kept = append(kept, snapshot.Sequence)
+	}
+	// Each has a subject for its description and one for its chunks, and the others have left nothing.
+	if subjects := Must(s.JetStream.Stream(t.Context(), "OBJ_fleetfold_default_snapshots"))(t).CachedInfo().State.NumSubjects; subjects != 4 {
+		t.Errorf("the store has %d subjects", subjects)
 	}
 	if content, skipped := restore(t, s); content != newest || skipped != nil || !slices.Equal(kept, []uint64{5, 3}) {
 		t.Errorf("kept the snapshots at %v, restored %d of %d bytes, and skipped %v", kept, len(content), len(newest), skipped)

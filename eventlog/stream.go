@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -125,6 +126,17 @@ func (s *stream) current(ctx context.Context) (*jetstream.StreamInfo, error) {
 		return nil, fmt.Errorf("stream %s: %w", s.name(), err)
 	}
 	return api.CachedInfo(), nil
+}
+
+// subjectsOn returns in order the subjects that match a filter and have messages. It reads no block.
+func (s *stream) subjectsOn(ctx context.Context, filter string) ([]string, error) {
+	info, err := retry(ctx, s.js, func(ctx context.Context) (*jetstream.StreamInfo, error) {
+		return s.api.Info(ctx, jetstream.WithSubjectFilter(filter))
+	})
+	if err != nil {
+		return nil, s.readError(ctx, err)
+	}
+	return slices.Sorted(maps.Keys(info.State.Subjects)), nil
 }
 
 // get returns the message at a sequence or, given a subject filter, the first match from there on.

@@ -60,7 +60,7 @@ func TestOneOfRacingAppendersWins(t *testing.T) {
 
 func TestRacingPublishersOfTheSameDecisionsStoreEachOnce(t *testing.T) {
 	s := start(t)
-	want := Must(origin.DecideAll(placements(60)))(t)
+	want := Collect(t, origin.DecideAll(placements(60)))
 	var racers sync.WaitGroup
 	for _, stride := range []int{1, 5, 11} {
 		racers.Go(func() {
@@ -128,7 +128,7 @@ func TestALostAnswerStoresEachDecisionOnce(t *testing.T) {
 	s := start(t)
 	hub, proxy := behindProxy(t, s)
 	publisher := Must(hub.Publisher(t.Context(), events.ProjectionPlacement))(t)
-	for _, decision := range Must(origin.DecideAll(placements(3)))(t) {
+	for _, decision := range Collect(t, origin.DecideAll(placements(3))) {
 		Check(t, publisher.Add(decision))
 	}
 	proxy.cutBefore(t, toClient, `"seq":2`)
@@ -199,7 +199,7 @@ func TestDataBeyondTheServersPayloadLimit(t *testing.T) {
 	// The second is the largest that goes uncompressed, under the longest subject.
 	longest := strings.Repeat(":", 253)
 	edge := events.Key{Entity: events.EntityPlacementCluster, Namespace: longest, Name: longest, Cluster: longest, Item: longest}
-	want := Must(origin.DecideAll([]events.Change{placement("large", large), events.NewChange(edge, nil, &events.PlacementCluster{})}))(t)
+	want := Collect(t, origin.DecideAll([]events.Change{placement("large", large), events.NewChange(edge, nil, &events.PlacementCluster{})}))
 	want[1].Data = append(want[1].Data, strings.Repeat(" ", 1<<20-8<<10-len(want[1].Data))...)
 	Check(t, errors.Join(publisher.Add(want[0]), publisher.Add(want[1]), publisher.Flush(t.Context())))
 	if got := Collect(t, publisher.Read(t.Context(), 0, 2)); !got[0].Equal(want[0]) || !got[1].Equal(want[1]) {

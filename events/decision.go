@@ -2,6 +2,7 @@ package events
 
 import (
 	"fmt"
+	"iter"
 	"strconv"
 	"strings"
 	"time"
@@ -87,17 +88,17 @@ func (o Origin) Decide(change Change) (Decision, error) {
 }
 
 // DecideAll wraps the changes that one fact caused, numbering them from o.Index and marking the last.
-func (o Origin) DecideAll(changes []Change) ([]Decision, error) {
-	decisions := make([]Decision, len(changes))
-	for i, change := range changes {
-		o.Last = i == len(changes)-1
-		var err error
-		if decisions[i], err = o.Decide(change); err != nil {
-			return nil, err
+// It ends at the first error.
+func (o Origin) DecideAll(changes []Change) iter.Seq2[Decision, error] {
+	return func(yield func(Decision, error) bool) {
+		for i, change := range changes {
+			origin := o
+			origin.Index, origin.Last = o.Index+i, i == len(changes)-1
+			if decision, err := origin.Decide(change); !yield(decision, err) || err != nil {
+				return
+			}
 		}
-		o.Index++
 	}
-	return decisions, nil
 }
 
 func (d Decision) attributes() []attribute {

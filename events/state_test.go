@@ -55,7 +55,7 @@ func TestEveryChangeComesBackAsItWasDecided(t *testing.T) {
 		schematest.Fill(value)
 		changes = append(changes, events.NewChange(key, nil, value), events.NewChange(key, value, nil))
 	}
-	for i, decision := range logtest.Must(events.Origin{Index: 5}.DecideAll(changes))(t) {
+	for i, decision := range logtest.Collect(t, events.Origin{Index: 5}.DecideAll(changes)) {
 		if got := logtest.Must(decision.Change())(t); !reflect.DeepEqual(got, changes[i]) {
 			t.Errorf("got %+v, want %+v", got, changes[i])
 		}

@@ -42,9 +42,7 @@ func FoldScopeAt(ctx context.Context, log *eventlog.Log, scope projector.Scope, 
 
 // nearest returns the latest fold that can be had at or before a fact without folding.
 func nearest(ctx context.Context, log *eventlog.Log, scope projector.Scope, through uint64, options Options) (*projector.Fold, error) {
-	usable := func(snapshot eventlog.Snapshot) bool {
-		return snapshot.Rules == projector.Rules() && snapshot.Position.Sequence <= through
-	}
+	usable := func(snapshot eventlog.Snapshot) bool { return snapshot.Rules == projector.Rules() }
 	if options.FromStart {
 		usable = nil
 	}
@@ -60,7 +58,7 @@ func nearest(ctx context.Context, log *eventlog.Log, scope projector.Scope, thro
 			options.Warn(err)
 		}
 	}
-	if err := log.Start(ctx, usable, restore, skipped); err != nil {
+	if err := log.Start(ctx, through, usable, restore, skipped); err != nil {
 		return nil, err
 	}
 	if fold.Position().Sequence > through {

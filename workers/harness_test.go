@@ -110,3 +110,10 @@ func firstFolded(options Options) (Options, *uint64) {
 	}
 	return options, first
 }
+
+func newestSnapshot(t *testing.T, s *logtest.Server) (newest eventlog.Snapshot) {
+	t.Helper()
+	note := func(snapshot eventlog.Snapshot) bool { newest = snapshot; return true }
+	logtest.Must(s.Hub.Log(t.Context()))(t).Restore(t.Context(), eventlog.Follow, note, func(eventlog.Lines) error { return nil }, func(err error) { t.Error(err) })
+	return newest
+}

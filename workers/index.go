@@ -13,37 +13,48 @@ type indexer struct {
 	outputs []*output
 	length  uint64
 	logger  *slog.Logger
-	// tried is how many decisions the streams had when they were last indexed.
-	tried   uint64
+	// settled has, for each output, the sequence after which its next segment begins. A running pass owns it.
+	settled map[*output]uint64
 	busy    atomic.Bool
 	running sync.WaitGroup
 }
 
-// nudge must follow a flush. It starts a pass unless one is running or there is little to do.
+// nudge must follow a flush. It starts a pass unless one is running or no segment is due.
 func (x *indexer) nudge(ctx context.Context) {
-	var stored uint64
-	for _, o := range x.outputs {
-		stored += o.End().Sequence
-	}
-	if stored < x.tried+max(x.length/8, 1) || x.busy.Swap(true) {
+	if x.busy.Load() {
 		return
 	}
-	x.tried = stored
-	x.running.Go(func() {
-		defer x.busy.Store(false)
-		x.pass(ctx)
-	})
+	if due := x.due(); len(due) > 0 {
+		x.busy.Store(true)
+		x.running.Go(func() {
+			defer x.busy.Store(false)
+			x.pass(ctx, due)
+		})
+	}
 }
 
 // finish leaves the index up to date.
 func (x *indexer) finish(ctx context.Context) {
 	x.running.Wait()
-	x.pass(ctx)
+	x.pass(ctx, x.due())
 }
 
-func (x *indexer) pass(ctx context.Context) {
+// due returns the outputs that may have a whole segment to index. Should that fail, each waits for another.
+func (x *indexer) due() (due []*output) {
 	for _, o := range x.outputs {
-		if err := o.Index(ctx, x.length); err != nil && ctx.Err() == nil {
+		if end := o.End().Sequence; end >= x.settled[o]+x.length {
+			x.settled[o], due = end, append(due, o)
+		}
+	}
+	return due
+}
+
+func (x *indexer) pass(ctx context.Context, due []*output) {
+	for _, o := range due {
+		indexed, err := o.Index(ctx, x.length)
+		if err == nil {
+			x.settled[o] = indexed
+		} else if ctx.Err() == nil {
 			x.logger.Warn("histories will take longer", "error", err)
 		}
 	}

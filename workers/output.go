@@ -131,9 +131,7 @@ func (o *output) originAt(fact events.Position) events.Origin {
 
 // add stores full batches as it goes, since the end of a listing can give a million decisions.
 func (o *output) add(ctx context.Context, origin events.Origin, changes []events.Change) error {
-	for i, change := range changes {
-		origin.Last = i == len(changes)-1
-		decision, err := origin.Decide(change)
+	for decision, err := range origin.DecideAll(changes) {
 		if err == nil {
 			err = o.Add(decision)
 		}
@@ -144,7 +142,6 @@ func (o *output) add(ctx context.Context, origin events.Origin, changes []events
 			o.torn = true
 			return err
 		}
-		origin.Index++
 	}
 	return nil
 }

@@ -53,14 +53,14 @@ func openSession(ctx context.Context, log *eventlog.Log, options Options) (*sess
 		return err
 	}
 	skipped := func(err error) { options.Logger.Warn("folding from an earlier point", "error", err) }
-	if err := log.Start(ctx, s.canStartFrom, restore, skipped); err != nil {
+	if err := log.Start(ctx, eventlog.Follow, s.canStartFrom, restore, skipped); err != nil {
 		return nil, err
 	}
 	if now, err := log.Pruning(ctx); err != nil || now.Fact != pruning.Fact {
 		return nil, cmp.Or(err, now.Refusal())
 	}
 	s.fold = options.Live.share(s.fold)
-	s.indexer = indexer{outputs: s.outputs, length: options.segmentLength, logger: options.Logger}
+	s.indexer = indexer{outputs: s.outputs, length: options.segmentLength, logger: options.Logger, settled: map[*output]uint64{}}
 	for _, o := range s.outputs {
 		o.startAfter(s.fold.Position().Sequence)
 	}

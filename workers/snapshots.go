@@ -23,8 +23,8 @@ func (s *snapshotter) begin(ctx context.Context, start uint64) {
 	s.latest = start
 	snapshots, _ := s.hub.Snapshots(ctx) // Restoring has just reported any such error.
 	for _, snapshot := range snapshots {
-		if sequence := snapshot.Position.Sequence; !snapshot.Interim && sequence <= start {
-			s.kept = max(s.kept, sequence)
+		if !snapshot.Interim && snapshot.Sequence <= start {
+			s.kept = max(s.kept, snapshot.Sequence)
 		}
 	}
 }

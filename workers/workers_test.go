@@ -29,7 +29,7 @@ func TestRestartsGoOnFromTheLastSnapshot(t *testing.T) {
 	}
 	checkExactlyOnce(t, s.Hub, facts)
 	snapshots := logtest.Must(s.Hub.Snapshots(t.Context()))(t)
-	if kept := slices.DeleteFunc(slices.Clone(snapshots), func(s eventlog.Snapshot) bool { return s.Interim }); len(kept) < 2 || len(snapshots) > len(kept)+1 {
+	if kept := slices.DeleteFunc(slices.Clone(snapshots), func(s eventlog.SnapshotEntry) bool { return s.Interim }); len(kept) < 2 || len(snapshots) > len(kept)+1 {
 		t.Errorf("%d snapshots remain, %d of them to stay", len(snapshots), len(kept))
 	}
 }
@@ -124,7 +124,7 @@ func TestADamagedSnapshotCostsOnlyTime(t *testing.T) {
 	t.Parallel()
 	s, facts := recorded(t)
 	logtest.Check(t, CatchUp(t.Context(), s.Hub, 200, Options{SnapshotEvery: 120}))
-	newest := logtest.Must(s.Hub.Snapshots(t.Context()))(t)[0]
+	newest := newestSnapshot(t, s)
 	cutShort := func(yield func([]byte, error) bool) { yield([]byte(`{"header":{}}`), nil) }
 	logtest.Check(t, s.Hub.SaveSnapshot(t.Context(), newest, cutShort))
 
@@ -219,16 +219,35 @@ func TestAWorkerKeepsTheCaches(t *testing.T) {
 	if index := logtest.Must(s.JetStream.Stream(t.Context(), "fleetfold_default_index"))(t); index.CachedInfo().State.Msgs == 0 {
 		t.Error("the index is empty")
 	}
-	snapshot := logtest.Must(s.Hub.Snapshots(t.Context()))(t)[0]
+	snapshot := newestSnapshot(t, s)
 	if len(fromFacts) == 0 || len(snapshot.Coverage) != len(fromFacts) || !slices.Equal(states(), fromFacts) {
 		t.Errorf("the snapshot gives the coverage %v, and the facts %v", states(), fromFacts)
+	}
+}
+
+// slowToSave stands for a large hub, whose snapshot is still being made when the session ends.
+type slowToSave struct {
+	thisRelease
+	fold
+}
+
+func (s slowToSave) start(lines eventlog.Lines) (_ fold, err error) {
+	s.fold, err = s.thisRelease.start(lines)
+	return s, err
+}
+
+func (s slowToSave) Snapshot() eventlog.Lines {
+	records := s.fold.Snapshot()
+	return func(yield func([]byte, error) bool) {
+		time.Sleep(200 * time.Millisecond)
+		records(yield)
 	}
 }
 
 func TestASnapshotThatFallsDueAtTheLastFactIsSaved(t *testing.T) {
 	t.Parallel()
 	s, facts := recorded(t)
-	logtest.Check(t, CatchUp(t.Context(), s.Hub, last(facts), Options{SnapshotEvery: last(facts)}))
+	logtest.Check(t, CatchUp(t.Context(), s.Hub, last(facts), Options{SnapshotEvery: last(facts), rules: slowToSave{}}))
 	if snapshots := logtest.Must(s.Hub.Snapshots(t.Context()))(t); len(snapshots) != 1 || snapshots[0].Interim {
 		t.Errorf("the snapshots are %+v", snapshots)
 	}

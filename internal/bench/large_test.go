@@ -117,7 +117,7 @@ func (h *history) ask(b *testing.B) {
 	var kept []uint64
 	for _, snapshot := range logtest.Must(server.Hub.Snapshots(b.Context()))(b) {
 		if !snapshot.Interim {
-			kept = append(kept, snapshot.Position.Sequence)
+			kept = append(kept, snapshot.Sequence)
 		}
 	}
 	if len(kept) == 0 {

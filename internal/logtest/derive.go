@@ -17,7 +17,7 @@ func Derive(t testing.TB, facts []events.Fact) map[events.Projection][]events.De
 			origin := events.Origin{
 				Log: fact.Log, Projection: output.Projection, Epoch: events.Epoch(version, 0), RulesVersion: version, Fact: fact.Sequence, Time: fact.Time,
 			}
-			decisions[output.Projection] = append(decisions[output.Projection], Must(origin.DecideAll(output.Changes))(t)...)
+			decisions[output.Projection] = append(decisions[output.Projection], Collect(t, origin.DecideAll(output.Changes))...)
 		}
 	}
 	return decisions

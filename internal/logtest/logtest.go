@@ -60,7 +60,7 @@ func (s *Server) Append(t testing.TB, at time.Time, bodies ...events.Body) event
 // Decide stores the changes that one fact caused as decisions of the default hub, and returns them.
 func (s *Server) Decide(t testing.TB, origin events.Origin, changes ...events.Change) []events.Decision {
 	t.Helper()
-	decisions := Must(origin.DecideAll(changes))(t)
+	decisions := Collect(t, origin.DecideAll(changes))
 	s.Publish(t, decisions...)
 	return decisions
 }

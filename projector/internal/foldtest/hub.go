@@ -146,7 +146,9 @@ func decide(t failer, engine *fold.Engine, spec fold.Spec, fact events.Fact) []e
 			Log: fact.Log, Projection: spec.Name, Epoch: events.Epoch(spec.Version, 0), RulesVersion: spec.Version,
 			Fact: fact.Sequence, Time: fact.Time,
 		}
-		decisions = append(decisions, must(origin.DecideAll(output.Changes))(t)...)
+		for decision, err := range origin.DecideAll(output.Changes) {
+			decisions = append(decisions, must(decision, err)(t))
+		}
 	}
 	return decisions
 }
