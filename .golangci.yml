@@ -82,10 +82,12 @@ linters:
             - sync$
             - sync/atomic$
             - time$
+            - unicode/utf8$
             - unique$
             - github.com/fleetfold/fleetfold/events
             - github.com/fleetfold/fleetfold/internal/plain
             - github.com/fleetfold/fleetfold/projector
+            - github.com/go-faster/jx$
             - github.com/go-json-experiment/json
             - k8s.io/apimachinery/pkg/api/resource$
             - k8s.io/apimachinery/pkg/labels$

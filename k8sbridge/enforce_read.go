@@ -83,8 +83,8 @@ func (e *enforcer) saw(seen *observation, deleted bool) {
 		e.sawRequest(seen)
 	case seen.Kind == events.KindClusterResourceBinding:
 		delete(e.horizon.parents, seen.Name)
-		if metadata := metadataOf(seen); !deleted && metadata.Metadata.Labels[kube.LabelParent] != "" {
-			e.horizon.parents[seen.Name] = metadata.Metadata.Labels[kube.LabelParent]
+		if metadata := metadataOf(seen); !deleted && metadata.Metadata.Labels.Get(kube.LabelParent) != "" {
+			e.horizon.parents[seen.Name] = metadata.Metadata.Labels.Get(kube.LabelParent)
 		}
 	}
 }

@@ -39,14 +39,14 @@ func (c *Common) Deleting() bool { return c.Metadata.DeletionTimestamp != "" }
 
 // Metadata is an object's metadata. The namespace and name are in the fact's [events.Ref].
 type Metadata struct {
-	UID               string            `json:"uid,omitempty"`
-	ResourceVersion   string            `json:"resourceVersion,omitempty"`
-	Generation        int64             `json:"generation,omitzero"`
-	CreationTimestamp time.Time         `json:"creationTimestamp,omitzero"`
-	DeletionTimestamp string            `json:"deletionTimestamp,omitempty"`
-	Labels            map[string]string `json:"labels,omitempty"`
-	Annotations       map[string]string `json:"annotations,omitempty"`
-	OwnerReferences   []OwnerReference  `json:"ownerReferences,omitempty"`
+	UID               string           `json:"uid,omitempty"`
+	ResourceVersion   string           `json:"resourceVersion,omitempty"`
+	Generation        int64            `json:"generation,omitzero"`
+	CreationTimestamp time.Time        `json:"creationTimestamp,omitzero"`
+	DeletionTimestamp string           `json:"deletionTimestamp,omitempty"`
+	Labels            Labels           `json:"labels,omitempty"`
+	Annotations       Labels           `json:"annotations,omitempty"`
+	OwnerReferences   []OwnerReference `json:"ownerReferences,omitempty"`
 }
 
 // OwnerReference is one of an object's owners.

@@ -152,14 +152,36 @@ type Binding struct {
 		ClusterResourceOverrideSnapshots []string                `json:"clusterResourceOverrideSnapshots,omitempty"`
 	} `json:"spec,omitzero"`
 	Status struct {
-		Conditions        Conditions                `json:"conditions,omitempty"`
+		Conditions        []BindingCondition        `json:"conditions,omitempty"`
 		FailedPlacements  []events.FailedPlacement  `json:"failedPlacements,omitempty"`
 		DriftedPlacements []events.DriftedPlacement `json:"driftedPlacements,omitempty"`
 		DiffedPlacements  []events.DiffedPlacement  `json:"diffedPlacements,omitempty"`
 	} `json:"status,omitzero"`
 }
 
-// Current returns the binding's condition of a type if it is current, or nil.
-func (b *Binding) Current(conditionType string) *events.Condition {
-	return b.Status.Conditions.Current(conditionType, b.Metadata.Generation)
+// A BindingCondition is a condition without its time, so that most bindings have equal ones.
+type BindingCondition struct {
+	Type               string                 `json:"type"`
+	Status             events.ConditionStatus `json:"status"`
+	Reason             string                 `json:"reason"`
+	Message            string                 `json:"message,omitempty"`
+	ObservedGeneration int64                  `json:"observedGeneration,omitzero"`
+}
+
+// Condition returns the binding's first condition of a type, or nil.
+func (b *Binding) Condition(conditionType string) *BindingCondition {
+	for i := range b.Status.Conditions {
+		if b.Status.Conditions[i].Type == conditionType {
+			return &b.Status.Conditions[i]
+		}
+	}
+	return nil
+}
+
+// Current returns the binding's condition of a type if it was observed at its present generation, or nil.
+func (b *Binding) Current(conditionType string) *BindingCondition {
+	if found := b.Condition(conditionType); found != nil && found.ObservedGeneration == b.Metadata.Generation {
+		return found
+	}
+	return nil
 }

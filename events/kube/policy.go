@@ -1,6 +1,11 @@
 package kube
 
-import "github.com/fleetfold/fleetfold/events"
+import (
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/fleetfold/fleetfold/events"
+)
 
 // The labels and annotations of OCM's policy framework.
 const (
@@ -26,11 +31,26 @@ type PolicyStatus struct {
 	Compliant events.Compliance `json:"compliant,omitempty"`
 	Details   []struct {
 		Compliant events.Compliance `json:"compliant,omitempty"`
-		// History has the newest report first. A fold keeps only that one.
-		History []struct {
-			Message string `json:"message"`
-		} `json:"history,omitempty"`
+		History   History           `json:"history,omitempty"`
 	} `json:"details,omitempty"`
+}
+
+// A History is a template's reports, of which decoding keeps only the first, which is the newest.
+type History []Report
+
+// A Report is what a cluster said of a template at one time.
+type Report struct {
+	Message string `json:"message"`
+}
+
+// UnmarshalJSONFrom implements [json.UnmarshalerFrom].
+func (h *History) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
+	var reports []Report
+	err := json.UnmarshalDecode(decoder, &reports)
+	if *h = nil; len(reports) > 0 {
+		*h = History{reports[0]}
+	}
+	return err
 }
 
 // PolicySet groups policies of its namespace.

@@ -10,22 +10,19 @@ import (
 
 var errMalformed = errors.New("the data is malformed or cut short")
 
-// A Decoder reads what an [Encoder] wrote. Equal strings share their memory, and so do equal maps
-// of strings, so what it returns must not be modified.
+// A Decoder reads what an [Encoder] wrote. Equal strings share their memory, and so do the
+// slices that did before, so what it returns must not be modified.
 //
 // After its first fault it gives zero values, and [Decoder.Err] says so.
 type Decoder struct {
 	data    []byte
 	strings []string
-	// textMaps are by their encoding.
-	textMaps map[string]map[string]string
-	err      error
+	slices  []reflect.Value
+	err     error
 }
 
 // NewDecoder returns a decoder of what one encoder wrote.
-func NewDecoder(data []byte) *Decoder {
-	return &Decoder{data: data, textMaps: map[string]map[string]string{}}
-}
+func NewDecoder(data []byte) *Decoder { return &Decoder{data: data} }
 
 // More reports whether there is anything left to read.
 func (d *Decoder) More() bool { return len(d.data) > 0 }
@@ -102,11 +99,7 @@ func (d *Decoder) value(v reflect.Value) {
 	case reflect.Struct:
 		d.fields(v)
 	case reflect.Slice:
-		if d.flag() {
-			count := d.Count()
-			v.Set(reflect.MakeSlice(v.Type(), count, count))
-			d.elements(v)
-		}
+		d.slice(v)
 	case reflect.Array:
 		d.elements(v)
 	case reflect.Map:
@@ -134,6 +127,21 @@ func (d *Decoder) fields(v reflect.Value) {
 	}
 }
 
+func (d *Decoder) slice(v reflect.Value) {
+	switch n := d.Int(); {
+	case n < 0 && -1-n < len(d.slices) && d.slices[-1-n].Type().Elem() == v.Type().Elem():
+		v.Set(d.slices[-1-n].Convert(v.Type()))
+	case n > 0 && n-1 <= len(d.data):
+		made := reflect.MakeSlice(v.Type(), n-1, n-1)
+		d.elements(made)
+		if v.Set(made); n > 1 {
+			d.slices = append(d.slices, made)
+		}
+	case n != 0:
+		d.Fail()
+	}
+}
+
 func (d *Decoder) elements(v reflect.Value) {
 	for i := 0; i < v.Len() && d.err == nil; i++ {
 		d.value(v.Index(i))
@@ -141,10 +149,6 @@ func (d *Decoder) elements(v reflect.Value) {
 }
 
 func (d *Decoder) members(v reflect.Value) {
-	if v.Type() == textMapType {
-		v.Set(reflect.ValueOf(d.textMap()))
-		return
-	}
 	v.Set(reflect.MakeMap(v.Type()))
 	for range d.Count() {
 		key, value := reflect.New(v.Type().Key()).Elem(), reflect.New(v.Type().Elem()).Elem()
@@ -152,21 +156,4 @@ func (d *Decoder) members(v reflect.Value) {
 		d.value(value)
 		v.SetMapIndex(key, value)
 	}
-}
-
-func (d *Decoder) textMap() map[string]string {
-	start, texts := d.data, make([]string, 0, 16)
-	for range 2 * d.Count() {
-		texts = append(texts, d.String())
-	}
-	encoding := start[:len(start)-len(d.data)]
-	if known := d.textMaps[string(encoding)]; known != nil {
-		return known
-	}
-	members := make(map[string]string, len(texts)/2)
-	for i := 0; i < len(texts); i += 2 {
-		members[texts[i]] = texts[i+1]
-	}
-	d.textMaps[string(encoding)] = members
-	return members
 }

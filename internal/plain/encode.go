@@ -8,17 +8,21 @@ import (
 	"strings"
 )
 
-var textMapType = reflect.TypeFor[map[string]string]()
-
 // An Encoder writes values one after the other, without names or types: only a [Decoder] that is
-// given the same types reads them. A string is written once, and referred to after that.
+// given the same types reads them. A string or a slice is written once, and referred to after
+// that, so what it has been given must not change while it is in use.
 //
 // The zero value is ready to use. It panics on a value that is not plain.
 type Encoder struct {
 	data    []byte
 	strings map[string]int
-	// names is scratch space for sorting a map's keys.
-	names []string
+	slices  map[sliceIdentity]int
+}
+
+type sliceIdentity struct {
+	// first points to the first element.
+	first  any
+	length int
 }
 
 // Bytes returns all that has been written.
@@ -71,10 +75,7 @@ func (e *Encoder) value(v reflect.Value) {
 	case reflect.Struct:
 		e.fields(v)
 	case reflect.Slice:
-		if e.flag(!v.IsNil()) {
-			e.Int(v.Len())
-			e.elements(v)
-		}
+		e.slice(v)
 	case reflect.Array:
 		e.elements(v)
 	case reflect.Map:
@@ -110,6 +111,24 @@ func (e *Encoder) fields(v reflect.Value) {
 	}
 }
 
+// slice writes 0 for nil, a negative number for a known slice, and otherwise its length plus one.
+func (e *Encoder) slice(v reflect.Value) {
+	if v.Len() == 0 {
+		e.flag(!v.IsNil())
+		return
+	}
+	identity := sliceIdentity{v.Index(0).Addr().Interface(), v.Len()}
+	if i, known := e.slices[identity]; known {
+		e.Int(-1 - i)
+		return
+	}
+	e.Int(1 + v.Len())
+	if e.elements(v); e.slices == nil {
+		e.slices = map[sliceIdentity]int{}
+	}
+	e.slices[identity] = len(e.slices)
+}
+
 func (e *Encoder) elements(v reflect.Value) {
 	for i := range v.Len() {
 		e.value(v.Index(i))
@@ -118,19 +137,6 @@ func (e *Encoder) elements(v reflect.Value) {
 
 // members writes a map, whose keys are strings, in their order.
 func (e *Encoder) members(v reflect.Value) {
-	if v.Type() == textMapType {
-		texts, _ := reflect.TypeAssert[map[string]string](v)
-		e.names = e.names[:0]
-		for name := range texts {
-			e.names = append(e.names, name)
-		}
-		slices.Sort(e.names)
-		for _, name := range e.names {
-			e.String(name)
-			e.String(texts[name])
-		}
-		return
-	}
 	keys := v.MapKeys()
 	slices.SortFunc(keys, func(a, b reflect.Value) int { return strings.Compare(a.String(), b.String()) })
 	for _, key := range keys {

@@ -134,3 +134,12 @@ func FuzzDecoder(f *testing.F) {
 		}
 	})
 }
+
+func TestSlicesThatShareTheirMemoryStillDo(t *testing.T) {
+	texts := []string{"a", "b"}
+	var got [3][]string
+	plain.NewDecoder(encode(&[3][]string{texts, texts[:1], texts})).Value(&got)
+	if !reflect.DeepEqual(got, [3][]string{{"a", "b"}, {"a"}, {"a", "b"}}) || &got[0][0] != &got[2][0] {
+		t.Errorf("got %v at %p and %p", got, got[0], got[2])
+	}
+}

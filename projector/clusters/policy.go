@@ -15,7 +15,7 @@ import (
 type cluster struct {
 	// Ineligible is set if no placement can pick the cluster.
 	Ineligible *events.Candidate
-	Labels     map[string]string
+	Labels     kube.Labels
 	Taints     []kube.Taint
 	// Properties include the resource usage, under the names by which selectors ask for it.
 	Properties map[string]string

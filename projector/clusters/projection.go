@@ -79,8 +79,8 @@ type fleet struct {
 	clusters   map[string]*cluster
 	selections map[events.NamespacedName]*selection
 
-	dirtyClusters   fold.Set[string]
-	dirtyPlacements fold.Set[events.NamespacedName]
+	dirtyClusters   fold.Backlog[string]
+	dirtyPlacements fold.Backlog[events.NamespacedName]
 }
 
 func newFleet(world *fold.World, api api) *fleet {
@@ -89,7 +89,7 @@ func newFleet(world *fold.World, api api) *fleet {
 
 func (f *fleet) decide(ledger *fold.Ledger) {
 	var changed []string
-	for name := range f.dirtyClusters.Take() {
+	for _, name := range f.dirtyClusters.Take() {
 		if f.readCluster(ledger, name) {
 			changed = append(changed, name)
 		}
@@ -101,7 +101,7 @@ func (f *fleet) decide(ledger *fold.Ledger) {
 			}
 		}
 	}
-	for name := range f.dirtyPlacements.Take() {
+	for _, name := range f.dirtyPlacements.Take() {
 		f.readPlacement(ledger, name)
 	}
 }

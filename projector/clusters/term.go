@@ -47,7 +47,7 @@ func (t *term) try(c *cluster) (need string, broken verdict) {
 		return "", verdict{fault: t.invalid}
 	}
 	for i := range t.labels {
-		if !t.labels[i].Matches(labels.Set(c.Labels)) {
+		if !t.labels[i].Matches(c.Labels) {
 			return t.labelNeeds[i], verdict{}
 		}
 	}

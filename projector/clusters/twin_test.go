@@ -72,7 +72,7 @@ func agentCondition(member *kube.MemberCluster, conditionType string) events.Con
 
 func naiveLegacy(hub *foldtest.Hub, policy kube.SchedulingPolicy) answer {
 	affinity, named := policy.Affinity.ClusterAffinity, len(policy.ClusterNames) > 0
-	matches := func(labels map[string]string) (some, valid bool) {
+	matches := func(labels kube.Labels) (some, valid bool) {
 		if named || affinity == nil {
 			return true, true
 		}

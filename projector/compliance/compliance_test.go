@@ -70,7 +70,7 @@ func drawPolicy(t *rapid.T, labelled bool) *kube.Policy {
 	policy := new(kube.Policy)
 	policy.Spec.Disabled = foldtest.Pick(t, false, false, false, true)
 	if labelled {
-		policy.Metadata.Labels = map[string]string{kube.LabelRootPolicy: ""}
+		policy.Metadata.Labels = kube.LabelsOf(map[string]string{kube.LabelRootPolicy: ""})
 	}
 	if state := foldtest.Pick(t, events.Compliant, events.NonCompliant, events.Pending, "", "Odd", "none"); state != "none" {
 		policy.Status = &kube.PolicyStatus{Compliant: state}
@@ -133,7 +133,7 @@ func checkAgainstTwin(t *rapid.T, hub *foldtest.Hub, state events.State) {
 	policies := foldtest.Views[kube.Policy](hub, events.KindPolicy)
 	var want []events.PolicyResult
 	for _, ref := range slices.SortedFunc(maps.Keys(policies), events.Ref.Compare) {
-		_, replica := policies[ref].Metadata.Labels[kube.LabelRootPolicy]
+		replica := policies[ref].Metadata.Labels.Has(kube.LabelRootPolicy)
 		if replica || hub.Objects[events.Ref{Kind: events.KindManagedCluster, Name: ref.Namespace}] != nil {
 			continue
 		}
@@ -203,7 +203,7 @@ func naiveGrant(hub *foldtest.Hub, root events.Ref, name string, binding *kube.P
 		entry.PlacementRule = source.Name
 	}
 	for ref, list := range foldtest.Views[kube.ClusterDecisions](hub, events.KindPlacementDecision, events.KindPlacementRule) {
-		labelled := ref.Kind == events.KindPlacementDecision && ref.Namespace == root.Namespace && list.Metadata.Labels[kube.LabelPlacement] == source.Name
+		labelled := ref.Kind == events.KindPlacementDecision && ref.Namespace == root.Namespace && list.Metadata.Labels.Get(kube.LabelPlacement) == source.Name
 		if ref == source || entry.Placement != "" && labelled {
 			for _, decision := range list.Status.Decisions {
 				clusters = append(clusters, decision.ClusterName)

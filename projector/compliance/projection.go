@@ -41,13 +41,13 @@ type projection struct {
 	roots map[events.NamespacedName]*root
 	dirty map[events.NamespacedName]*work
 	// dirtySources are the placements and rules whose clusters may have changed.
-	dirtySources fold.Set[events.Ref]
+	dirtySources fold.Backlog[events.Ref]
 }
 
 // work is what is out of date about one policy besides its roll-up.
 type work struct {
 	selection bool
-	clusters  fold.Set[string]
+	clusters  fold.Backlog[string]
 }
 
 func (p *projection) Observe(before, after *fold.Object) {
@@ -96,7 +96,7 @@ func unlabelled(policy *kube.Policy) bool {
 	if policy == nil {
 		return false
 	}
-	_, labelled := policy.Metadata.Labels[kube.LabelRootPolicy]
+	labelled := policy.Metadata.Labels.Has(kube.LabelRootPolicy)
 	return !labelled
 }
 
@@ -113,7 +113,7 @@ func (p *projection) observeBinding(ref events.Ref, before, after *kube.Placemen
 
 func (p *projection) observeDecision(ref events.Ref, before, after *kube.ClusterDecisions) {
 	placementOf := func(decision *kube.ClusterDecisions) events.NamespacedName {
-		name := decision.Metadata.Labels[kube.LabelPlacement]
+		name := decision.Metadata.Labels.Get(kube.LabelPlacement)
 		p.dirtySources.Add(events.Ref{Kind: events.KindOCMPlacement, Namespace: ref.Namespace, Name: name})
 		return events.NamespacedName{Namespace: ref.Namespace, Name: name}
 	}
@@ -162,7 +162,7 @@ func (p *projection) mark(namespace, name string) *work {
 func (p *projection) Touch(key events.Key) { p.mark(key.Namespace, key.Name) }
 
 func (p *projection) Decide(ledger *fold.Ledger) {
-	for source := range p.dirtySources.Take() {
+	for _, source := range p.dirtySources.Take() {
 		for _, binding := range p.bindings[source.Namespace] {
 			if binding.PlacementRef.Name == source.Name && binding.PlacementRef.Is(source.Kind) {
 				p.reselectSubjects(source.Namespace, binding)

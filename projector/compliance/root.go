@@ -16,6 +16,9 @@ type root struct {
 	// clusters counts the published entries, and states counts them by their word.
 	clusters int
 	states   map[events.Compliance]int
+	// policy and published are what the roll-up was last made from.
+	policy    *kube.Policy
+	published events.Compliance
 }
 
 func key(entity events.Entity, name events.NamespacedName, cluster string) events.Key {
@@ -35,7 +38,7 @@ func (p *projection) decide(ledger *fold.Ledger, name events.NamespacedName, wor
 	if r == nil || work.selection || r.disabled != policy.Spec.Disabled {
 		r = p.decideSelection(ledger, name, policy.Spec.Disabled)
 	} else {
-		for cluster := range work.clusters {
+		for _, cluster := range work.clusters.Take() {
 			if entry := fold.Published[events.PolicyCluster](ledger, key(events.EntityPolicyCluster, name, cluster)); entry != nil {
 				r.states[entry.Compliant]--
 				p.decideCluster(ledger, r, cluster)
@@ -43,15 +46,10 @@ func (p *projection) decide(ledger *fold.Ledger, name events.NamespacedName, wor
 		}
 	}
 	verdict := r.verdict()
-	ledger.Set(key(events.EntityPolicy, name, ""), &events.Policy{
-		UID:        policy.Metadata.UID,
-		Compliant:  verdict,
-		Disabled:   r.disabled,
-		Placement:  r.placement,
-		Standards:  splitList(policy.Metadata.Annotations[kube.AnnotationStandards]),
-		Categories: splitList(policy.Metadata.Annotations[kube.AnnotationCategories]),
-		Controls:   splitList(policy.Metadata.Annotations[kube.AnnotationControls]),
-	})
+	if policy != r.policy || verdict != r.published {
+		r.policy, r.published = policy, verdict
+		ledger.Set(key(events.EntityPolicy, name, ""), r.rollUp())
+	}
 	// A root without any status has no answer to disagree with.
 	hub := verdict
 	if policy.Status != nil {
@@ -101,6 +99,19 @@ func complaints(status *kube.PolicyStatus) string {
 		}
 	}
 	return fold.Excerpt(strings.Join(messages, " | "))
+}
+
+func (r *root) rollUp() *events.Policy {
+	annotations := r.policy.Metadata.Annotations
+	return &events.Policy{
+		UID:        r.policy.Metadata.UID,
+		Compliant:  r.published,
+		Disabled:   r.disabled,
+		Placement:  r.placement,
+		Standards:  splitList(annotations.Get(kube.AnnotationStandards)),
+		Categories: splitList(annotations.Get(kube.AnnotationCategories)),
+		Controls:   splitList(annotations.Get(kube.AnnotationControls)),
+	}
 }
 
 func (r *root) verdict() events.Compliance {

@@ -91,11 +91,11 @@ func bindingOn(t *rapid.T, home string) events.ObjectChange {
 	b := new(kube.Binding)
 	b.Metadata = kube.Metadata{
 		UID: foldtest.Usually(t, "u1", "u2"), Generation: 1, DeletionTimestamp: foldtest.Usually(t, "", deleting),
-		Labels:      map[string]string{kube.LabelParent: placementName(t)},
-		Annotations: map[string]string{kube.AnnotationPreviousState: foldtest.Pick(t, "Bound", "Scheduled")},
+		Labels:      kube.LabelsOf(map[string]string{kube.LabelParent: placementName(t)}),
+		Annotations: kube.LabelsOf(map[string]string{kube.AnnotationPreviousState: foldtest.Pick(t, "Bound", "Scheduled")}),
 	}
 	b.Spec.TargetCluster, b.Spec.State = foldtest.Usually(t, home, "c1"), foldtest.Usually(t, "Bound", "Unscheduled", "Scheduled")
-	b.Status.Conditions = kube.Conditions{{
+	b.Status.Conditions = []kube.BindingCondition{{
 		Type:   foldtest.Usually(t, "Available", "Applied", "DiffReported", "RolloutStarted"),
 		Status: foldtest.Usually(t, events.True, events.False, events.Unknown), ObservedGeneration: foldtest.Usually[int64](t, 1, 2),
 	}}

@@ -129,7 +129,7 @@ func rule(v *events.Eviction, verdict events.Verdict, reason events.EvictionReas
 func isPresent(binding *kube.Binding) bool {
 	const bound = "Bound"
 	return binding.Spec.State == bound ||
-		binding.Spec.State == "Unscheduled" && binding.Metadata.Annotations[kube.AnnotationPreviousState] == bound
+		binding.Spec.State == "Unscheduled" && binding.Metadata.Annotations.Get(kube.AnnotationPreviousState) == bound
 }
 
 func isAvailable(binding *kube.Binding) bool {

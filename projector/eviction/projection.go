@@ -4,6 +4,7 @@ package eviction
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	"github.com/fleetfold/fleetfold/events"
@@ -33,7 +34,7 @@ type projection struct {
 	// reserving includes every placement that has a reservation.
 	reserving fold.Set[string]
 
-	dirtyPlacements, dirtyRequests fold.Set[string]
+	dirtyPlacements, dirtyRequests fold.Backlog[string]
 }
 
 func (p *projection) Observe(before, after *fold.Object) {
@@ -56,7 +57,7 @@ func (p *projection) Observe(before, after *fold.Object) {
 
 func parentOf(object *fold.Object) (string, *kube.Binding) {
 	if binding := fold.View[kube.Binding](object); binding != nil {
-		if placement, owned := binding.Metadata.Labels[kube.LabelParent]; owned {
+		if placement, owned := binding.Metadata.Labels.Lookup(kube.LabelParent); owned {
 			return placement, binding
 		}
 	}
@@ -88,7 +89,7 @@ func (p *projection) Decide(ledger *fold.Ledger) {
 	placements, requests := p.dirtyPlacements.Take(), p.dirtyRequests.Take()
 
 	var waiting []*fold.Object
-	for name := range requests {
+	for _, name := range requests {
 		if request := d.followUp(name); request != nil {
 			waiting = append(waiting, request)
 		}
@@ -97,9 +98,9 @@ func (p *projection) Decide(ledger *fold.Ledger) {
 	// on any request has them all reviewed.
 	reviewed := placements
 	if len(requests) > 0 {
-		reviewed = p.reserving
+		reviewed = slices.Collect(maps.Keys(p.reserving))
 	}
-	for placement := range reviewed {
+	for _, placement := range reviewed {
 		d.reviewReservations(placement)
 	}
 	// Several requests wait only at the end of a listing, which does not say in what order they came.
@@ -110,7 +111,7 @@ func (p *projection) Decide(ledger *fold.Ledger) {
 	for _, request := range waiting {
 		d.answer(request)
 	}
-	for placement := range placements {
+	for _, placement := range placements {
 		d.watchBudget(placement)
 	}
 }

@@ -110,7 +110,7 @@ func (w *twin) followUp(hub *foldtest.Hub, requests map[events.Ref]*kube.Evictio
 func (w *twin) bindings(hub *foldtest.Hub, placement string, deleteHeld bool) (all map[string]*kube.Binding, available int) {
 	all = map[string]*kube.Binding{}
 	for ref, b := range foldtest.Views[kube.Binding](hub, events.KindClusterResourceBinding) {
-		if b.Metadata.Labels[kube.LabelParent] != placement {
+		if b.Metadata.Labels.Get(kube.LabelParent) != placement {
 			continue
 		}
 		if _, held := w.holds[ref.Name]; held && deleteHeld {
@@ -162,7 +162,7 @@ func judgeTarget(hub *foldtest.Hub, name string, target *kube.Binding, available
 	c := target.Status.Conditions[0]
 	state := target.Spec.State
 	if state == "Unscheduled" {
-		state = target.Metadata.Annotations[kube.AnnotationPreviousState]
+		state = target.Metadata.Annotations.Get(kube.AnnotationPreviousState)
 	}
 	switch {
 	case target.Deleting():

@@ -57,7 +57,7 @@ func (p *placement) bindingOf(cluster string) (string, *kube.Binding) {
 func (p *placement) walk(entry *events.PlacementCluster, binding *kube.Binding) {
 	for i, stage := range p.plan.stages() {
 		reported := binding.Current(stage.name)
-		if !known(reported) {
+		if reported == nil || !known(reported.Status) {
 			entry.Conditions = append(entry.Conditions, stage.condition(events.Unknown, "."))
 			return
 		}

@@ -115,7 +115,7 @@ func drawResourceSnapshot(t *rapid.T) events.ObjectChange {
 
 func drawBinding(t *rapid.T) events.ObjectChange {
 	b := new(kube.Binding)
-	b.Metadata.Generation, b.Metadata.Labels = 2, map[string]string{kube.LabelParent: parent(t)}
+	b.Metadata.Generation, b.Metadata.Labels = 2, kube.LabelsOf(map[string]string{kube.LabelParent: parent(t)})
 	b.Metadata.DeletionTimestamp = foldtest.Usually(t, "", "2030-01-01T00:00:00Z")
 	home := cluster(t)
 	b.Spec.TargetCluster = foldtest.Usually(t, home, "c2", "")
@@ -124,7 +124,7 @@ func drawBinding(t *rapid.T) events.ObjectChange {
 	b.Spec.ClusterResourceOverrideSnapshots = foldtest.Usually(t, nil, []string{"override"})
 	odd := foldtest.Pick(t, "", "Applied", "Available", "RolloutStarted", "Overridden", "WorkSynchronized", "DiffReported")
 	for _, stage := range []string{"Available", "Applied", "DiffReported", "WorkSynchronized", "Overridden", "RolloutStarted"} {
-		condition := events.Condition{Type: stage, Status: events.True, Reason: stage + "Reason", ObservedGeneration: 2}
+		condition := kube.BindingCondition{Type: stage, Status: events.True, Reason: stage + "Reason", ObservedGeneration: 2}
 		if stage == odd {
 			condition.Status, condition.ObservedGeneration = foldtest.Pick(t, events.False, events.Unknown, events.True), foldtest.Pick[int64](t, 2, 2, 1, 3)
 		}

@@ -56,7 +56,7 @@ func (p *placement) makePlan(rules events.RuleSet) plan {
 // indexOf returns a resource snapshot's index, or nothing if there is no such snapshot.
 func (p *placement) indexOf(resourceSnapshot string) string {
 	if snapshot := p.resourceSnapshots[resourceSnapshot]; snapshot != nil {
-		return snapshot.Metadata.Labels[kube.LabelResourceIndex]
+		return snapshot.Metadata.Labels.Get(kube.LabelResourceIndex)
 	}
 	return ""
 }
@@ -78,11 +78,11 @@ func latest[S kube.Object](snapshots map[string]S, indexLabel string) choice {
 	)
 	for name, snapshot := range snapshots {
 		metadata := &snapshot.Meta().Metadata
-		if _, isPart := metadata.Annotations[kube.AnnotationSubindex]; isPart {
+		if isPart := metadata.Annotations.Has(kube.AnnotationSubindex); isPart {
 			continue
 		}
-		labelled := metadata.Labels[kube.LabelLatestSnapshot] == "true"
-		index, err := strconv.Atoi(metadata.Labels[indexLabel])
+		labelled := metadata.Labels.Get(kube.LabelLatestSnapshot) == "true"
+		index, err := strconv.Atoi(metadata.Labels.Get(indexLabel))
 		if err != nil {
 			index = -1
 		}
@@ -104,12 +104,12 @@ func answered(snapshot *kube.PolicySnapshot, generation int64) bool {
 		return false
 	}
 	scheduled := snapshot.Status.Conditions.Find(conditionScheduled)
-	return known(scheduled) && scheduled.ObservedGeneration >= snapshot.Metadata.Generation &&
+	return scheduled != nil && known(scheduled.Status) && scheduled.ObservedGeneration >= snapshot.Metadata.Generation &&
 		snapshot.Status.ObservedPlacementGeneration >= generation
 }
 
-func known(condition *events.Condition) bool {
-	return condition != nil && (condition.Status == events.True || condition.Status == events.False)
+func known(status events.ConditionStatus) bool {
+	return status == events.True || status == events.False
 }
 
 // schedule returns nil while there is none.

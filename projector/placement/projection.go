@@ -32,7 +32,7 @@ func Spec() fold.Spec {
 type projection struct {
 	world      *fold.World
 	placements map[events.NamespacedName]*placement
-	dirty      fold.Set[*placement]
+	dirty      fold.Backlog[*placement]
 }
 
 // A placement gathers the objects that carry one placement's name, whether or not it exists.
@@ -44,12 +44,12 @@ type placement struct {
 	// bindings are by target cluster, which seldom has more than one.
 	bindings map[string][]*fold.Object
 
-	// plan is what the published entries were made under, and tally sums them up. Unless redo is
-	// set, only the entries of dirtyClusters are out of date.
+	// plan is what the published entries were made under, and tally sums them up. The plan may have
+	// changed if replan is set. Unless it has or redo is set, only the entries of dirtyClusters are out of date.
 	plan          plan
 	tally         tally
-	redo          bool
-	dirtyClusters fold.Set[string]
+	replan, redo  bool
+	dirtyClusters fold.Backlog[string]
 }
 
 func (p *projection) Observe(before, after *fold.Object) {
@@ -64,12 +64,12 @@ func (p *projection) Observe(before, after *fold.Object) {
 func (p *projection) index(object *fold.Object, present bool) {
 	if view, ok := object.View.(*kube.Placement); ok {
 		owner := p.mark(object.Namespace, object.Name)
-		if owner.object = nil; present {
+		if owner.object, owner.replan = nil, true; present {
 			owner.object = view
 		}
 		return
 	}
-	parent, owned := object.View.Meta().Metadata.Labels[kube.LabelParent]
+	parent, owned := object.View.Meta().Metadata.Labels.Lookup(kube.LabelParent)
 	if !owned {
 		return
 	}
@@ -85,6 +85,7 @@ func (p *projection) index(object *fold.Object, present bool) {
 		owner.dirtyClusters.Add(cluster)
 	case *kube.PolicySnapshot:
 		put(owner.policySnapshots, object.Name, view, present)
+		owner.replan = true
 	case *kube.Common:
 		put(owner.resourceSnapshots, object.Name, view, present)
 		owner.redo = true
@@ -119,7 +120,7 @@ func (p *projection) mark(namespace, name string) *placement {
 func (p *projection) Touch(key events.Key) { p.mark(key.Namespace, key.Name) }
 
 func (p *projection) Decide(ledger *fold.Ledger) {
-	for owner := range p.dirty.Take() {
+	for _, owner := range p.dirty.Take() {
 		d := decider{placement: owner, world: p.world, ledger: ledger}
 		if owner.object != nil {
 			d.decide()
@@ -152,12 +153,15 @@ func (d *decider) decide() {
 
 	// The hub rewrites a placement's own status after every binding's change. That leaves the plan
 	// as it is, so it costs no pass over the clusters.
-	dirtyClusters := d.dirtyClusters.Take()
-	if plan := d.makePlan(d.world.Settings.Rules); d.redo || plan != d.plan {
-		d.plan, d.redo = plan, false
+	if d.replan || d.redo {
+		plan := d.makePlan(d.world.Settings.Rules)
+		d.plan, d.replan, d.redo = plan, false, d.redo || plan != d.plan
+	}
+	if dirtyClusters := d.dirtyClusters.Take(); d.redo {
+		d.redo = false
 		d.decideSchedule()
 	} else {
-		for cluster := range dirtyClusters {
+		for _, cluster := range dirtyClusters {
 			if entry := d.entry(cluster); entry != nil {
 				d.tally.add(entry, -1)
 				d.decideCluster(cluster)
@@ -240,7 +244,8 @@ func (d *decider) stamp(conditions []events.Condition, before kube.Conditions) {
 
 // withdraw removes the keys of a placement that does not exist.
 func (d *decider) withdraw() {
-	d.redo, d.dirtyClusters = true, nil
+	d.redo = true
+	d.dirtyClusters.Take()
 	d.removeEntriesBut(nil)
 	d.ledger.Remove(d.key(events.EntitySchedule, ""))
 	d.ledger.Remove(d.key(events.EntityPlacement, ""))

@@ -97,7 +97,7 @@ func (n naive) stages() []string {
 func (n naive) owned(kinds ...events.Kind) map[string]kube.Object {
 	owned := map[string]kube.Object{}
 	for ref, o := range n.hub.Objects {
-		if o.View != nil && slices.Contains(kinds, ref.Kind) && ref.Namespace == n.ref.Namespace && o.View.Meta().Metadata.Labels[kube.LabelParent] == n.ref.Name {
+		if o.View != nil && slices.Contains(kinds, ref.Kind) && ref.Namespace == n.ref.Namespace && o.View.Meta().Metadata.Labels.Get(kube.LabelParent) == n.ref.Name {
 			owned[ref.Name] = o.View
 		}
 	}
@@ -109,13 +109,13 @@ func latest(snapshots map[string]kube.Object, indexLabel string) (name string, a
 	highest := -1
 	for candidate, snapshot := range snapshots {
 		metadata := snapshot.Meta().Metadata
-		if metadata.Annotations[kube.AnnotationSubindex] != "" {
+		if metadata.Annotations.Get(kube.AnnotationSubindex) != "" {
 			continue
 		}
-		if metadata.Labels[kube.LabelLatestSnapshot] == "true" {
+		if metadata.Labels.Get(kube.LabelLatestSnapshot) == "true" {
 			labelled = append(labelled, candidate)
 		}
-		if index, _ := strconv.Atoi(metadata.Labels[indexLabel]); index > highest {
+		if index, _ := strconv.Atoi(metadata.Labels.Get(indexLabel)); index > highest {
 			name, highest = candidate, index
 		}
 	}
@@ -127,7 +127,7 @@ func latest(snapshots map[string]kube.Object, indexLabel string) (name string, a
 
 func (n naive) resourceIndex(name string) string {
 	if snapshot := n.owned(events.KindClusterResourceSnapshot, events.KindResourceSnapshot)[name]; snapshot != nil {
-		return snapshot.Meta().Metadata.Labels[kube.LabelResourceIndex]
+		return snapshot.Meta().Metadata.Labels.Get(kube.LabelResourceIndex)
 	}
 	return ""
 }

@@ -15,7 +15,7 @@ type resource struct {
 	ref events.Ref
 	// value is shared by all the placements that select the object.
 	value              *events.SelectedResource
-	labels             map[string]string
+	labels             kube.Labels
 	deleting, envelope bool
 }
 
@@ -23,7 +23,7 @@ func (r *resource) equal(other *resource) bool {
 	if r == nil || other == nil {
 		return r == other
 	}
-	return *r.value == *other.value && r.deleting == other.deleting && r.envelope == other.envelope && maps.Equal(r.labels, other.labels)
+	return *r.value == *other.value && r.deleting == other.deleting && r.envelope == other.envelope && slices.Equal(r.labels, other.labels)
 }
 
 // item is that of the resource's keys.

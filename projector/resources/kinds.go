@@ -64,7 +64,7 @@ func withheld(world *fold.World, kind gvk, object *fold.Object) bool {
 	case gvk{"", "v1", "Endpoints"}:
 		return world.Object(kindService, object.Namespace, object.Name) != nil
 	case gvk{"discovery.k8s.io", "v1", "EndpointSlice"}:
-		_, managed := meta.Metadata.Labels["endpointslice.kubernetes.io/managed-by"]
+		managed := meta.Metadata.Labels.Has("endpointslice.kubernetes.io/managed-by")
 		return managed
 	case gvk{"apps", "v1", "ReplicaSet"}, gvk{"apps", "v1", "ControllerRevision"}:
 		return kubeFleet && len(meta.Metadata.OwnerReferences) > 0
@@ -76,7 +76,7 @@ func withheld(world *fold.World, kind gvk, object *fold.Object) bool {
 
 func isEnvelope(rules events.RuleSet, kind gvk, meta *kube.Common) bool {
 	if rules == events.Fleet014 {
-		return kind == gvkConfigMap && meta.Metadata.Annotations[kube.AnnotationEnvelope] != ""
+		return kind == gvkConfigMap && meta.Metadata.Annotations.Get(kube.AnnotationEnvelope) != ""
 	}
 	return kind.group == placementGroup && (kind.kind == gvkEnvelope.kind || kind.kind == gvkClusterEnvelope.kind)
 }

@@ -44,7 +44,7 @@ type query struct {
 	labels fold.Selector
 }
 
-func (q query) matches(ref events.Ref, labels map[string]string) bool {
+func (q query) matches(ref events.Ref, labels kube.Labels) bool {
 	return q.shelf.Kind == ref.Kind && q.shelf.Namespace == ref.Namespace &&
 		(q.shelf.Name == "" || q.shelf.Name == ref.Name) && q.labels.Unmet(labels) == nil
 }

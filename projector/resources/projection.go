@@ -32,7 +32,7 @@ type projection struct {
 	byKind fold.Index[gvk, *selection, struct{}]
 
 	// outdated are the placements that need a new plan. The others need a look at their changed objects only.
-	outdated fold.Set[events.NamespacedName]
+	outdated fold.Backlog[events.NamespacedName]
 	changed  fold.Index[*selection, events.Ref, struct{}]
 }
 
@@ -99,7 +99,7 @@ func (p *projection) Decide(ledger *fold.Ledger) {
 		}
 	}
 	p.changed = nil
-	for name := range p.outdated.Take() {
+	for _, name := range p.outdated.Take() {
 		p.replan(ledger, name)
 	}
 }

@@ -135,8 +135,8 @@ func objectName(t *rapid.T) string { return foldtest.Pick(t, "a", "a", "default"
 func drawObject(t *rapid.T, kind gvk, namespace, name string, fields object) events.ObjectChange {
 	fields["apiVersion"] = path.Join(kind.group, kind.version)
 	fields["metadata"] = kube.Metadata{
-		Labels:            foldtest.Pick(t, map[string]string{"app": "web"}, nil, map[string]string{"endpointslice.kubernetes.io/managed-by": ""}),
-		Annotations:       foldtest.Pick(t, nil, map[string]string{kube.AnnotationEnvelope: "false"}),
+		Labels:            foldtest.Pick(t, kube.LabelsOf(map[string]string{"app": "web"}), nil, kube.LabelsOf(map[string]string{"endpointslice.kubernetes.io/managed-by": ""})),
+		Annotations:       foldtest.Pick(t, nil, kube.LabelsOf(map[string]string{kube.AnnotationEnvelope: "false"})),
 		OwnerReferences:   foldtest.Pick(t, nil, []kube.OwnerReference{{Kind: "Deployment"}}),
 		DeletionTimestamp: foldtest.Pick(t, "", "", "", "", "2030-01-01T00:00:00Z"),
 	}

@@ -77,7 +77,7 @@ func (n twin) answer(own string, selectors []kube.ResourceSelector) answer {
 			if slices.Contains(a.Resources, id) {
 				return answer{Error: events.DuplicateResource}
 			}
-			annotated := id.Kind == "ConfigMap" && n.objects[id].Meta().Metadata.Annotations[kube.AnnotationEnvelope] != ""
+			annotated := id.Kind == "ConfigMap" && n.objects[id].Meta().Metadata.Annotations.Get(kube.AnnotationEnvelope) != ""
 			if a.Resources = append(a.Resources, id); n.fleet && annotated || !n.fleet && id.Kind == "ResourceEnvelope" {
 				a.Envelopes++
 			}
@@ -163,7 +163,7 @@ func (n twin) contents(namespace string) []events.ResourceID {
 
 func (n twin) leftOut(id events.ResourceID) bool {
 	metadata := n.objects[id].Meta().Metadata
-	_, managed := metadata.Labels["endpointslice.kubernetes.io/managed-by"]
+	managed := metadata.Labels.Has("endpointslice.kubernetes.io/managed-by")
 	secret, _ := n.objects[id].(*kube.Secret)
 	return n.Settings.SkipsKind(id.Group, id.Version, id.Kind) || !n.fleet && metadata.DeletionTimestamp != "" || map[string]bool{
 		"Event":                 true,

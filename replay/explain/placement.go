@@ -35,7 +35,7 @@ func (s scope) binding(name string) events.Ref {
 	return events.Ref{Kind: s.bindings, Namespace: s.namespace, Name: name}
 }
 
-func parentOf(view kube.Object) string { return view.Meta().Metadata.Labels[kube.LabelParent] }
+func parentOf(view kube.Object) string { return view.Meta().Metadata.Labels.Get(kube.LabelParent) }
 
 // children returns a placement's objects of a kind.
 func (a *account) children(kind events.Kind, placement string) []*projector.Object {
@@ -172,13 +172,13 @@ func (a *account) citeSnapshots() {
 	}
 	for _, snapshot := range latest(scopeOf(a.Namespace).resourceSnapshots) {
 		cite(a, snapshot.Ref, func(view *kube.Common, _ events.Heartbeat) string {
-			return "has resource index " + view.Metadata.Labels[kube.LabelResourceIndex] + latestLabel(view)
+			return "has resource index " + view.Metadata.Labels.Get(kube.LabelResourceIndex) + latestLabel(view)
 		})
 	}
 }
 
 func isLatest(view kube.Object) bool {
-	return view.Meta().Metadata.Labels[kube.LabelLatestSnapshot] == "true"
+	return view.Meta().Metadata.Labels.Get(kube.LabelLatestSnapshot) == "true"
 }
 
 func latestLabel(view kube.Object) string {

@@ -37,7 +37,7 @@ func (a *account) policy() {
 		}
 	}
 	cite(a, a.root(), func(view *kube.Policy, _ events.Heartbeat) string {
-		if _, labelled := view.Metadata.Labels[kube.LabelRootPolicy]; labelled {
+		if labelled := view.Metadata.Labels.Has(kube.LabelRootPolicy); labelled {
 			return "is labelled as a replica"
 		}
 		return map[bool]string{true: "is disabled", false: "is enabled"}[view.Spec.Disabled]
@@ -112,7 +112,7 @@ func (a *account) citeSelection(policy *events.Policy) {
 		var decisions []events.Ref
 		for _, object := range a.fold.ObjectsOf(events.KindPlacementDecision) {
 			if object.Namespace == a.Namespace && object.View != nil && bound.Placement != "" &&
-				object.View.Meta().Metadata.Labels[kube.LabelPlacement] == bound.Placement {
+				object.View.Meta().Metadata.Labels.Get(kube.LabelPlacement) == bound.Placement {
 				decisions = append(decisions, object.Ref)
 			}
 		}

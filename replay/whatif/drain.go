@@ -99,7 +99,7 @@ func (e Eviction) request() string { return "drain/" + e.Cluster + "/" + e.Place
 // parentOf returns nil for a binding that is malformed or belongs to no placement.
 func parentOf(object *projector.Object) (string, *kube.Binding) {
 	if binding, ok := object.View.(*kube.Binding); ok {
-		if placement, owned := binding.Metadata.Labels[kube.LabelParent]; owned {
+		if placement, owned := binding.Metadata.Labels.Lookup(kube.LabelParent); owned {
 			return placement, binding
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"time"
+	"unique"
 
 	"github.com/go-json-experiment/json"
 
@@ -175,7 +176,7 @@ func (l *baseLoader) loadEntry(published *events.BaseEntry) error {
 	name, p := split(published.Key)
 	f := l.ledger.family(name)
 	i, _ := find(f.entries, p)
-	f.entries = slices.Insert(f.entries, i, entry{p, value})
+	f.entries = slices.Insert(f.entries, i, entry{unique.Make(p), value})
 	return json.Unmarshal(published.Value, value)
 }
 

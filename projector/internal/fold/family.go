@@ -1,8 +1,9 @@
 package fold
 
 import (
-	"cmp"
 	"slices"
+	"strings"
+	"unique"
 
 	"github.com/fleetfold/fleetfold/events"
 )
@@ -26,19 +27,21 @@ func (f familyName) key(p part) events.Key {
 
 func (f familyName) compare(other familyName) int { return f.key(part{}).Compare(other.key(part{})) }
 
+// An entry shares its part with those of other families, which halves its size.
 type entry struct {
-	part
+	part  unique.Handle[part]
 	value events.Value
 }
 
 func (e entry) compare(other part) int {
-	if c := cmp.Compare(e.cluster, other.cluster); c != 0 {
+	own := e.part.Value()
+	if c := strings.Compare(own.cluster, other.cluster); c != 0 {
 		return c
 	}
-	return cmp.Compare(e.item, other.item)
+	return strings.Compare(own.item, other.item)
 }
 
-func byPart(a, b entry) int { return a.compare(b.part) }
+func byPart(a, b entry) int { return a.compare(b.part.Value()) }
 
 // A family holds its keys' values in key order. A sorted slice takes half the memory of a map, and
 // is lent to a [State] without copying.
@@ -49,6 +52,8 @@ type family struct {
 	lent bool
 	// overwritten has what each write since the last takeChanges replaced, in the order of the writes.
 	overwritten []entry
+	// recent is where the last search ended. A projection mostly reads a key and then writes it.
+	recent int
 }
 
 func find(entries []entry, p part) (i int, value events.Value) {
@@ -59,25 +64,31 @@ func find(entries []entry, p part) (i int, value events.Value) {
 	return i, value
 }
 
+func (f *family) find(p part) (_ int, value events.Value) {
+	if f.recent < len(f.entries) && f.entries[f.recent].part.Value() == p {
+		return f.recent, f.entries[f.recent].value
+	}
+	f.recent, value = find(f.entries, p)
+	return f.recent, value
+}
+
 func (f *family) lend() []entry {
 	f.lent = true
 	return f.entries
 }
 
-// write replaces what [find] gave for a part. A nil value removes the key.
+// write replaces what [family.find] gave for a part. A nil value removes the key.
 func (f *family) write(i int, p part, before, after events.Value) {
 	if f.lent {
 		f.entries, f.lent = slices.Clone(f.entries), false
 	}
-	switch {
-	case before == nil:
-		f.entries = slices.Insert(f.entries, i, entry{p, after})
-	case after == nil:
-		f.entries = slices.Delete(f.entries, i, i+1)
-	default:
-		f.entries[i].value = after
+	if before == nil {
+		f.entries = slices.Insert(f.entries, i, entry{part: unique.Make(p)})
 	}
-	f.overwritten = append(f.overwritten, entry{p, before})
+	f.overwritten = append(f.overwritten, f.entries[i])
+	if f.entries[i].value = after; after == nil {
+		f.entries = slices.Delete(f.entries, i, i+1)
+	}
 }
 
 // takeChanges appends the net changes since the last call, in key order.
@@ -89,8 +100,8 @@ func (f *family) takeChanges(changes []events.Change) []events.Change {
 			writes++
 		}
 		// Each write is a change, but several may cancel out.
-		if _, after := find(f.entries, before.part); writes == 1 || !Equal(before.value, after) {
-			changes = append(changes, events.NewChange(f.key(before.part), before.value, after))
+		if _, after := f.find(before.part.Value()); writes == 1 || !Equal(before.value, after) {
+			changes = append(changes, events.NewChange(f.key(before.part.Value()), before.value, after))
 		}
 		rest = rest[writes:]
 	}

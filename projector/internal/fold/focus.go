@@ -53,7 +53,7 @@ func (f Focus) need(specs []Spec, kind events.Kind) need {
 
 // names is the test of [Spec.ByName].
 func (f Focus) names(object *Object) bool {
-	return strings.Contains(object.Name, f.Name) || object.View != nil && object.View.Meta().Metadata.Labels[kube.LabelParent] == f.Name
+	return strings.Contains(object.Name, f.Name) || object.View != nil && object.View.Meta().Metadata.Labels.Get(kube.LabelParent) == f.Name
 }
 
 func (f Focus) wants(name familyName) bool {

@@ -4,11 +4,9 @@ import (
 	"bytes"
 	"unique"
 
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
-
 	"github.com/fleetfold/fleetfold/events"
 	"github.com/fleetfold/fleetfold/events/kube"
+	"github.com/fleetfold/fleetfold/projector/internal/quick"
 )
 
 // An Input is a decoded fact.
@@ -44,11 +42,8 @@ func parseInSteps(fact events.Fact) (Input, error) {
 	return objectInput(fact, change, view), nil
 }
 
-// Looking for repeated names takes a third of the time, and the log's own encoder writes none.
-var trustNames = jsontext.AllowDuplicateNames(true)
-
-// parseAtOnce decodes a well-formed object and the fact around it in one pass, which takes half
-// as long. It reports false for any other fact.
+// parseAtOnce decodes a well-formed object and the fact around it in one pass. It reports false
+// for any other fact.
 func parseAtOnce(fact events.Fact) (Input, bool) {
 	kind, ok := kindOf(fact)
 	if !ok {
@@ -58,9 +53,8 @@ func parseAtOnce(fact events.Fact) (Input, bool) {
 		events.ObjectChange
 		View kube.Object `json:"object"`
 	}{View: kube.New(kind)}
-	err := json.Unmarshal(fact.Data, &whole, trustNames)
 	// Every real object has an API version, so one shows that there was an object.
-	if err != nil || whole.Kind != kind || whole.Error != "" || whole.View == nil || whole.View.Meta().APIVersion == "" {
+	if !quick.Unmarshal(fact.Data, &whole) || whole.Kind != kind || whole.Error != "" || whole.View.Meta().APIVersion == "" {
 		return Input{}, false
 	}
 	return objectInput(fact, whole.ObjectChange, whole.View), true
@@ -89,9 +83,6 @@ func objectInput(fact events.Fact, change events.ObjectChange, view kube.Object)
 	// Objects that share their kind's string are compared without a look at it.
 	change.Object, change.Kind = nil, unique.Make(change.Kind).Value()
 	input := Input{position: fact.Position, body: change}
-	if view != nil {
-		slim(view)
-	}
 	if change.Change != events.ObjectDeleted {
 		input.object = &Object{Ref: change.Ref, Added: fact.Sequence, Heartbeat: change.Heartbeat, Error: change.Error, View: view}
 	}

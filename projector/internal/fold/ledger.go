@@ -25,7 +25,7 @@ type Ledger struct {
 func (l *Ledger) Get(key events.Key) (value events.Value) {
 	name, p := split(key)
 	if f := l.families[name]; f != nil {
-		_, value = find(f.entries, p)
+		_, value = f.find(p)
 	}
 	return value
 }
@@ -48,7 +48,7 @@ func (l *Ledger) Keys(entity events.Entity, namespace, name string) iter.Seq[eve
 			return
 		}
 		for _, e := range slices.Backward(f.lend()) {
-			if !yield(f.key(e.part)) {
+			if !yield(f.key(e.part.Value())) {
 				return
 			}
 		}
@@ -83,7 +83,7 @@ func (l *Ledger) family(name familyName) *family {
 }
 
 func (l *Ledger) write(f *family, p part, value events.Value) {
-	i, current := find(f.entries, p)
+	i, current := f.find(p)
 	if Equal(current, value) {
 		return
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"iter"
 	"slices"
+	"unique"
 
 	"github.com/fleetfold/fleetfold/events"
 	"github.com/fleetfold/fleetfold/events/kube"
@@ -113,7 +114,7 @@ func readFamily(record *plain.Decoder, values *[]events.Value) *family {
 	f.entries = make([]entry, record.Count())
 	for i := range f.entries {
 		e := &f.entries[i]
-		e.part = part{record.String(), record.String()}
+		e.part = unique.Make(part{record.String(), record.String()})
 		if number := record.Int(); 0 < number && number <= len(*values) {
 			e.value = (*values)[number-1]
 		} else if e.value = f.entity.NewValue(); number == 0 && e.value != nil {

@@ -17,7 +17,7 @@ type runner struct {
 	// projection is nil while the spec is skipped or not enabled.
 	projection Projection
 	// malformed are the objects whose entry of that entity has to be decided again.
-	malformed Set[events.Ref]
+	malformed Backlog[events.Ref]
 }
 
 func newRunner(spec Spec, world *World, skipped bool) *runner {
@@ -47,7 +47,7 @@ func (r *runner) reset() {
 	for _, f := range r.ledger.families {
 		if f.entity == events.EntityMalformed {
 			for _, e := range f.entries {
-				r.malformed.Add(events.Ref{Kind: events.Kind(e.item), Namespace: f.namespace, Name: f.name})
+				r.malformed.Add(events.Ref{Kind: events.Kind(e.part.Value().item), Namespace: f.namespace, Name: f.name})
 			}
 		} else if f.entity != events.EntityFreshness {
 			r.projection.Touch(f.key(part{}))
@@ -113,7 +113,7 @@ func (r *runner) freshness(before *events.Freshness) *events.Freshness {
 }
 
 func (r *runner) decideMalformed() {
-	for ref := range r.malformed.Take() {
+	for _, ref := range r.malformed.Take() {
 		key := events.Key{Entity: events.EntityMalformed, Namespace: ref.Namespace, Name: ref.Name, Item: string(ref.Kind)}
 		if object := r.world.objects[ref]; object != nil && object.View == nil {
 			r.ledger.Set(key, &events.Malformed{Error: object.Error})

@@ -47,9 +47,9 @@ func CompileSelector(selector *kube.LabelSelector) (Selector, error) {
 }
 
 // Unmet returns the first requirement that some labels do not meet, or nil if they match.
-func (s Selector) Unmet(have map[string]string) *labels.Requirement {
+func (s Selector) Unmet(have kube.Labels) *labels.Requirement {
 	for i := range s {
-		if !s[i].Matches(labels.Set(have)) {
+		if !s[i].Matches(have) {
 			return &s[i]
 		}
 	}

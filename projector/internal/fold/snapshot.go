@@ -17,7 +17,7 @@ import (
 )
 
 // snapshotVersion rises with any change to the records below.
-const snapshotVersion = 2
+const snapshotVersion = 3
 
 // A snapshot is a series of records in the encoding of package plain. Each begins with its sort and
 // stands alone, so that an engine can pass over those that it has no use for.
@@ -164,8 +164,8 @@ func writeFamily(record *plain.Encoder, f lentFamily, written map[events.Value]i
 	record.String(f.name)
 	record.Int(len(f.entries))
 	for _, e := range f.entries {
-		record.String(e.cluster)
-		record.String(e.item)
+		record.String(e.part.Value().cluster)
+		record.String(e.part.Value().item)
 		if record.Int(written[e.value]); written[e.value] == 0 {
 			written[e.value] = len(written) + 1
 			record.Value(e.value)

@@ -74,7 +74,7 @@ func (s State) From(start events.Key) iter.Seq2[events.Key, events.Value] {
 				skipped, _ = find(f.entries, p)
 			}
 			for _, e := range f.entries[skipped:] {
-				if !yield(f.key(e.part), e.value) {
+				if !yield(f.key(e.part.Value()), e.value) {
 					return
 				}
 			}

@@ -8,7 +8,7 @@ import (
 )
 
 // MatchLabels is the twins' label selector: Kubernetes' own conversion, where nil matches everything.
-func MatchLabels(selector *kube.LabelSelector, have map[string]string) (matches, valid bool) {
+func MatchLabels(selector *kube.LabelSelector, have kube.Labels) (matches, valid bool) {
 	if selector == nil {
 		return true, true
 	}
@@ -19,5 +19,5 @@ func MatchLabels(selector *kube.LabelSelector, have map[string]string) (matches,
 		})
 	}
 	converted, err := metav1.LabelSelectorAsSelector(standard)
-	return err == nil && converted.Matches(labels.Set(have)), err == nil
+	return err == nil && converted.Matches(labels.Set(have.Map())), err == nil
 }
