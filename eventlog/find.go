@@ -4,7 +4,6 @@ import (
 	"context"
 	"iter"
 	"slices"
-	"strings"
 )
 
 // Find yields what [Decisions.Read] does, but for [Follow]. If the filters are all about one name,
@@ -43,7 +42,7 @@ func (d *Decisions) findIndexed(
 	}
 	wanted := func(decision *StoredDecision) bool {
 		return after < decision.Sequence && decision.Sequence <= through &&
-			slices.ContainsFunc(filters, func(filter string) bool { return matches(filter, decision.Subject) })
+			slices.ContainsFunc(filters, func(filter string) bool { return subjectMatches(filter, decision.Subject) })
 	}
 	for _, r := range runs {
 		if r.Through.Sequence <= after || r.After >= through {
@@ -68,19 +67,3 @@ func (d *Decisions) findIndexed(
 	return after, true
 }
 
-// matches reports whether a subject is one of those that a filter with NATS wildcards selects.
-func matches(filter, subject string) bool {
-	for {
-		wanted, restOfFilter, filterGoesOn := strings.Cut(filter, ".")
-		token, restOfSubject, subjectGoesOn := strings.Cut(subject, ".")
-		switch {
-		case wanted == ">":
-			return true
-		case wanted != "*" && wanted != token:
-			return false
-		case !filterGoesOn || !subjectGoesOn:
-			return filterGoesOn == subjectGoesOn
-		}
-		filter, subject = restOfFilter, restOfSubject
-	}
-}

@@ -38,6 +38,9 @@ func splitByLength(data []byte, atEOF bool) (advance int, line []byte, _ error) 
 	return size + len(line), line, nil
 }
 
+// lineWindow is how far back compression looks. An encoder takes twice that in memory.
+const lineWindow = 2 << 20
+
 // A lineCodec turns lines into Zstandard and back. It keeps its buffers from one use to the next,
 // and serves one use in each direction at a time. The zero value is ready.
 type lineCodec struct {
@@ -49,7 +52,7 @@ type lineCodec struct {
 // compress writes nothing if there are no lines.
 func (c *lineCodec) compress(to io.Writer, lines Lines, f framing) (err error) {
 	if c.encoder == nil {
-		if c.encoder, err = zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1), zstd.WithZeroFrames(false)); err != nil {
+		if c.encoder, err = zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(lineWindow), zstd.WithZeroFrames(false)); err != nil {
 			return err
 		}
 	}

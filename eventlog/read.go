@@ -23,7 +23,7 @@ const (
 	// readBuffer bounds what the server sends for one request, well below its limit for a slow client.
 	// Without readQueue, the client would allocate room for a million messages.
 	readBuffer = 8 << 20
-	readQueue  = 4096
+	readQueue  = 1024
 	// slowScan, in bytes a second, is far below the rate at which a server inflates and indexes its blocks.
 	slowScan = 32 << 20
 )

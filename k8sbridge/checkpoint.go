@@ -60,14 +60,14 @@ func (r *recollection) records() []*plain.Encoder {
 	records := []*plain.Encoder{first}
 	for _, kind := range slices.Sorted(maps.Keys(r.objects)) {
 		count := 0
-		for ref, last := range r.objects[kind] {
+		for name, last := range r.objects[kind] {
 			if count++; count%checkpointRecord == 1 {
 				records = append(records, new(plain.Encoder))
 				records[len(records)-1].String(string(kind))
 			}
 			record := records[len(records)-1]
-			record.String(ref.Namespace)
-			record.String(ref.Name)
+			record.String(name.Namespace)
+			record.String(name.Name)
 			record.Raw([]byte(last.uid))
 			record.Raw(last.content[:])
 			record.Raw(last.usage[:])

@@ -164,7 +164,8 @@ func (e *enforcer) ask(eviction string, fresh *freshRead) {
 }
 
 func (e *enforcer) recordedBudget(placement string) recorded {
-	return e.recorder.objects[events.KindBudget][events.Ref{Kind: events.KindBudget, Name: placement}]
+	last, _ := e.recorder.last(events.Ref{Kind: events.KindBudget, Name: placement})
+	return last
 }
 
 // announce appends the intent to delete an allowed verdict's target. An intent cannot be taken

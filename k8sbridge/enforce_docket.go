@@ -190,7 +190,7 @@ func compareRequests(a, b *request) int {
 // forgetGone drops what concerns requests that the log no longer holds.
 func (e *enforcer) forgetGone() {
 	for _, name := range slices.Concat(slices.Collect(maps.Keys(e.docket.requests)), slices.Collect(maps.Keys(e.docket.steps))) {
-		if _, exists := e.recorder.objects[events.KindEviction][events.Ref{Kind: events.KindEviction, Name: name}]; !exists {
+		if _, exists := e.recorder.last(events.Ref{Kind: events.KindEviction, Name: name}); !exists {
 			e.docket.drop(name)
 		}
 	}

@@ -108,7 +108,7 @@ func (e *enforcer) recordedBindings(placement string) []string {
 		if parent != placement {
 			continue
 		}
-		if _, exists := e.recorder.objects[kind][events.Ref{Kind: kind, Name: name}]; exists {
+		if _, exists := e.recorder.last(events.Ref{Kind: kind, Name: name}); exists {
 			names = append(names, name)
 		} else {
 			delete(e.horizon.parents, name)
@@ -216,7 +216,7 @@ func (e *enforcer) takeReading(at time.Time, read reading) error {
 		e.saw(read.seen, false)
 		return e.recorder.record(at, read.seen, true, 0)
 	}
-	if _, known := e.recorder.objects[read.Kind][read.Ref]; known {
+	if _, known := e.recorder.last(read.Ref); known {
 		return e.recorder.inferDeleted(at, read.Ref)
 	}
 	return nil

@@ -160,7 +160,7 @@ func (i *importer) checkNotOlder(p *player, past *recollection, head events.Posi
 		return nil
 	}
 	for _, found := range i.input.listing {
-		last := past.objects[found.Kind][found.Ref]
+		last, _ := past.last(found.Ref)
 		if found.uid == last.uid && 0 < found.revision && found.revision < last.revision && found.content != last.content {
 			return found.place.faultf("this dump is from before the log's last fact: it has %s at resourceVersion %d, and the log at %d. "+
 				"Import it under another --hub or, if the hub was restored from a backup, date it with --at", found.Ref, found.revision, last.revision)

@@ -12,7 +12,8 @@ import (
 
 // A recollection is as much of a log's present state as it takes to tell what is new.
 type recollection struct {
-	objects map[events.Kind]map[events.Ref]recorded
+	// objects are pointers, since up to half of a map's room is empty.
+	objects map[events.Kind]map[events.NamespacedName]*recorded
 	// stated holds the data of the last settings and catalog, by subject.
 	stated   map[string]string
 	settings events.Settings
@@ -32,7 +33,7 @@ type recorded struct {
 
 func newRecollection() *recollection {
 	return &recollection{
-		objects:  map[events.Kind]map[events.Ref]recorded{},
+		objects:  map[events.Kind]map[events.NamespacedName]*recorded{},
 		stated:   map[string]string{},
 		settings: events.DefaultSettings(),
 	}
@@ -93,7 +94,7 @@ func (r *recollection) takeIn(facts iter.Seq2[events.Fact, error]) error {
 
 func (r *recollection) remember(at time.Time, change events.ObjectChange, sums digests) {
 	if change.Change == events.ObjectDeleted {
-		delete(r.objects[change.Kind], change.Ref)
+		delete(r.objects[change.Kind], nameOf(change.Ref))
 	} else {
 		r.put(change.Ref, recorded{digests: sums, uid: change.UID, heartbeat: change.Heartbeat, at: at})
 	}
@@ -101,7 +102,19 @@ func (r *recollection) remember(at time.Time, change events.ObjectChange, sums d
 
 func (r *recollection) put(ref events.Ref, last recorded) {
 	if r.objects[ref.Kind] == nil {
-		r.objects[ref.Kind] = map[events.Ref]recorded{}
+		r.objects[ref.Kind] = map[events.NamespacedName]*recorded{}
 	}
-	r.objects[ref.Kind][ref] = last
+	r.objects[ref.Kind][nameOf(ref)] = &last
+}
+
+// last returns the zero value for an object that does not exist.
+func (r *recollection) last(ref events.Ref) (_ recorded, exists bool) {
+	if last := r.objects[ref.Kind][nameOf(ref)]; last != nil {
+		return *last, true
+	}
+	return recorded{}, false
+}
+
+func nameOf(ref events.Ref) events.NamespacedName {
+	return events.NamespacedName{Namespace: ref.Namespace, Name: ref.Name}
 }

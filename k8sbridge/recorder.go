@@ -28,7 +28,7 @@ type recorder struct {
 	coverage  map[events.Kind]events.KindCoverage
 	confirmed map[events.Kind]time.Time
 	// listings holds the objects seen so far in each open listing.
-	listings map[events.Kind]map[events.Ref]bool
+	listings map[events.Kind]map[events.NamespacedName]bool
 	// listedBefore marks the kinds whose next listing finds changes that were missed.
 	listedBefore map[events.Kind]bool
 	// clusters holds each member cluster's latest version, recorded or not, since time alone can
@@ -43,7 +43,7 @@ func newRecorder(past *recollection, to sink, usageInterval time.Duration) *reco
 		usageInterval: usageInterval,
 		coverage:      map[events.Kind]events.KindCoverage{},
 		confirmed:     map[events.Kind]time.Time{},
-		listings:      map[events.Kind]map[events.Ref]bool{},
+		listings:      map[events.Kind]map[events.NamespacedName]bool{},
 		listedBefore:  map[events.Kind]bool{},
 		clusters:      map[events.Ref]*observation{},
 	}
@@ -72,7 +72,7 @@ func (r *recorder) cover(at time.Time, changes ...events.KindCoverage) error {
 		delete(r.confirmed, kind)
 		switch change.State {
 		case events.Listing:
-			r.listings[kind] = map[events.Ref]bool{}
+			r.listings[kind] = map[events.NamespacedName]bool{}
 		case events.Watching:
 			r.confirmed[kind], r.listedBefore[kind] = at, true
 		case events.Absent:
@@ -93,16 +93,16 @@ func (r *recorder) cover(at time.Time, changes ...events.KindCoverage) error {
 
 // listed takes in an object of an open listing.
 func (r *recorder) listed(at time.Time, seen *observation) error {
-	r.listings[seen.Kind][seen.Ref] = true
+	r.listings[seen.Kind][nameOf(seen.Ref)] = true
 	return r.record(at, seen, r.continued || r.listedBefore[seen.Kind], 0)
 }
 
 // removeUnlisted records as deleted the objects of a kind that its open listing has not shown.
 func (r *recorder) removeUnlisted(at time.Time, kind events.Kind) error {
 	var missing []events.Ref
-	for ref := range r.objects[kind] {
-		if !r.listings[kind][ref] {
-			missing = append(missing, ref)
+	for name := range r.objects[kind] {
+		if !r.listings[kind][name] {
+			missing = append(missing, events.Ref{Kind: kind, Namespace: name.Namespace, Name: name.Name})
 		}
 	}
 	slices.SortFunc(missing, events.Ref.Compare)
@@ -123,7 +123,7 @@ func (r *recorder) changed(at time.Time, seen *observation) error {
 // deleted takes in the last state of an object that a watch showed as deleted.
 func (r *recorder) deleted(at time.Time, seen *observation) error {
 	r.confirm(seen.Kind, at)
-	last, known := r.objects[seen.Kind][seen.Ref]
+	last, known := r.last(seen.Ref)
 	switch {
 	case !known:
 		return nil
@@ -158,7 +158,7 @@ func (r *recorder) tick(at time.Time) error {
 }
 
 func (r *recorder) record(at time.Time, seen *observation, inferred bool, usageInterval time.Duration) error {
-	last, known := r.objects[seen.Kind][seen.Ref]
+	last, known := r.last(seen.Ref)
 	if known && replaces(seen, last) {
 		if err := r.inferDeleted(at, seen.Ref); err != nil {
 			return err
@@ -191,7 +191,8 @@ func replaces(seen *observation, last recorded) bool {
 }
 
 func (r *recorder) inferDeleted(at time.Time, ref events.Ref) error {
-	change := events.ObjectChange{Change: events.ObjectDeleted, Ref: ref, UID: r.objects[ref.Kind][ref].uid, Inferred: true}
+	last, _ := r.last(ref)
+	change := events.ObjectChange{Change: events.ObjectDeleted, Ref: ref, UID: last.uid, Inferred: true}
 	return r.add(at, change, digests{})
 }
 

@@ -11,7 +11,10 @@ import (
 	"github.com/fleetfold/fleetfold/projector"
 )
 
-const livePoll = 2 * time.Millisecond
+const (
+	livePoll      = 2 * time.Millisecond
+	startPatience = 8 * time.Second
+)
 
 // Live shows one worker's state to the rest of its process, which then needs no fold of its own.
 // The zero value is ready for [Options]. It is safe for concurrent use.
@@ -23,7 +26,7 @@ type Live struct {
 }
 
 // View waits until the worker has folded a fact, and returns its state then. It reports false if the
-// worker is standing by or has failed, or if the context ends.
+// worker is standing by, has no log or has failed, or if the context ends.
 func (l *Live) View(ctx context.Context, through uint64) (projector.View, bool) {
 	for {
 		view, reached, away := l.look(through)
@@ -31,6 +34,17 @@ func (l *Live) View(ctx context.Context, through uint64) (projector.View, bool) 
 			return view, reached
 		}
 	}
+}
+
+// AwaitStart waits a few seconds at most for the worker to restore its state, so that the rest of
+// the process can keep out of its way. A nil Live does not wait.
+func (l *Live) AwaitStart(ctx context.Context) {
+	if l == nil {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, startPatience)
+	defer cancel()
+	l.View(ctx, 0)
 }
 
 func (l *Live) look(through uint64) (view projector.View, reached, away bool) {

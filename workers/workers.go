@@ -124,11 +124,13 @@ func work(lease *eventlog.Lease, hub *eventlog.Hub, through uint64, options Opti
 	options.Logger.Info("the worker has the hub", "hub", hub.Name())
 	ctx := lease.Context()
 	log, err := hub.Log(ctx)
+	options.Live.setAway(err != nil)
 	for errors.Is(err, eventlog.ErrNoLog) && through == eventlog.Follow && wait.For(ctx, poll/5) == nil {
 		log, err = hub.Log(ctx)
 	}
 	var s *session
 	if err == nil {
+		options.Live.setAway(false)
 		s, err = openSession(ctx, log, options)
 	}
 	if err == nil {

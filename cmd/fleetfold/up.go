@@ -49,6 +49,8 @@ func runBoth(ctx context.Context, bridge *k8sbridge.Bridge, hub *eventlog.Hub, o
 	})
 	group.Go(func() error {
 		defer stopWorker()
+		// A listing takes all the processor time that it can get, and the page has nothing to show until then.
+		options.Live.AwaitStart(bridgeCtx)
 		err := bridge.Run(bridgeCtx, hub)
 		awaitDecisions(workerCtx, hub)
 		return err

@@ -43,6 +43,9 @@ type policy struct {
 
 	// exclusions are by message, so that the clusters excluded for one cause share one value.
 	exclusions map[string]*events.Candidate
+	// lastUnmatched is the exclusion for lastNeeds, which the next cluster is likely to lack too.
+	lastNeeds     []string
+	lastUnmatched *events.Candidate
 }
 
 // A fault is a part of a policy on which the scheduler gives up for every cluster, once one reaches it.
@@ -118,7 +121,7 @@ func (p *policy) judgeAffinity(c *cluster) verdict {
 	if len(p.terms) == 0 {
 		return verdict{candidate: p.exclude(events.ExcludedAffinity, "The cluster affinity has no terms, so it matches no cluster.")}
 	}
-	var needs []string
+	needs := make([]string, 0, 4)
 	for i := range p.terms {
 		need, broken := p.terms[i].try(c)
 		if need == "" {
@@ -126,7 +129,11 @@ func (p *policy) judgeAffinity(c *cluster) verdict {
 		}
 		needs = append(needs, need)
 	}
-	return verdict{candidate: p.exclude(events.ExcludedAffinity, "No affinity term matches: "+strings.Join(needs, "; ")+".")}
+	if !slices.Equal(needs, p.lastNeeds) {
+		p.lastNeeds = slices.Clone(needs)
+		p.lastUnmatched = p.exclude(events.ExcludedAffinity, "No affinity term matches: "+strings.Join(needs, "; ")+".")
+	}
+	return verdict{candidate: p.lastUnmatched}
 }
 
 func (p *policy) judgeTaints(c *cluster) *events.Candidate {

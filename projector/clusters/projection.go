@@ -4,6 +4,8 @@ package clusters
 
 import (
 	"cmp"
+	"maps"
+	"slices"
 
 	"github.com/fleetfold/fleetfold/events"
 	"github.com/fleetfold/fleetfold/events/kube"
@@ -78,6 +80,8 @@ type fleet struct {
 	api        api
 	clusters   map[string]*cluster
 	selections map[events.NamespacedName]*selection
+	// sorted has the names of the clusters, or is nil if they may have changed.
+	sorted []string
 
 	dirtyClusters   fold.Backlog[string]
 	dirtyPlacements fold.Backlog[events.NamespacedName]
@@ -85,6 +89,13 @@ type fleet struct {
 
 func newFleet(world *fold.World, api api) *fleet {
 	return &fleet{world: world, api: api, clusters: map[string]*cluster{}, selections: map[events.NamespacedName]*selection{}}
+}
+
+func (f *fleet) clusterNames() []string {
+	if f.sorted == nil {
+		f.sorted = slices.Sorted(maps.Keys(f.clusters))
+	}
+	return f.sorted
 }
 
 func (f *fleet) decide(ledger *fold.Ledger) {
@@ -109,6 +120,7 @@ func (f *fleet) decide(ledger *fold.Ledger) {
 // readCluster reports whether anything that a policy can read of a cluster has changed.
 func (f *fleet) readCluster(ledger *fold.Ledger, name string) bool {
 	before := f.clusters[name]
+	f.sorted = nil
 	object := f.world.Object(f.api.clusterKind(), "", name)
 	if object == nil || object.View == nil {
 		delete(f.clusters, name)
@@ -119,7 +131,7 @@ func (f *fleet) readCluster(ledger *fold.Ledger, name string) bool {
 }
 
 func (f *fleet) readPlacement(ledger *fold.Ledger, name events.NamespacedName) {
-	s := &selection{name: name, item: f.api.item(), clusters: f.clusters}
+	s := &selection{name: name, item: f.api.item(), fleet: f}
 	placement := fold.View[kube.Placement](f.world.Object(f.api.placementKind(name.Namespace), name.Namespace, name.Name))
 	if placement == nil {
 		delete(f.selections, name)

@@ -13,8 +13,7 @@ type selection struct {
 	name   events.NamespacedName
 	item   string
 	policy *policy
-	// clusters are the fleet's.
-	clusters map[string]*cluster
+	fleet  *fleet
 
 	// reached is the fault that each cluster runs into, if any, and tally counts the clusters of
 	// each fault. There are no more distinct faults than the policy has requirements.
@@ -58,7 +57,7 @@ func (s *selection) update(ledger *fold.Ledger, changed []string) {
 func (s *selection) consider(ledger *fold.Ledger, name string, failed bool) {
 	var verdict verdict
 	if s.concerns(name) {
-		verdict = s.policy.judge(name, s.clusters[name])
+		verdict = s.policy.judge(name, s.fleet.clusters[name])
 	}
 	s.count(name, verdict.fault)
 	// Of a failed selection there remain only the clusters that are to blame.
@@ -110,19 +109,19 @@ func (s *selection) withdraw(ledger *fold.Ledger) {
 	ledger.Remove(s.key(events.EntityClusterSelection, ""))
 }
 
-// concerned returns, in no order, the clusters that the policy has a verdict on.
+// concerned returns the clusters that the policy has a verdict on, in the order that is cheapest for the ledger.
 func (s *selection) concerned() []string {
 	if s.policy.named != nil {
-		return slices.Collect(maps.Keys(s.policy.named))
+		return slices.Sorted(maps.Keys(s.policy.named))
 	}
-	return slices.Collect(maps.Keys(s.clusters))
+	return s.fleet.clusterNames()
 }
 
 func (s *selection) concerns(name string) bool {
 	if s.policy.named != nil {
 		return s.policy.named[name] > 0
 	}
-	return s.clusters[name] != nil
+	return s.fleet.clusters[name] != nil
 }
 
 func (s *selection) key(entity events.Entity, cluster string) events.Key {

@@ -140,6 +140,8 @@ type decider struct {
 	ledger *fold.Ledger
 	// inherits is false for a placement that has taken the name of the one last published.
 	inherits bool
+	// lastConditions are those of the cluster last decided.
+	lastConditions []events.Condition
 }
 
 func (d *decider) key(entity events.Entity, cluster string) events.Key {
@@ -226,7 +228,11 @@ func (d *decider) decideCluster(cluster string) {
 	if previous := d.entry(cluster); previous != nil {
 		before = previous.Conditions
 	}
-	d.stamp(entry.Conditions, before)
+	// After a listing most clusters have the same conditions, which are most of an entry's memory.
+	if d.stamp(entry.Conditions, before); fold.Equal(entry.Conditions, d.lastConditions) {
+		entry.Conditions = d.lastConditions
+	}
+	d.lastConditions = entry.Conditions
 	d.tally.add(entry, 1)
 	d.ledger.Set(d.key(events.EntityPlacementCluster, cluster), entry)
 }

@@ -52,7 +52,7 @@ type family struct {
 	lent bool
 	// overwritten has what each write since the last takeChanges replaced, in the order of the writes.
 	overwritten []entry
-	// recent is where the last search ended. A projection mostly reads a key and then writes it.
+	// recent is where the last search ended. A projection mostly goes on with that key or the next.
 	recent int
 }
 
@@ -65,8 +65,11 @@ func find(entries []entry, p part) (i int, value events.Value) {
 }
 
 func (f *family) find(p part) (_ int, value events.Value) {
-	if f.recent < len(f.entries) && f.entries[f.recent].part.Value() == p {
-		return f.recent, f.entries[f.recent].value
+	for i := f.recent; i < min(f.recent+2, len(f.entries)); i++ {
+		if f.entries[i].part.Value() == p {
+			f.recent = i
+			return i, f.entries[i].value
+		}
 	}
 	f.recent, value = find(f.entries, p)
 	return f.recent, value

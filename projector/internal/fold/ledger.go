@@ -99,7 +99,8 @@ func (l *Ledger) takeChanges() []events.Change {
 		return nil
 	}
 	slices.SortFunc(l.written, func(a, b *family) int { return a.compare(b.familyName) })
-	writes := 0
+	// One more leaves room for a change of freshness, which would otherwise have a million copied.
+	writes := 1
 	for _, f := range l.written {
 		writes += len(f.overwritten)
 	}
