@@ -10,8 +10,8 @@ import (
 
 var errMalformed = errors.New("the data is malformed or cut short")
 
-// A Decoder reads what an [Encoder] wrote. Equal strings share their memory, and so do the
-// slices that did before, so what it returns must not be modified.
+// A Decoder reads what an [Encoder] wrote. Equal strings share their memory, and so do most
+// equal slices, so what it returns must not be modified.
 //
 // After its first fault it gives zero values, and [Decoder.Err] says so.
 type Decoder struct {

@@ -9,14 +9,23 @@ import (
 )
 
 // An Encoder writes values one after the other, without names or types: only a [Decoder] that is
-// given the same types reads them. A string or a slice is written once, and referred to after
-// that, so what it has been given must not change while it is in use.
+// given the same types reads them. It refers back to strings and slices that come again, so what it
+// has been given must not change while it is in use. Equal values give equal bytes.
 //
 // The zero value is ready to use. It panics on a value that is not plain.
 type Encoder struct {
 	data    []byte
 	strings map[string]int
-	slices  map[sliceIdentity]int
+	// written counts the slices that were written in full. Those in known can be referred to.
+	written int
+	known   map[sliceContent]int
+	// met spares a walk through a known slice whose memory has been here before.
+	met map[sliceIdentity]int
+}
+
+type sliceContent struct {
+	element  reflect.Type
+	encoding string
 }
 
 type sliceIdentity struct {
@@ -118,15 +127,28 @@ func (e *Encoder) slice(v reflect.Value) {
 		return
 	}
 	identity := sliceIdentity{v.Index(0).Addr().Interface(), v.Len()}
-	if i, known := e.slices[identity]; known {
+	if i, met := e.met[identity]; met {
 		e.Int(-1 - i)
 		return
 	}
+	start, introduced := len(e.data), len(e.strings)+e.written
 	e.Int(1 + v.Len())
-	if e.elements(v); e.slices == nil {
-		e.slices = map[sliceIdentity]int{}
+	// Only a slice that brings nothing new is encoded as the next equal one would be.
+	if e.elements(v); len(e.strings)+e.written > introduced {
+		e.written++
+		return
 	}
-	e.slices[identity] = len(e.slices)
+	if e.known == nil {
+		e.known, e.met = map[sliceContent]int{}, map[sliceIdentity]int{}
+	}
+	content := sliceContent{v.Type().Elem(), string(e.data[start:])}
+	if i, known := e.known[content]; known {
+		e.data, e.met[identity] = e.data[:start], i
+		e.Int(-1 - i)
+		return
+	}
+	e.known[content] = e.written
+	e.written++
 }
 
 func (e *Encoder) elements(v reflect.Value) {

@@ -1,6 +1,7 @@
 package plain_test
 
 import (
+	"bytes"
 	"reflect"
 	"testing"
 	"time"
@@ -57,6 +58,35 @@ func TestValuesComeBackExactly(t *testing.T) {
 			t.Fatal("data that was cut short gave no error")
 		}
 	})
+}
+
+// The values are few and alike, so that a slice which is taken for another shows.
+func TestBytesDoNotShowWhatSharesItsMemory(t *testing.T) {
+	type lists struct {
+		Texts   [][][]string
+		Numbers [][]int
+	}
+	texts := rapid.SliceOfN(rapid.SliceOfN(rapid.SliceOfN(rapid.SampledFrom([]string{"", "a", "b"}), 0, 2), 0, 2), 0, 6)
+	numbers := rapid.SliceOfN(rapid.SliceOfN(rapid.IntRange(-2, 1), 0, 2), 0, 6)
+	seeded.Check(t, func(t *rapid.T) {
+		value := lists{texts.Draw(t, "texts"), numbers.Draw(t, "numbers")}
+		var shared, apart, got [5]lists
+		for i := range shared {
+			shared[i] = value
+			plain.NewDecoder(encode(&value)).Value(&apart[i])
+		}
+		data := encode(&shared)
+		if plain.NewDecoder(data).Value(&got); !reflect.DeepEqual(got, shared) || !bytes.Equal(data, encode(&apart)) {
+			t.Fatalf("%v came back as %v; it is %q, and its copies are %q", shared, got, data, encode(&apart))
+		}
+	})
+}
+
+func TestASliceThatKeepsComingSharesItsMemory(t *testing.T) {
+	var got [3][]string
+	if plain.NewDecoder(encode(&[3][]string{{"a"}, {"a"}, {"a"}})).Value(&got); &got[1][0] != &got[2][0] {
+		t.Errorf("got %v at %p and %p", got, got[1], got[2])
+	}
 }
 
 func TestATimeKeepsHowItIsWritten(t *testing.T) {
@@ -133,13 +163,4 @@ func FuzzDecoder(f *testing.F) {
 			t.Fatalf("%+v came back as %+v", first, again)
 		}
 	})
-}
-
-func TestSlicesThatShareTheirMemoryStillDo(t *testing.T) {
-	texts := []string{"a", "b"}
-	var got [3][]string
-	plain.NewDecoder(encode(&[3][]string{texts, texts[:1], texts})).Value(&got)
-	if !reflect.DeepEqual(got, [3][]string{{"a", "b"}, {"a"}, {"a", "b"}}) || &got[0][0] != &got[2][0] {
-		t.Errorf("got %v at %p and %p", got, got[0], got[2])
-	}
 }

@@ -29,7 +29,7 @@ type decoder struct {
 var idle = make(chan *decoder, 8)
 
 // Unmarshal decodes JSON into the zero value that a pointer points to. If it reports true, package
-// json would have given the same.
+// json would have given the same, or have refused a repeated name in a part that is skipped.
 func Unmarshal(data []byte, pointer any) bool {
 	var d *decoder
 	select {

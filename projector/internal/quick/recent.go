@@ -9,7 +9,7 @@ import (
 const maxShared = 1024
 
 // recent holds the string and the list last seen under each hash. What is found there is equal to
-// what was looked for, so neither the seed nor what other folds have decoded shows in any answer.
+// what was looked for, so neither the seed nor what other folds have decoded shows in any output.
 type recent struct {
 	strings [1 << 14]struct {
 		hash uint64
