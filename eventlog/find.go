@@ -66,4 +66,3 @@ func (d *Decisions) findIndexed(
 	}
 	return after, true
 }
-

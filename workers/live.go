@@ -11,10 +11,7 @@ import (
 	"github.com/fleetfold/fleetfold/projector"
 )
 
-const (
-	livePoll      = 2 * time.Millisecond
-	startPatience = 8 * time.Second
-)
+const livePoll = 2 * time.Millisecond
 
 // Live shows one worker's state to the rest of its process, which then needs no fold of its own.
 // The zero value is ready for [Options]. It is safe for concurrent use.
@@ -34,17 +31,6 @@ func (l *Live) View(ctx context.Context, through uint64) (projector.View, bool) 
 			return view, reached
 		}
 	}
-}
-
-// AwaitStart waits a few seconds at most for the worker to restore its state, so that the rest of
-// the process can keep out of its way. A nil Live does not wait.
-func (l *Live) AwaitStart(ctx context.Context) {
-	if l == nil {
-		return
-	}
-	ctx, cancel := context.WithTimeout(ctx, startPatience)
-	defer cancel()
-	l.View(ctx, 0)
 }
 
 func (l *Live) look(through uint64) (view projector.View, reached, away bool) {

@@ -3,6 +3,7 @@ package workers
 import (
 	"context"
 	"testing"
+	"time"
 
 	"github.com/fleetfold/fleetfold/eventlog"
 	"github.com/fleetfold/fleetfold/events"
@@ -41,5 +42,17 @@ func TestLiveShowsTheStateUnlessTheWorkerIsAway(t *testing.T) {
 	stop()
 	if _, shown := live.View(t.Context(), 0); shown {
 		t.Error("a worker that has stopped showed a state")
+	}
+}
+
+// A bridge in the same process waits for this answer before it opens the log.
+func TestLiveDoesNotWaitForALogToBeOpened(t *testing.T) {
+	t.Parallel()
+	s, live := logtest.Start(t), new(Live)
+	defer background(t, func(ctx context.Context) error { return Run(ctx, s.Hub, Options{Live: live}) })()
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	if _, shown := live.View(ctx, 0); shown || ctx.Err() != nil {
+		t.Errorf("shown is %t, and the wait ended with %v", shown, ctx.Err())
 	}
 }

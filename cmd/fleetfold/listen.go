@@ -9,13 +9,11 @@ import (
 	"net"
 	"net/netip"
 	"strconv"
-	"time"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/fleetfold/fleetfold/internal/metrics"
-	"github.com/fleetfold/fleetfold/internal/wait"
 	"github.com/fleetfold/fleetfold/internal/web"
 	"github.com/fleetfold/fleetfold/workers"
 )
@@ -123,21 +121,13 @@ func (e *endpoint) serveDuring(ctx context.Context, s *store, work func(context.
 	if e.page {
 		site := web.New(web.Options{Conn: s.conn, Store: s.Store, Hub: s.hub.Name(), Live: e.live, Access: e.access, Logger: e.logger})
 		mux.Handle("/", site.Handler())
-		group.Go(func() error { e.giveWay(ctx); site.Run(ctx); return nil })
+		group.Go(func() error { giveWay(ctx, e.live); site.Run(ctx); return nil })
 	}
 	e.logger.Info("listening", "url", e.url())
-	group.Go(func() error { e.giveWay(ctx); exporter.Run(ctx); return nil })
+	group.Go(func() error { giveWay(ctx, e.live); exporter.Run(ctx); return nil })
 	group.Go(func() error { return web.Serve(ctx, e.listener, mux, e.logger) })
 	group.Go(func() error { defer stop(); return work(workCtx) })
 	return group.Wait()
-}
-
-// giveWay holds reading in the background back while the worker restores its state, and as long
-// again for the first answers. On a small hub that is no time at all.
-func (e *endpoint) giveWay(ctx context.Context) {
-	began := time.Now()
-	e.live.AwaitStart(ctx)
-	_ = wait.For(ctx, time.Since(began)) // What follows ends with the context too.
 }
 
 func untilInterrupted(ctx context.Context) error {

@@ -50,7 +50,7 @@ func runBoth(ctx context.Context, bridge *k8sbridge.Bridge, hub *eventlog.Hub, o
 	group.Go(func() error {
 		defer stopWorker()
 		// A listing takes all the processor time that it can get, and the page has nothing to show until then.
-		options.Live.AwaitStart(bridgeCtx)
+		awaitRestore(bridgeCtx, options.Live)
 		err := bridge.Run(bridgeCtx, hub)
 		awaitDecisions(workerCtx, hub)
 		return err
