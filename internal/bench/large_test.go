@@ -21,6 +21,9 @@ var (
 	keep      = flag.String("keep", "", "a folder in which to leave the large fleet's stores, for profiling and for the next run")
 )
 
+// sameMemory is the ratio up to which two peaks count as the same.
+const sameMemory = 1.1
+
 // A history is the large fleet, and a store of its past.
 type history struct {
 	fleet *load.Fleet
@@ -54,11 +57,16 @@ func BenchmarkLarge(b *testing.B) {
 		note(b, "the whole log", whole.seconds, "s")
 		atMost(b, "the whole against a tenth", whole.seconds/tenth.seconds, 12, "times")
 		note(b, "a tenth, peak memory", tenth.peakMiB, "MiB")
-		atMost(b, "the whole, peak memory (a tenth more counts as the same)", whole.peakMiB, 1.1*tenth.peakMiB, "MiB")
+		atMost(b, "the whole, peak memory", whole.peakMiB, sameMemory*tenth.peakMiB, "MiB")
 	})
 	b.Run("questions/tenth", short.ask)
 	b.Run("questions/whole", long.ask)
 	b.Run("up", long.holdAndRestart)
+	b.Run("served", func(b *testing.B) {
+		tenth, whole := short.replayServed(b), long.replayServed(b)
+		note(b, "replay of a tenth, peak memory", tenth.peakMiB, "MiB")
+		atMost(b, "replay of the whole, peak memory", whole.peakMiB, sameMemory*tenth.peakMiB, "MiB")
+	})
 }
 
 func newHistory(b *testing.B, folder string, facts int) *history {
@@ -92,6 +100,12 @@ func (h *history) play(change func() load.Object, take func(events.Body)) {
 		}
 		count++
 	}
+}
+
+// replayServed leaves the server to another process, so that the memory is the replay's own.
+func (h *history) replayServed(b *testing.B) cost {
+	defer logtest.Open(b, h.data, eventlog.Options{}).Folder.Close()
+	return measure(b, fleetfold(b, "replay", "--data", h.data))
 }
 
 // ask times commands while another process serves the store, as up would.

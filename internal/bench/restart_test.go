@@ -51,6 +51,12 @@ func (h *history) holdAndRestart(b *testing.B) {
 		h.awaitOverview(b, up)
 		atMost(b, "peak memory by then", float64(up.PeakMemory(b))/mebibyte, 1024, "MiB")
 	}
+	killAndRestart := func(b *testing.B, killed *service, data string) {
+		killed.Kill()
+		up, began := start(b, data)
+		h.awaitOverview(b, up)
+		atMost(b, "after kill -9, the page's overview", time.Since(began).Seconds(), 10, "s")
+	}
 	b.Run("restart", func(b *testing.B) {
 		data := b.TempDir()
 		logtest.Check(b, os.CopyFS(data, os.DirFS(h.data)))
@@ -63,14 +69,16 @@ func (h *history) holdAndRestart(b *testing.B) {
 		h.awaitOverview(b, up)
 		atMost(b, "after a clean stop, the page's overview", time.Since(began).Seconds(), 10, "s")
 		settle(b, up, began)
-		up.Kill()
-		up, began = start(b, data)
-		h.awaitOverview(b, up)
-		atMost(b, "after kill -9, the page's overview", time.Since(began).Seconds(), 10, "s")
+		killAndRestart(b, up, data)
 	})
 	b.Run("new", func(b *testing.B) {
-		up, began := start(b, b.TempDir())
+		data := b.TempDir()
+		up, began := start(b, data)
 		settle(b, up, began)
+		// The server keeps its index of each block that it has read for two minutes.
+		time.Sleep(3 * time.Minute / time.Duration(*shrink))
+		atMost(b, "memory three minutes later", float64(up.Memory(b))/mebibyte, 1024, "MiB")
+		killAndRestart(b, up, data)
 	})
 }
 

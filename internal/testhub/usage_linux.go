@@ -26,13 +26,20 @@ func (p *Process) CPU(t testing.TB) time.Duration {
 func (p *Process) PeakMemory(t testing.TB) int {
 	t.Helper()
 	p.MustRun(t)
-	return peakMemory(p.command.Process.Pid)
+	return memory(p.command.Process.Pid, "VmHWM")
+}
+
+// Memory returns the bytes that a running process has resident.
+func (p *Process) Memory(t testing.TB) int {
+	t.Helper()
+	p.MustRun(t)
+	return memory(p.command.Process.Pid, "VmRSS")
 }
 
 // SamplePeakMemory returns the most bytes that a process had resident when it was last seen, once done is closed.
 func SamplePeakMemory(pid int, done <-chan struct{}) (peak int) {
 	for {
-		peak = max(peak, peakMemory(pid))
+		peak = max(peak, memory(pid, "VmHWM"))
 		select {
 		case <-done:
 			return peak
@@ -41,10 +48,10 @@ func SamplePeakMemory(pid int, done <-chan struct{}) (peak int) {
 	}
 }
 
-// peakMemory returns 0 for a process that has ended.
-func peakMemory(pid int) int {
+// memory returns 0 for a process that has ended.
+func memory(pid int, field string) int {
 	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
-	_, rest, _ := strings.Cut(string(status), "VmHWM:")
+	_, rest, _ := strings.Cut(string(status), field+":")
 	var kibibytes int
 	_, _ = fmt.Sscan(rest, &kibibytes)
 	return kibibytes << 10
