@@ -2,6 +2,7 @@ package eventlog
 
 import (
 	"hash/crc32"
+	"iter"
 	"slices"
 	"strings"
 
@@ -52,8 +53,28 @@ func (b *bundle) lines(yield func([]byte, error) bool) {
 	}
 }
 
-// unbundle returns those of a bundle's decisions that keep holds for.
-func unbundle(data []byte, keep func(*StoredDecision) bool) (decisions []StoredDecision, _ error) {
+// unbundle yields those of some bundles' decisions that keep holds for.
+func unbundle(bundles Lines, keep func(*StoredDecision) bool) iter.Seq2[StoredDecision, error] {
+	return func(yield func(StoredDecision, error) bool) {
+		for data, err := range bundles {
+			var decisions []StoredDecision
+			if err == nil {
+				decisions, err = decodeBundle(data, keep)
+			}
+			if err != nil {
+				yield(StoredDecision{}, err)
+				return
+			}
+			for _, decision := range decisions {
+				if !yield(decision, nil) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func decodeBundle(data []byte, keep func(*StoredDecision) bool) (decisions []StoredDecision, _ error) {
 	records, decision := plain.NewDecoder(data), new(StoredDecision)
 	for records.More() {
 		records.Value(&decision.Sequence)

@@ -48,19 +48,11 @@ func (d *Decisions) findIndexed(
 		if r.Through.Sequence <= after || r.After >= through {
 			continue
 		}
-		for data, err := range x.shelf(ctx, r, shelf) {
-			var decisions []StoredDecision
-			if err == nil {
-				decisions, err = unbundle(data, wanted)
+		for decision, err := range unbundle(x.shelf(ctx, r, shelf), wanted) {
+			if err != nil || !yield(decision) {
+				return after, err != nil
 			}
-			if err != nil {
-				return after, true
-			}
-			for _, decision := range decisions {
-				if after = decision.Sequence; !yield(decision) {
-					return after, false
-				}
-			}
+			after = decision.Sequence
 		}
 		after = r.Through.Sequence
 	}
