@@ -25,7 +25,7 @@ SEED ?= 1
 chaos:
 	$(GO) test -tags e2e -count 1 -timeout 2h -v -run '^TestChaos$$' ./e2e -chaos.faults $(FAULTS) -chaos.seed $(SEED)
 
-## bench: the figures of docs/performance.md, in over an hour. It needs Linux, what e2e does, 16 GiB of memory and 15 GB of disk.
+## bench: the figures of docs/performance.md, in about two hours. It needs Linux, what e2e does, 16 GiB of memory and 15 GB of disk.
 ## ONLY picks benchmarks, PROPAGATOR names a governance-policy-propagator binary, and BENCHFLAGS=-shrink=20 tries them out.
 ONLY ?= .
 bench:
