@@ -93,11 +93,7 @@ func (p *projection) observePolicy(ref events.Ref, before, after *kube.Policy) {
 }
 
 func unlabelled(policy *kube.Policy) bool {
-	if policy == nil {
-		return false
-	}
-	labelled := policy.Metadata.Labels.Has(kube.LabelRootPolicy)
-	return !labelled
+	return policy != nil && !policy.Metadata.Labels.Has(kube.LabelRootPolicy)
 }
 
 func (p *projection) observeBinding(ref events.Ref, before, after *kube.PlacementBinding) {

@@ -78,7 +78,7 @@ func latest[S kube.Object](snapshots map[string]S, indexLabel string) choice {
 	)
 	for name, snapshot := range snapshots {
 		metadata := &snapshot.Meta().Metadata
-		if isPart := metadata.Annotations.Has(kube.AnnotationSubindex); isPart {
+		if metadata.Annotations.Has(kube.AnnotationSubindex) {
 			continue
 		}
 		labelled := metadata.Labels.Get(kube.LabelLatestSnapshot) == "true"

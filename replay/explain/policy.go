@@ -37,7 +37,7 @@ func (a *account) policy() {
 		}
 	}
 	cite(a, a.root(), func(view *kube.Policy, _ events.Heartbeat) string {
-		if labelled := view.Metadata.Labels.Has(kube.LabelRootPolicy); labelled {
+		if view.Metadata.Labels.Has(kube.LabelRootPolicy) {
 			return "is labelled as a replica"
 		}
 		return map[bool]string{true: "is disabled", false: "is enabled"}[view.Spec.Disabled]
