@@ -89,6 +89,15 @@ func TestASliceThatKeepsComingSharesItsMemory(t *testing.T) {
 	}
 }
 
+func TestThePrefixOfAKnownSliceIsNotTakenForIt(t *testing.T) {
+	texts := []string{"a", "b"}
+	want := [][]string{texts, texts, texts, texts[:1], texts}
+	var got [][]string
+	if plain.NewDecoder(encode(&want)).Value(&got); !reflect.DeepEqual(got, want) {
+		t.Errorf("got %v, want %v", got, want)
+	}
+}
+
 func TestATimeKeepsHowItIsWritten(t *testing.T) {
 	for _, text := range []string{"0001-01-01T00:00:00Z", "1969-12-31T23:59:59.999999999Z", "9999-12-31T12:00:00.5+05:30"} {
 		want, err := time.Parse(time.RFC3339, text)
