@@ -17,7 +17,7 @@ import (
 
 // To find the messages on a subject, a server inflates and scans every block of the stream that
 // could hold one. So that one name's history does not cost that, the index keeps the decisions
-// again, in runs that are sorted by name, where they compress to a few dozen bytes each. Runs are
+// again, in runs that are divided by name, where they compress to a few dozen bytes each. Runs are
 // merged as they pile up, so a reader visits only a few blocks however long the stream is.
 //
 // It is only a cache. A reader takes from the stream itself whatever it does not find there.
