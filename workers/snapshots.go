@@ -30,7 +30,7 @@ func (s *snapshotter) begin(ctx context.Context, start uint64) {
 }
 
 func (s *snapshotter) due(f fold) bool {
-	return f.Position().Sequence-s.kept >= max(s.options.SnapshotEvery, uint64(f.Objects())/4) //nolint:gosec // A count is not negative.
+	return f.Position().Sequence-s.kept >= max(s.options.SnapshotEvery, uint64(f.Objects())/5) //nolint:gosec // A count is not negative.
 }
 
 // saveInterim spares the next start the facts since the last snapshot.

@@ -32,7 +32,7 @@ const (
 // Options tune a worker. The zero value is ready to use.
 type Options struct {
 	// SnapshotEvery is the least number of facts between two snapshots that are kept. A large hub
-	// gets one for every quarter as many facts as it has objects, so that snapshots never outweigh the log.
+	// gets one for every fifth as many facts as it has objects, so that snapshots never outweigh the log.
 	SnapshotEvery uint64
 	// Progress, unless nil, is told of each fact folded.
 	Progress func(sequence uint64)
