@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"os"
+	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
 	"time"
@@ -16,6 +17,13 @@ const (
 	// leastGarbagePercent keeps the collector's share of the work bounded however large the heap is.
 	leastGarbagePercent = 20
 )
+
+// allowGarbage spares a command that reads much and keeps little from collecting every few megabytes,
+// until it calls done. The collector counts the ballast as live, and nothing touches its pages.
+func allowGarbage() (done func()) {
+	ballast := make([]byte, garbageRoom/2)
+	return func() { runtime.KeepAlive(ballast) }
+}
 
 // boundGarbage trades some processor time for memory in a process that keeps running, unless GOGC
 // says otherwise. It returns when the context ends.
