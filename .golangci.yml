@@ -97,6 +97,7 @@ linters:
           list-mode: lax
           allow:
             - github.com/fleetfold/fleetfold/events
+            - github.com/fleetfold/fleetfold/internal/flow
             - github.com/fleetfold/fleetfold/internal/plain
             - github.com/fleetfold/fleetfold/internal/wait
             - github.com/fleetfold/fleetfold/schemas
@@ -117,6 +118,7 @@ linters:
           allow:
             - github.com/fleetfold/fleetfold/eventlog
             - github.com/fleetfold/fleetfold/events
+            - github.com/fleetfold/fleetfold/internal/flow
             - github.com/fleetfold/fleetfold/internal/wait
             - github.com/fleetfold/fleetfold/projector
             - github.com/fleetfold/fleetfold/replay

@@ -1,6 +1,7 @@
 package eventlog
 
 import (
+	"cmp"
 	"hash/crc32"
 	"iter"
 	"slices"
@@ -35,31 +36,35 @@ func commonShelf(filters []string) (int, bool) {
 	})
 }
 
-// A bundle is the decisions of one segment that belong on one shelf.
-type bundle struct{ records plain.Encoder }
+// A bundle is the decisions of one segment that belong on one shelf. Their subjects stand apart, so
+// that a reader decodes the rest only as far as it has a use for it.
+type bundle struct{ subjects, rest plain.Encoder }
 
 func (b *bundle) add(decision StoredDecision) {
-	b.records.Value(&decision.Sequence)
-	b.records.Value(&decision.Origin)
-	b.records.String(decision.Type)
-	b.records.String(decision.Subject)
-	b.records.Raw(decision.Data)
+	b.subjects.String(decision.Subject)
+	b.rest.Value(&decision.Sequence)
+	b.rest.Value(&decision.Origin)
+	b.rest.String(decision.Type)
+	b.rest.Raw(decision.Data)
 }
 
 // lines has the bundle as its only line, or none if the bundle is empty.
 func (b *bundle) lines(yield func([]byte, error) bool) {
-	if data := b.records.Bytes(); len(data) > 0 {
-		yield(data, nil)
+	if len(b.subjects.Bytes()) > 0 {
+		var parts plain.Encoder
+		parts.Raw(b.subjects.Bytes())
+		parts.Raw(b.rest.Bytes())
+		yield(parts.Bytes(), nil)
 	}
 }
 
-// unbundle yields those of some bundles' decisions that keep holds for.
-func unbundle(bundles Lines, keep func(*StoredDecision) bool) iter.Seq2[StoredDecision, error] {
+// unbundle yields those of some bundles' decisions that match one of the filters.
+func unbundle(bundles Lines, filters []string) iter.Seq2[StoredDecision, error] {
 	return func(yield func(StoredDecision, error) bool) {
 		for data, err := range bundles {
 			var decisions []StoredDecision
 			if err == nil {
-				decisions, err = decodeBundle(data, keep)
+				decisions, err = decodeBundle(data, filters)
 			}
 			if err != nil {
 				yield(StoredDecision{}, err)
@@ -74,16 +79,23 @@ func unbundle(bundles Lines, keep func(*StoredDecision) bool) iter.Seq2[StoredDe
 	}
 }
 
-func decodeBundle(data []byte, keep func(*StoredDecision) bool) (decisions []StoredDecision, _ error) {
-	records, decision := plain.NewDecoder(data), new(StoredDecision)
-	for records.More() {
-		records.Value(&decision.Sequence)
-		records.Value(&decision.Origin)
-		decision.Type, decision.Subject = records.String(), records.String()
-		if raw := records.Raw(); keep(decision) {
-			decision.Data = slices.Clone(raw)
-			decisions = append(decisions, *decision)
+func decodeBundle(data []byte, filters []string) (decisions []StoredDecision, _ error) {
+	parts := plain.NewDecoder(data)
+	subjects, rest := plain.NewDecoder(parts.Raw()), plain.NewDecoder(parts.Raw())
+	var decision StoredDecision
+	for unread := 0; subjects.More(); {
+		subject := subjects.String()
+		if unread++; !slices.ContainsFunc(filters, func(filter string) bool { return subjectMatches(filter, subject) }) {
+			continue
 		}
+		// A record refers back to those before it, so none of them can be passed over.
+		for ; unread > 0; unread-- {
+			rest.Value(&decision.Sequence)
+			rest.Value(&decision.Origin)
+			decision.Type, decision.Data = rest.String(), rest.Raw()
+		}
+		decision.Subject, decision.Data = subject, slices.Clone(decision.Data)
+		decisions = append(decisions, decision)
 	}
-	return decisions, records.Err()
+	return decisions, cmp.Or(parts.Err(), subjects.Err(), rest.Err())
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/fleetfold/fleetfold/events"
+	"github.com/fleetfold/fleetfold/internal/flow"
 )
 
 // ErrNoDecisions means that no worker has created the projection's stream yet.
@@ -114,7 +115,7 @@ func (d *Decisions) LastOn(ctx context.Context, key events.Key) (StoredDecision,
 // overlap. Without filters, a missing decision ends the read with a [*DecisionError], and a pruned one
 // with a [*PrunedError]; but a read from 0 yields what a pruning has kept.
 func (d *Decisions) Read(ctx context.Context, after, through uint64, filters ...string) iter.Seq2[StoredDecision, error] {
-	decisions := parseEach(d.stream.read(ctx, query{after: after, through: through, filters: d.subjects(filters)}), d.parse)
+	decisions := flow.Map(d.stream.read(ctx, query{after: after, through: through, filters: d.subjects(filters)}), d.parse)
 	if len(filters) > 0 {
 		return decisions
 	}
@@ -139,7 +140,7 @@ func (d *Decisions) Read(ctx context.Context, after, through uint64, filters ...
 // the stream's order. It may yield earlier ones too, so the caller lets later ones win. What it
 // yields is the whole state as of the final decision yielded.
 func (d *Decisions) Last(ctx context.Context, filters ...string) iter.Seq2[StoredDecision, error] {
-	return parseEach(d.stream.read(ctx, query{through: Follow - 1, filters: d.subjects(filters), lastPerSubject: true}), d.parse)
+	return flow.Map(d.stream.read(ctx, query{through: Follow - 1, filters: d.subjects(filters), lastPerSubject: true}), d.parse)
 }
 
 // State returns the state that the stream's decisions add up to.

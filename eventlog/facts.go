@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/fleetfold/fleetfold/events"
+	"github.com/fleetfold/fleetfold/internal/flow"
 )
 
 // A Log reads one hub's facts. It is safe for concurrent use.
@@ -206,7 +207,7 @@ func (l *Log) Size(ctx context.Context) (Size, error) {
 }
 
 func (l *Log) facts(ctx context.Context, q query) iter.Seq2[events.Fact, error] {
-	return parseEach(l.stream.read(ctx, q), l.parse)
+	return flow.Map(l.stream.read(ctx, q), l.parse)
 }
 
 func (l *Log) parse(msg *message) (events.Fact, error) {
@@ -229,21 +230,6 @@ func (l *Log) parse(msg *message) (events.Fact, error) {
 
 func missingFact(sequence uint64) error {
 	return &events.ChainError{Sequence: sequence, Problem: "is missing or damaged in the store"}
-}
-
-// parseEach ends at the first error.
-func parseEach[T any](messages iter.Seq2[*message, error], parse func(*message) (T, error)) iter.Seq2[T, error] {
-	return func(yield func(T, error) bool) {
-		for msg, err := range messages {
-			var event T
-			if err == nil {
-				event, err = parse(msg)
-			}
-			if !yield(event, err) || err != nil {
-				return
-			}
-		}
-	}
 }
 
 func prefixed(prefix string, filters []string) []string {

@@ -23,7 +23,7 @@ import (
 // It is only a cache. A reader takes from the stream itself whatever it does not find there.
 const indexPart = "index"
 
-var indexFormat = fmt.Sprintf("2.%08x", crc32.ChecksumIEEE([]byte(plain.Layout(reflect.TypeFor[events.Origin]()))))
+var indexFormat = fmt.Sprintf("3.%08x", crc32.ChecksumIEEE([]byte(plain.Layout(reflect.TypeFor[events.Origin]()))))
 
 // An index is one projection's part of the hub's index stream.
 type index struct {

@@ -11,6 +11,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/fleetfold/fleetfold/events"
+	"github.com/fleetfold/fleetfold/internal/flow"
 )
 
 // MarkPruned appends the fact that commits the log to a stored base. It needs no lease: a running
@@ -103,7 +104,7 @@ func (d *Decisions) Kept(ctx context.Context, through uint64, filters ...string)
 // sift also returns, for each subject that has them, the sequence of its last superseded decision.
 func (d *Decisions) sift(ctx context.Context, through uint64, filters []string) (kept []StoredDecision, superseded map[string]uint64, err error) {
 	last, superseded := map[string]StoredDecision{}, map[string]uint64{}
-	for decision, err := range parseEach(d.stream.read(ctx, query{through: through, filters: d.subjects(filters)}), d.parse) {
+	for decision, err := range flow.Map(d.stream.read(ctx, query{through: through, filters: d.subjects(filters)}), d.parse) {
 		if err != nil {
 			return nil, nil, err
 		}

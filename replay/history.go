@@ -10,7 +10,11 @@ import (
 
 	"github.com/fleetfold/fleetfold/eventlog"
 	"github.com/fleetfold/fleetfold/events"
+	"github.com/fleetfold/fleetfold/internal/flow"
 )
+
+// historyAhead is how many decisions of each projection may be read before they are decoded.
+const historyAhead = 1024
 
 // A Query selects stored decisions. Its zero value selects them all.
 type Query struct {
@@ -43,7 +47,11 @@ func History(ctx context.Context, hub *eventlog.Hub, query Query) iter.Seq2[Entr
 		}
 		var cursors []*cursor
 		for _, projection := range events.Projections() {
-			next, stop := iter.Pull2(query.read(ctx, hub, projection))
+			stored := flow.Ahead(ctx, historyAhead, func(ctx context.Context) iter.Seq2[eventlog.StoredDecision, error] {
+				return query.find(ctx, hub, projection)
+			})
+			defer stored.Stop()
+			next, stop := iter.Pull2(query.entries(stored.All))
 			defer stop()
 			cursors = append(cursors, &cursor{next: next})
 		}
@@ -95,12 +103,11 @@ func (c *cursor) advance() {
 }
 
 func (q Query) read(ctx context.Context, hub *eventlog.Hub, projection events.Projection) iter.Seq2[Entry, error] {
+	return q.entries(q.find(ctx, hub, projection))
+}
+
+func (q Query) entries(decisions iter.Seq2[eventlog.StoredDecision, error]) iter.Seq2[Entry, error] {
 	return func(yield func(Entry, error) bool) {
-		decisions, err := q.open(ctx, hub, projection)
-		if err != nil {
-			yield(Entry{}, err)
-			return
-		}
 		// onCluster holds the evictions and warnings that concern the query's cluster, to match their tombstones.
 		onCluster := map[events.Key]bool{}
 		for decision, err := range decisions {
@@ -119,31 +126,37 @@ func (q Query) read(ctx context.Context, hub *eventlog.Hub, projection events.Pr
 	}
 }
 
-func (q Query) open(ctx context.Context, hub *eventlog.Hub, projection events.Projection) (iter.Seq2[eventlog.StoredDecision, error], error) {
-	none := func(func(eventlog.StoredDecision, error) bool) {}
-	subjects, selected := q.subjects(projection)
-	if !selected {
-		return none, nil
+func (q Query) find(ctx context.Context, hub *eventlog.Hub, projection events.Projection) iter.Seq2[eventlog.StoredDecision, error] {
+	return func(yield func(eventlog.StoredDecision, error) bool) {
+		subjects, selected := q.subjects(projection)
+		if !selected {
+			return
+		}
+		stream, err := hub.Decisions(ctx, projection)
+		var after, through uint64
+		if err == nil {
+			after, through, err = q.bounds(ctx, stream)
+		}
+		if err == nil {
+			stream.Find(ctx, after, through, subjects...)(yield)
+		} else if !errors.Is(err, eventlog.ErrNoDecisions) {
+			yield(eventlog.StoredDecision{}, err)
+		}
 	}
-	stream, err := hub.Decisions(ctx, projection)
-	if errors.Is(err, eventlog.ErrNoDecisions) {
-		return none, nil
-	}
-	if err != nil {
-		return nil, err
-	}
-	var after uint64
+}
+
+func (q Query) bounds(ctx context.Context, stream *eventlog.Decisions) (after, through uint64, err error) {
 	if !q.From.IsHead() {
 		if after, err = stream.Search(ctx, func(d events.Decision) bool { return q.From.compare(d) > 0 }); err != nil {
-			return nil, err
+			return 0, 0, err
 		}
 	}
 	tail, err := stream.Tail(ctx)
-	through := tail.Sequence
+	through = tail.Sequence
 	if err == nil && !q.To.IsHead() {
 		through, err = stream.Search(ctx, func(d events.Decision) bool { return q.To.compare(d) >= 0 })
 	}
-	return stream.Find(ctx, after, through, subjects...), err
+	return after, through, err
 }
 
 // compare is positive if the point is after a decision, and 0 if it is at the same fact or time.

@@ -30,26 +30,34 @@ func FoldScopeAt(ctx context.Context, log *eventlog.Log, scope projector.Scope, 
 	if err != nil {
 		return nil, err
 	}
-	fold, err := nearest(ctx, log, scope, through, options)
+	facts := &factReader{log: log, scope: scope, through: through}
+	defer facts.stop()
+	fold, err := nearest(ctx, facts, options)
 	if err != nil {
 		return nil, err
 	}
-	if err := advance(ctx, log, fold, through, options.Progress); err != nil {
+	if err := facts.foldInto(ctx, fold, options.Progress); err != nil {
 		return nil, err
 	}
 	return fold, nil
 }
 
-// nearest returns the latest fold that can be had at or before a fact without folding.
-func nearest(ctx context.Context, log *eventlog.Log, scope projector.Scope, through uint64, options Options) (*projector.Fold, error) {
-	usable := func(snapshot eventlog.Snapshot) bool { return snapshot.Rules == projector.Rules() }
+// nearest returns the latest fold that can be had, without folding, at or before the last of some facts.
+func nearest(ctx context.Context, facts *factReader, options Options) (*projector.Fold, error) {
+	usable := func(snapshot eventlog.Snapshot) bool {
+		if snapshot.Rules != projector.Rules() {
+			return false
+		}
+		facts.startAfter(ctx, snapshot.Position, aheadOfRestore)
+		return true
+	}
 	if options.FromStart {
 		usable = nil
 	}
 	var fold *projector.Fold
 	restore := func(lines eventlog.Lines) (err error) {
-		if fold = scope.New(); lines != nil {
-			fold, err = scope.Restore(lines)
+		if fold = facts.scope.New(); lines != nil {
+			fold, err = facts.scope.Restore(lines)
 		}
 		return err
 	}
@@ -58,34 +66,20 @@ func nearest(ctx context.Context, log *eventlog.Log, scope projector.Scope, thro
 			options.Warn(err)
 		}
 	}
-	if err := log.Start(ctx, through, usable, restore, skipped); err != nil {
+	if err := facts.log.Start(ctx, facts.through, usable, restore, skipped); err != nil {
 		return nil, err
 	}
-	if fold.Position().Sequence > through {
-		pruning, err := log.Pruning(ctx)
+	if fold.Position().Sequence > facts.through {
+		pruning, err := facts.log.Pruning(ctx)
 		return nil, cmp.Or(err, pruning.Refusal())
 	}
 	return fold, nil
 }
 
-// advance folds on, up to and including a fact.
-func advance(ctx context.Context, log *eventlog.Log, fold *projector.Fold, through uint64, progress func(done, total uint64)) error {
-	start := fold.Position()
-	facts, stop := eventlog.ReadAhead(ctx, log, start, through, fold.Scope().Parse)
-	defer stop()
-	for fact := range facts {
-		if fact.Err != nil {
-			return fact.Err
-		}
-		if fold.Apply(fact.Value); progress != nil {
-			progress(fold.Position().Sequence-start.Sequence, through-start.Sequence)
-		}
-	}
-	return context.Cause(ctx)
-}
-
 // Advance folds on from where a fold stands, up to and including a fact. After an error the fold is
 // still whole, as of the last fact that it took.
 func Advance(ctx context.Context, log *eventlog.Log, fold *projector.Fold, through uint64) error {
-	return advance(ctx, log, fold, through, nil)
+	facts := &factReader{log: log, scope: fold.Scope(), through: through}
+	defer facts.stop()
+	return facts.foldInto(ctx, fold, nil)
 }

@@ -203,10 +203,7 @@ func (w *Window) Decisions(ctx context.Context, filter events.Filter) iter.Seq2[
 
 // opening decodes only the decisions that stand when the window begins.
 func (w *Window) opening(ctx context.Context, filter events.Filter) ([]Entry, error) {
-	decisions, err := Query{Filter: filter, To: w.from}.open(ctx, w.log.Hub(), w.projection)
-	if err != nil {
-		return nil, err
-	}
+	decisions := Query{Filter: filter, To: w.from}.find(ctx, w.log.Hub(), w.projection)
 	last := map[string]eventlog.StoredDecision{}
 	for decision, err := range decisions {
 		if err != nil {

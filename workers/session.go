@@ -4,17 +4,21 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"iter"
 	"slices"
 	"time"
 
 	"github.com/fleetfold/fleetfold/eventlog"
 	"github.com/fleetfold/fleetfold/events"
+	"github.com/fleetfold/fleetfold/internal/flow"
 	"github.com/fleetfold/fleetfold/projector"
 )
 
 const (
 	// maxPending decisions of a projection are stored even while more facts are waiting.
 	maxPending = 1000
+	// readAhead facts may be read and decoded while the session waits for a write.
+	readAhead = 1024
 	// stopTimeout bounds the last writes of a worker that was asked to stop.
 	stopTimeout = 10 * time.Second
 	// progressInterval is how often progress is noted, and checkInterval how often idle streams are looked at.
@@ -107,8 +111,12 @@ func (s *session) follow(ctx context.Context, through uint64) error {
 	if err := s.correct(ctx); err != nil {
 		return err
 	}
-	facts, stop := eventlog.ReadAhead(ctx, s.log, s.fold.Position(), through, projector.Parse)
-	defer stop()
+	start := s.fold.Position()
+	queue := flow.Ahead(ctx, readAhead, func(ctx context.Context) iter.Seq2[projector.Input, error] {
+		return flow.Map(s.log.Facts(ctx, start, through), projector.Parse)
+	})
+	defer queue.Stop()
+	facts := queue.Items()
 	progress, check := time.NewTicker(progressInterval), time.NewTicker(checkInterval)
 	defer progress.Stop()
 	defer check.Stop()
@@ -136,7 +144,7 @@ func (s *session) follow(ctx context.Context, through uint64) error {
 	}
 }
 
-func (s *session) apply(ctx context.Context, fact eventlog.Parsed[projector.Input]) error {
+func (s *session) apply(ctx context.Context, fact flow.Item[projector.Input]) error {
 	if fact.Err != nil {
 		return fact.Err
 	}
