@@ -2,20 +2,20 @@ package main
 
 import (
 	"context"
+	"math"
 	"os"
 	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
-	"time"
-
-	"github.com/fleetfold/fleetfold/internal/wait"
 )
 
 const (
 	// garbageRoom is how far a large heap may grow between collections. By default it would double.
 	garbageRoom = 128 << 20
-	// leastGarbagePercent keeps the collector's share of the work bounded however large the heap is.
-	leastGarbagePercent = 20
+	// A heap may always grow by one part in garbageShare, so that collecting stays a bounded share of the work.
+	garbageShare = 8
+	// limitStep is the least change of the memory limit, since setting it stops the world.
+	limitStep = 8 << 20
 )
 
 // allowGarbage spares a command that reads much and keeps little from collecting every few megabytes,
@@ -25,20 +25,46 @@ func allowGarbage() (done func()) {
 	return func() { runtime.KeepAlive(ballast) }
 }
 
-// boundGarbage trades some processor time for memory in a process that keeps running, unless GOGC
-// says otherwise. It returns when the context ends.
+// boundGarbage trades some processor time for memory in a process that keeps running, unless GOGC or
+// GOMEMLIMIT says otherwise. It moves the soft limit along with what the process needs: unlike a
+// lower GOGC, that also has free pages given back at once. It returns when the context ends.
 func boundGarbage(ctx context.Context) {
-	if os.Getenv("GOGC") != "" {
+	if os.Getenv("GOGC") != "" || os.Getenv("GOMEMLIMIT") != "" {
 		return
 	}
-	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
-	for current := 100; wait.For(ctx, 500*time.Millisecond) == nil; {
-		metrics.Read(live)
-		// Setting it stops the world, so small differences are let be.
-		percent := int(min(max(100*garbageRoom/float64(live[0].Value.Uint64()+1), leastGarbagePercent), 100)) / 5 * 5
-		if percent != current {
-			current = percent
-			debug.SetGCPercent(percent)
+	defer debug.SetMemoryLimit(math.MaxInt64)
+	for current := int64(0); awaitCollection(ctx); {
+		live, overhead := memoryInUse()
+		if limit := (live + overhead + max(garbageRoom, live/garbageShare)) / limitStep * limitStep; limit != current {
+			current = limit
+			debug.SetMemoryLimit(limit)
 		}
 	}
+}
+
+// awaitCollection reports false if the context ends first.
+func awaitCollection(ctx context.Context) bool {
+	collected := make(chan struct{})
+	// An object this large shares its slot with no other, so the next collection frees it.
+	runtime.AddCleanup(new([64]byte), func(c chan struct{}) { close(c) }, collected)
+	select {
+	case <-collected:
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
+// memoryInUse returns what the last collection left, and what the runtime holds besides objects and free pages.
+func memoryInUse() (live, overhead int64) {
+	samples := []metrics.Sample{
+		{Name: "/gc/heap/live:bytes"},
+		{Name: "/memory/classes/total:bytes"},
+		{Name: "/memory/classes/heap/objects:bytes"},
+		{Name: "/memory/classes/heap/free:bytes"},
+		{Name: "/memory/classes/heap/released:bytes"},
+	}
+	metrics.Read(samples)
+	size := func(i int) int64 { return int64(samples[i].Value.Uint64()) } //nolint:gosec // No heap is that large.
+	return size(0), size(1) - size(2) - size(3) - size(4)
 }

@@ -1,0 +1,38 @@
+package main
+
+import (
+	"context"
+	"math"
+	"runtime"
+	"runtime/debug"
+	"testing"
+
+	"github.com/fleetfold/fleetfold/internal/logtest"
+)
+
+func TestTheMemoryLimitFollowsTheLiveHeap(t *testing.T) {
+	t.Setenv("GOGC", "")
+	t.Setenv("GOMEMLIMIT", "")
+	ctx, stop := context.WithCancel(t.Context())
+	defer stop()
+	stopped := make(chan struct{})
+	go func() { defer close(stopped); boundGarbage(ctx) }()
+	const held = 1 << 30
+	expect := func(what string, above, below int64) {
+		logtest.Eventually(t, what, func() bool {
+			runtime.GC()
+			limit := debug.SetMemoryLimit(-1)
+			return above < limit && limit < below
+		})
+	}
+
+	heap := make([]byte, held)
+	expect("the limit leaves a large heap room, but not to double", held+held/garbageShare-limitStep, 2*held)
+	runtime.KeepAlive(heap)
+	expect("the limit falls with the heap", garbageRoom-limitStep, held)
+
+	stop()
+	if <-stopped; debug.SetMemoryLimit(-1) != math.MaxInt64 {
+		t.Error("the limit outlived its keeper")
+	}
+}
