@@ -32,6 +32,7 @@ func newGet() *cobra.Command {
   fleetfold get placements storefront --at 2h
   fleetfold get policies security/audit-logging -o json`,
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			defer allowGarbage()()
 			return source.withLog(cmd, func(log *eventlog.Log) error {
 				fold, err := foldAt(cmd, log, at, false, projector.Scope{Projections: what.filter.Projections, Name: what.filter.Name})
 				if err != nil {

@@ -41,6 +41,7 @@ func newHistory() *cobra.Command {
 				}
 				query.Events = append(query.Events, event)
 			}
+			defer allowGarbage()()
 			return source.withLog(cmd, func(log *eventlog.Log) error { return printHistory(cmd, log, query, output) })
 		},
 	}

@@ -154,7 +154,6 @@ func (s *store) close() {
 
 // withLog opens the hub's log for the length of a call.
 func (f *storeFlags) withLog(cmd *cobra.Command, use func(*eventlog.Log) error) error {
-	defer allowGarbage()()
 	s, err := f.open(cmd, warnings(cmd))
 	if err != nil {
 		return err
