@@ -50,6 +50,8 @@ linters:
           msg: a fold's only clock is fact time
         - pattern: ^(fmt\.(Print|Scan).*|print|println)$
           msg: a fold does no I/O
+        - pattern: ^eventlog\.(Log\.(MarkPruned|PurgeFacts|RemoveObsolete)|Hub\.SaveBase|Decisions\.(Floor|Kept|Purge))$
+          msg: only internal/prune knows how a log is pruned
 
     # The layout's import rules. docs/development.md gives the same table in words.
     depguard:
@@ -61,12 +63,13 @@ linters:
           deny: &ours
             - pkg: github.com/fleetfold/fleetfold
               desc: the layout does not allow this import here
-        projector:
-          files: ["**/projector/**", "**/internal/plain/**", "!$test", "!**/projector/internal/foldtest/**"]
+        pure:
+          files: ["**/projector/**", "**/internal/products/**", "**/internal/core/**", "!**/internal/core/flow/**", "!**/internal/core/resume/**", "!**/internal/core/wait/**", "!$test"]
           list-mode: strict
           allow:
             - bytes$
             - cmp$
+            - crypto/sha256$
             - encoding/binary$
             - errors$
             - fmt$
@@ -76,6 +79,7 @@ linters:
             - maps$
             - math$
             - reflect$
+            - regexp$
             - slices$
             - strconv$
             - strings$
@@ -85,56 +89,100 @@ linters:
             - unicode/utf8$
             - unique$
             - github.com/fleetfold/fleetfold/events
-            - github.com/fleetfold/fleetfold/internal/plain
-            - github.com/fleetfold/fleetfold/projector
+            - github.com/fleetfold/fleetfold/internal/core/codec
+            - github.com/fleetfold/fleetfold/internal/core/findings
+            - github.com/fleetfold/fleetfold/internal/core/fold
+            - github.com/fleetfold/fleetfold/internal/core/keep
+            - github.com/fleetfold/fleetfold/internal/core/product
+            - github.com/fleetfold/fleetfold/internal/core/viewjson
+            - github.com/fleetfold/fleetfold/internal/products
+            - github.com/fleetfold/fleetfold/projector/internal/fold
             - github.com/go-faster/jx$
             - github.com/go-json-experiment/json
             - k8s.io/apimachinery/pkg/api/resource$
             - k8s.io/apimachinery/pkg/labels$
             - k8s.io/apimachinery/pkg/selection$
+        core:
+          files: ["**/internal/core/**", "!$test"]
+          list-mode: lax
+          allow: [github.com/fleetfold/fleetfold/eventlog, github.com/fleetfold/fleetfold/events, github.com/fleetfold/fleetfold/internal/core]
+          deny: *ours
         eventlog:
-          files: ["**/eventlog/**", "**/schemas/**", "!$test"]
+          files: ["**/eventlog/**", "**/subscribe/**", "**/schemas/**", "**/internal/prune/**", "**/internal/damage/**", "**/internal/signed/**", "**/internal/atomicfile/**", "!$test"]
           list-mode: lax
           allow:
+            - github.com/fleetfold/fleetfold/eventlog
             - github.com/fleetfold/fleetfold/events
-            - github.com/fleetfold/fleetfold/internal/flow
-            - github.com/fleetfold/fleetfold/internal/plain
-            - github.com/fleetfold/fleetfold/internal/wait
+            - github.com/fleetfold/fleetfold/internal/core
+            - github.com/fleetfold/fleetfold/internal/damage
+            - github.com/fleetfold/fleetfold/internal/prune
+            - github.com/fleetfold/fleetfold/internal/signed
             - github.com/fleetfold/fleetfold/schemas
           deny: *ours
-        bridge-and-subscribers:
-          files: ["**/k8sbridge/**", "**/subscribe/**", "!$test"]
+        bridge:
+          files: ["**/k8sbridge/**", "!$test"]
           list-mode: lax
           allow:
             - github.com/fleetfold/fleetfold/eventlog
             - github.com/fleetfold/fleetfold/events
-            - github.com/fleetfold/fleetfold/internal/plain
-            - github.com/fleetfold/fleetfold/internal/wait
+            - github.com/fleetfold/fleetfold/internal/core
+            - github.com/fleetfold/fleetfold/internal/products$
             - github.com/fleetfold/fleetfold/k8sbridge/internal
           deny: *ours
-        workers-and-replay:
-          files: ["**/workers/**", "**/replay/**", "!$test"]
+        workers:
+          files: ["**/workers/**", "!$test"]
           list-mode: lax
           allow:
             - github.com/fleetfold/fleetfold/eventlog
             - github.com/fleetfold/fleetfold/events
-            - github.com/fleetfold/fleetfold/internal/flow
-            - github.com/fleetfold/fleetfold/internal/wait
-            - github.com/fleetfold/fleetfold/projector
+            - github.com/fleetfold/fleetfold/internal/core
+            - github.com/fleetfold/fleetfold/internal/products$
+            - github.com/fleetfold/fleetfold/projector$
+          deny: *ours
+        replay:
+          files: ["**/replay/**", "**/internal/query/**", "**/internal/index/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/fleetfold/fleetfold/eventlog
+            - github.com/fleetfold/fleetfold/events
+            - github.com/fleetfold/fleetfold/internal/core
+            - github.com/fleetfold/fleetfold/internal/products$
+            - github.com/fleetfold/fleetfold/internal/prune
+            - github.com/fleetfold/fleetfold/internal/atomicfile
+            - github.com/fleetfold/fleetfold/internal/damage
+            - github.com/fleetfold/fleetfold/projector$
+            - github.com/fleetfold/fleetfold/internal/query
             - github.com/fleetfold/fleetfold/replay
           deny: *ours
+        read-model:
+          files: ["**/internal/query/**", "**/internal/index/**", "!$test"]
+          deny:
+            - pkg: github.com/fleetfold/fleetfold/replay
+              desc: replay is built on the read model
+        pebble:
+          files: ["$all", "!**/internal/index/**"]
+          deny:
+            - pkg: github.com/cockroachdb/pebble
+              desc: only the index is kept in Pebble
+        edges:
+          files: ["**/cmd/**", "**/internal/edge/**", "!$test"]
+          deny:
+            - pkg: github.com/fleetfold/fleetfold/internal/dev
+              desc: the product does not import its tests' tools
+            - pkg: github.com/fleetfold/fleetfold/internal/products/
+              desc: products are reached through their list
         jetstream:
-          files: ["$all", "!$test", "!**/eventlog/**", "!**/internal/logtest/**"]
+          files: ["$all", "!$test", "!**/eventlog/**", "!**/internal/damage/**", "!**/internal/dev/logtest/**"]
           deny:
             - pkg: github.com/nats-io/nats.go/jetstream
               desc: only eventlog speaks JetStream
         nats-server:
-          files: ["$all", "!$test", "!**/internal/**"]
+          files: ["$all", "!$test", "!**/internal/edge/embedded/**", "!**/internal/dev/**"]
           deny:
             - pkg: github.com/nats-io/nats-server
               desc: only the command embeds a server
         kubernetes:
-          files: ["$all", "!$test", "!**/k8sbridge/**", "!**/internal/testhub/**"]
+          files: ["$all", "!$test", "!**/k8sbridge/**", "!**/internal/dev/testhub/**"]
           deny:
             - pkg: k8s.io/client-go
               desc: only k8sbridge speaks Kubernetes
@@ -143,6 +191,12 @@ linters:
     presets: [std-error-handling]
     rules:
       - linters: [forbidigo]
-        path-except: ^projector/
+        text: only internal/prune
+        path: ^(eventlog|internal/prune)/
       - linters: [forbidigo]
-        path: _test\.go$|/foldtest/
+        text: a fold
+        path-except: ^(projector|internal/products|internal/core/(codec|fold|keep|product|viewjson))/
+      - linters: [forbidigo]
+        path: _test\.go$
+      - linters: [staticcheck]
+        text: "is deprecated: internal to fleetfold"

@@ -26,5 +26,5 @@ ENTRYPOINT ["/alerts"]
 
 FROM runtime AS fleetfold
 COPY --from=build /out/fleetfold /usr/local/bin/
-ENV FLEETFOLD_DATA=/data
+ENV FLEETFOLD_DATA=/data XDG_CACHE_HOME=/tmp
 ENTRYPOINT ["fleetfold"]

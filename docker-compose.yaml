@@ -62,6 +62,7 @@ services:
       FLEETFOLD_BEHIND_PROXY: "true"
       FLEETFOLD_ALLOW_HOST: localhost
     ports: ["127.0.0.1:8080:8080"]
+    volumes: ["index:/tmp"]
 
   alerts:
     <<: *client
@@ -72,4 +73,5 @@ services:
     healthcheck: *healthcheck
 
 volumes:
+  index:
   nats:

@@ -18,8 +18,8 @@ import (
 
 	"github.com/fleetfold/fleetfold/eventlog"
 	"github.com/fleetfold/fleetfold/events"
-	"github.com/fleetfold/fleetfold/internal/logtest"
-	"github.com/fleetfold/fleetfold/internal/testhub"
+	"github.com/fleetfold/fleetfold/internal/dev/logtest"
+	"github.com/fleetfold/fleetfold/internal/dev/testhub"
 	"github.com/fleetfold/fleetfold/k8sbridge"
 	"github.com/fleetfold/fleetfold/projector"
 )
@@ -86,8 +86,7 @@ type victim struct {
 }
 
 func newChaos(t *testing.T) *chaos {
-	r := &rig{t: t, hub: sharedHub(t), state: events.State{}}
-	t.Cleanup(func() { shared.hub.Empty(t) })
+	r := &rig{t: t, hub: borrowHub(t), state: events.State{}}
 	r.grant("read-only")
 	r.hub.Put(t, append(rollout("web", chaosClusters), budget("web", chaosClusters-2), policy("audit", ""))...)
 
@@ -128,7 +127,8 @@ func (c *chaos) launch(command func() *exec.Cmd) *victim {
 	v := &victim{command: command}
 	v.start(c.t)
 	c.t.Cleanup(func() {
-		if v.process.Kill(); c.t.Failed() {
+		v.process.Kill()
+		if c.t.Failed() {
 			c.t.Logf("%s said:\n%s", v.command(), v.process.Stderr.Tail())
 		}
 	})
@@ -281,7 +281,16 @@ func (c *chaos) converge() {
 }
 
 func (c *chaos) check() (facts []events.Fact, decisions int) {
-	c.await("the subscriber's state is the hub's", c.matchesHub)
+	var have, want []string
+	c.t.Cleanup(func() {
+		if !slices.Equal(have, want) {
+			c.t.Logf("the subscriber has\n%s\nand the hub\n%s", strings.Join(have, "\n"), strings.Join(want, "\n"))
+		}
+	})
+	c.await("the subscriber's state is the hub's", func() bool {
+		have, want = c.states()
+		return slices.Equal(have, want)
+	})
 	for _, v := range c.bridges {
 		v.process.Interrupt(c.t)
 	}
@@ -321,22 +330,22 @@ func (c *chaos) check() (facts []events.Fact, decisions int) {
 	return facts, decisions
 }
 
-// matchesHub compares the subscriber's state with what a dump of the hub gives by itself. A verdict
-// depends on when it was made, so of evictions only the UIDs are compared.
-func (c *chaos) matchesHub() bool {
+// states sums up the subscriber's state, and what a dump of the hub gives by itself. A verdict
+// depends on when it was made, so of evictions only the UIDs are given.
+func (c *chaos) states() (subscribed, dumped []string) {
 	dump := c.hub.Kubectl(c.t, "", "get", "-A", "-o", "json", strings.Join([]string{
 		"clusterresourceplacements.placement.kubernetes-fleet.io", "clusterschedulingpolicysnapshots", "clusterresourcesnapshots",
 		"clusterresourcebindings", "clusterresourceplacementevictions", "policies",
 	}, ","))
 	fold := projector.New()
 	input := logtest.Must(k8sbridge.ReadFiles([]string{"-"}, k8sbridge.ReadOptions{Stdin: strings.NewReader(dump)}))(c.t)
-	logtest.Must(input.Evaluate(events.DefaultSettings(), time.Time{}, func(fact events.Fact) error {
+	logtest.Must(input.EvaluateWith(k8sbridge.EvaluateOptions{Settings: events.DefaultSettings(), Complete: true}, func(fact events.Fact) error {
 		fold.Apply(logtest.Must(projector.Parse(fact))(c.t))
 		return nil
 	}))(c.t)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return slices.Equal(timeless(c.state), timeless(fold.State()))
+	return timeless(c.state), timeless(fold.State())
 }
 
 func timeless(state events.State) (summary []string) {

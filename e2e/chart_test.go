@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"net/http"
 	"os/exec"
@@ -11,14 +12,11 @@ import (
 	"strings"
 	"testing"
 
-	appsv1 "k8s.io/api/apps/v1"
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
 
 	"github.com/fleetfold/fleetfold/events"
-	"github.com/fleetfold/fleetfold/internal/logtest"
-	"github.com/fleetfold/fleetfold/internal/testhub"
+	"github.com/fleetfold/fleetfold/internal/dev/logtest"
+	"github.com/fleetfold/fleetfold/internal/dev/testhub"
 )
 
 const (
@@ -54,16 +52,54 @@ func helm(t *testing.T, args ...string) *exec.Cmd {
 	return command
 }
 
-func (r *release) pod(component string) corev1.PodSpec {
-	var deployment appsv1.Deployment
-	manifest := r.hub.Kubectl(r.t, "", "get", "deployment", "audit-"+component, "--namespace", chartNamespace, "-o", "yaml")
-	logtest.Check(r.t, yaml.Unmarshal([]byte(manifest), &deployment))
-	return deployment.Spec.Template.Spec
+// A podSpec has the fields that the tests read. The rest stays as it came.
+type podSpec struct {
+	ServiceAccountName           string `json:"serviceAccountName"`
+	AutomountServiceAccountToken *bool  `json:"automountServiceAccountToken"`
+	Containers                   []struct {
+		Args         []string   `json:"args"`
+		Env          []variable `json:"env"`
+		VolumeMounts []struct {
+			MountPath string `json:"mountPath"`
+		} `json:"volumeMounts"`
+		StartupProbe   probe `json:"startupProbe"`
+		LivenessProbe  probe `json:"livenessProbe"`
+		ReadinessProbe probe `json:"readinessProbe"`
+	} `json:"containers"`
+	Volumes []struct {
+		Projected struct {
+			Sources []struct {
+				Secret struct {
+					Items []struct {
+						Path string `json:"path"`
+					} `json:"items"`
+				} `json:"secret"`
+			} `json:"sources"`
+		} `json:"projected"`
+	} `json:"volumes"`
+	whole map[string]any
+}
+
+type variable struct {
+	Name  string `json:"name"`
+	Value string `json:"value"`
+}
+
+type probe struct {
+	HTTPGet struct {
+		Path string `json:"path"`
+	} `json:"httpGet"`
+}
+
+func (r *release) pod(component string) (spec podSpec) {
+	manifest := r.hub.Kubectl(r.t, "", "get", "deployment", "audit-"+component, "--namespace", chartNamespace, "-o", "jsonpath={.spec.template.spec}")
+	logtest.Check(r.t, errors.Join(yaml.Unmarshal([]byte(manifest), &spec), yaml.Unmarshal([]byte(manifest), &spec.whole)))
+	return spec
 }
 
 // admit asks the API server whether it would create a pod. Pod Security judges pods, and only warns of Deployments.
-func (r *release) admit(spec corev1.PodSpec) (output string, admitted bool) {
-	pod := corev1.Pod{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Pod"}, ObjectMeta: metav1.ObjectMeta{Name: "trial"}, Spec: spec}
+func (r *release) admit(spec podSpec) (output string, admitted bool) {
+	pod := map[string]any{"apiVersion": "v1", "kind": "Pod", "metadata": map[string]any{"name": "trial"}, "spec": spec.whole}
 	command := exec.CommandContext(r.t.Context(), testhub.Program(r.t, "kubectl", "kubernetes-client"), "--kubeconfig", r.admin,
 		"--cache-dir", r.t.TempDir(), "--namespace", chartNamespace, "create", "--dry-run=server", "--validate=false", "-f", "-")
 	command.Stdin = bytes.NewReader(logtest.Must(yaml.Marshal(pod))(r.t))
@@ -78,15 +114,15 @@ func (r *release) run(component string) *testhub.Process {
 	container, address := pod.Containers[0], fmt.Sprintf("127.0.0.1:%d", testhub.FreePorts(r.t, 1)[0])
 	command := exec.CommandContext(r.t.Context(), binary(r.t), append(container.Args, "--listen="+address)...)
 	command.Env = []string{"HOME=" + r.t.TempDir()}
-	for _, variable := range container.Env {
-		command.Env = append(command.Env, variable.Name+"="+variable.Value)
+	for _, v := range container.Env {
+		command.Env = append(command.Env, v.Name+"="+v.Value)
 	}
 	if *pod.AutomountServiceAccountToken {
 		command.Env = append(command.Env, "KUBECONFIG="+r.hub.Kubeconfig(r.t, r.account(pod)))
 	}
 	process := testhub.Run(r.t, command)
 	r.t.Cleanup(process.Kill)
-	for _, probe := range []*corev1.Probe{container.StartupProbe, container.LivenessProbe, container.ReadinessProbe} {
+	for _, probe := range []probe{container.StartupProbe, container.LivenessProbe, container.ReadinessProbe} {
 		request := logtest.Must(http.NewRequestWithContext(r.t.Context(), http.MethodGet, "http://"+address+probe.HTTPGet.Path, nil))(r.t)
 		r.await(component+" answers "+probe.HTTPGet.Path, func() bool {
 			process.MustRun(r.t)
@@ -97,7 +133,7 @@ func (r *release) run(component string) *testhub.Process {
 	return process
 }
 
-func (r *release) account(pod corev1.PodSpec) string {
+func (r *release) account(pod podSpec) string {
 	return "system:serviceaccount:" + chartNamespace + ":" + pod.ServiceAccountName
 }
 
@@ -108,7 +144,7 @@ func (r *release) verbs() []string {
 			"create", "-f", "-", "--validate=false", "--as", account, "-o", `jsonpath={range .status.resourceRules[*]}{.verbs[*]}:{.resources[*]}{"\n"}{end}`), "\n")
 	}
 	var verbs []string
-	anyone := rights(r.account(corev1.PodSpec{ServiceAccountName: "default"}))
+	anyone := rights(r.account(podSpec{ServiceAccountName: "default"}))
 	for _, right := range rights(r.account(r.pod("bridge"))) {
 		if granted, resources, _ := strings.Cut(right, ":"); resources == "*" {
 			verbs = append(verbs, granted+" everything")
@@ -162,16 +198,16 @@ func TestChartPodsAreRestricted(t *testing.T) {
 		}
 		want(t, "whether "+component+" has the hub's credentials", *pod.AutomountServiceAccountToken, component == "bridge")
 		container := pod.Containers[0]
-		want(t, "the files of "+component, len(pod.Volumes[0].Projected.Sources), 4)
-		for _, source := range pod.Volumes[0].Projected.Sources {
-			file := "=" + container.VolumeMounts[0].MountPath + "/" + source.Secret.Items[0].Path
+		want(t, "the files of "+component, len(pod.Volumes[1].Projected.Sources), 4)
+		for _, source := range pod.Volumes[1].Projected.Sources {
+			file := "=" + container.VolumeMounts[1].MountPath + "/" + source.Secret.Items[0].Path
 			if !slices.ContainsFunc(container.Args, func(arg string) bool { return strings.HasSuffix(arg, file) }) {
 				t.Errorf("no argument of %s ends in %s", component, file)
 			}
 		}
 	}
 	lax := r.pod("bridge")
-	lax.SecurityContext = nil
+	delete(lax.whole, "securityContext")
 	if output, admitted := r.admit(lax); admitted || !strings.Contains(output, "PodSecurity") {
 		t.Errorf("the namespace does not enforce the profile: %s", output)
 	}

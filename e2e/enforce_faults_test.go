@@ -18,8 +18,8 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/fleetfold/fleetfold/events"
-	"github.com/fleetfold/fleetfold/internal/logtest"
-	"github.com/fleetfold/fleetfold/internal/testhub"
+	"github.com/fleetfold/fleetfold/internal/dev/logtest"
+	"github.com/fleetfold/fleetfold/internal/dev/testhub"
 	"github.com/fleetfold/fleetfold/subscribe"
 )
 
@@ -34,9 +34,9 @@ const (
 
 // holdAt stops the next eviction that is carried out at a moment. A held delete still reaches the
 // hub when the gate is opened, even if its sender is dead by then.
-func holdAt(t *testing.T, proxy *testhub.Proxy, when moment) (held *gate, passed <-chan struct{}) {
+func holdAt(t *testing.T, proxy *hubProxy, when moment) (held *gate, passed <-chan struct{}) {
 	held, done := newGate(t), make(chan struct{})
-	proxy.Intercept(func(w http.ResponseWriter, request *http.Request, hub http.Handler) {
+	proxy.intercept(func(w http.ResponseWriter, request *http.Request, hub http.Handler) {
 		options, _ := io.ReadAll(request.Body)
 		request.Body = io.NopCloser(bytes.NewReader(options))
 		// The bridge's last requests before an intent are dry runs: first the delete, then the answer.
@@ -147,6 +147,7 @@ func TestABindingThatChangesAfterTheVerdict(t *testing.T) {
 }
 
 func TestAStaleVerdictIsDecidedAgain(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, "enforce")
 	r.hub.Put(t, append(rollout("shop", 3), budget("shop", 2))...)
 	bridge := r.record("bridge", "--enforce")
@@ -213,7 +214,8 @@ func TestBurstsKeepTheBudgetThroughKills(t *testing.T) {
 		for range 2 {
 			awaitRandomMoment()
 			up.Kill()
-			if kills++; slices.Contains(slices.Collect(maps.Values(r.answers())), "") {
+			kills++
+			if slices.Contains(slices.Collect(maps.Values(r.answers())), "") {
 				unanswered++
 			}
 			drain(steps)
@@ -259,6 +261,7 @@ func pause() {
 }
 
 func TestAStandbyTakesOverFromAPausedBridge(t *testing.T) {
+	t.Parallel()
 	moments := []moment{beforeIntent}
 	if soaking() {
 		moments = append(moments, beforeDelete)

@@ -13,7 +13,7 @@ import (
 
 	"github.com/fleetfold/fleetfold/events"
 	"github.com/fleetfold/fleetfold/events/kube"
-	"github.com/fleetfold/fleetfold/internal/logtest"
+	"github.com/fleetfold/fleetfold/internal/dev/logtest"
 )
 
 const (
@@ -116,6 +116,7 @@ func TestABudgetCreatedJustBeforeIsHonoured(t *testing.T) {
 }
 
 func TestAFreshReadOvertakesTheWatches(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, "enforce")
 	proxy := r.proxy()
 	r.hub.Put(t, rollout("shop", 3)...)
@@ -123,7 +124,7 @@ func TestAFreshReadOvertakesTheWatches(t *testing.T) {
 	known := r.head()
 
 	budgetWatch, bindingWatch := newGate(t), newGate(t)
-	proxy.Intercept(func(w http.ResponseWriter, request *http.Request, hub http.Handler) {
+	proxy.intercept(func(w http.ResponseWriter, request *http.Request, hub http.Handler) {
 		if watchesBindings(request) {
 			bindingWatch.holdFirst()
 		} else if strings.HasSuffix(request.URL.Path, "disruptionbudgets") && request.URL.Query().Has("watch") {

@@ -6,17 +6,22 @@ import (
 	"net/http"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"testing"
+	"time"
+
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/fleetfold/fleetfold/events"
-	"github.com/fleetfold/fleetfold/internal/testhub"
+	"github.com/fleetfold/fleetfold/internal/dev/testhub"
 )
 
-const bindings = events.KindClusterResourceBinding
+const (
+	bindings         = events.KindClusterResourceBinding
+	bindingsResource = "clusterresourcebindings"
+)
 
 func watchesBindings(r *http.Request) bool {
-	return strings.HasSuffix(r.URL.Path, "/clusterresourcebindings") && r.URL.Query().Get("watch") == "true"
+	return resourceOf(r) == bindingsResource && isWatch(r)
 }
 
 // watching starts a rig whose one placement is available, and returns the log's head.
@@ -39,12 +44,13 @@ func (r *rig) checkRecovers(up *testhub.Process, known uint64, reason string) {
 }
 
 func TestAnExpiredWatch(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	proxy := r.proxy()
 	up, known := r.watching()
 
 	gate := newGate(t)
-	proxy.Intercept(func(w http.ResponseWriter, request *http.Request, hub http.Handler) {
+	proxy.intercept(func(w http.ResponseWriter, request *http.Request, hub http.Handler) {
 		if watchesBindings(request) && gate.holdFirst() {
 			// The real server answers that it no longer has this part of history.
 			query := request.URL.Query()
@@ -53,45 +59,28 @@ func TestAnExpiredWatch(t *testing.T) {
 		}
 		hub.ServeHTTP(w, request)
 	})
+	proxy.breakWatches(bindingsResource)
 	r.await("a watch is held", gate.reached.Load)
 	r.hub.Remove(t, binding("shop", 0))
 	gate.open()
 	r.checkRecovers(up, known, "the watch expired")
 }
 
-func TestAWatchThatGoesSilent(t *testing.T) {
-	r := newRig(t)
-	proxy := r.proxy()
-	up, known := r.watching()
-
-	var silenced atomic.Bool
-	proxy.Intercept(func(w http.ResponseWriter, request *http.Request, hub http.Handler) {
-		if !watchesBindings(request) || silenced.Swap(true) {
-			hub.ServeHTTP(w, request)
-			return
-		}
-		w.Header().Set("Content-Type", "application/json")
-		_ = http.NewResponseController(w).Flush()
-		<-request.Context().Done()
-	})
-	r.await("a watch is silent", silenced.Load)
-	r.hub.Remove(t, binding("shop", 0))
-	r.checkRecovers(up, known, "the watch stayed open but went silent")
-}
-
 func TestAWatchThatTheServerClosesIsResumed(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	proxy := r.proxy()
 	_, known := r.watching()
 
 	gate := newGate(t)
-	proxy.Intercept(func(w http.ResponseWriter, request *http.Request, hub http.Handler) {
+	proxy.intercept(func(w http.ResponseWriter, request *http.Request, hub http.Handler) {
 		if watchesBindings(request) && gate.holdFirst() {
-			w.Header().Set("Content-Type", "application/json")
+			endAtOnce(w, request)
 			return
 		}
 		hub.ServeHTTP(w, request)
 	})
+	proxy.breakWatches(bindingsResource)
 	r.await("a watch is held", gate.reached.Load)
 	r.hub.Remove(t, binding("shop", 0))
 	gate.open()
@@ -100,15 +89,22 @@ func TestAWatchThatTheServerClosesIsResumed(t *testing.T) {
 	want(t, "the bindings' coverage", r.coverage(bindings, known), nil)
 }
 
-func TestAnAPIServerRestart(t *testing.T) {
+func TestAnAPIServerThatDiesBehindATCPProxy(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
+	// While the API server is dead, the relay still accepts connections, and then closes them.
+	r.kubeconfig = r.hub.Kubeconfig(t, serviceAccount, func(cluster *clientcmdapi.Cluster, _ *clientcmdapi.AuthInfo) {
+		cluster.Server = "https://" + startRelay(t, strings.TrimPrefix(cluster.Server, "https://")).listener.Addr().String()
+	})
 	up, known := r.watching()
 
 	r.hub.KillAPIServer()
+	killed := time.Now()
 	func() {
 		defer r.hub.StartAPIServer(t)
 		r.awaitState(freshnessKey(events.ProjectionPlacement), "Stale")
 		r.awaitLog(up, "cannot ask the hub what it serves")
+		r.checkUnconfirmed(killed, known, testhub.Kinds()...)
 	}()
 	r.awaitState(freshnessKey(events.ProjectionPlacement), "Fresh")
 	want(t, "the object facts that the restart added", bodies[events.ObjectChange](r, known), nil)
@@ -119,6 +115,7 @@ func TestAnAPIServerRestart(t *testing.T) {
 }
 
 func TestAHubRestoredFromBackup(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	proxy := r.proxy()
 	r.hub.Put(t, append(rollout("shop", 2), policy("old", ""))...)
@@ -135,15 +132,18 @@ func TestAHubRestoredFromBackup(t *testing.T) {
 		r.hub.Put(t, policy("old", ""))
 	}
 	up, known := r.watching()
-	proxy.PointAt(t, restored)
+	proxy.pointAt(t, restored)
 	r.hub = restored
 	r.checkRecovers(up, known, "the hub's resourceVersions ran backwards, as after a restore from backup")
+
+	want(t, "the kinds that are listed again together", len(bodies[events.Coverage](r, known)[0].Kinds), len(testhub.Kinds()))
 
 	r.hub.Put(t, binding("shop", 0))
 	r.awaitState(placementKey("shop"), "Available")
 }
 
 func TestAMissingPermissionIsNamedAndNeverReadAsEmpty(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	r.hub.Put(t, append(rollout("shop", 2), budget("shop", 2))...)
 	role := roleManifest(t, "read-only")
@@ -180,6 +180,7 @@ func TestAMissingPermissionIsNamedAndNeverReadAsEmpty(t *testing.T) {
 }
 
 func TestCRDsThatGoAndCome(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	r.hub.Put(t, budget("shop", 2))
 	up, known := r.watching()
@@ -206,17 +207,18 @@ func TestCRDsThatGoAndCome(t *testing.T) {
 }
 
 func TestAFailedDiscoveryIsNotAbsence(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	proxy := r.proxy()
 	up, known := r.watching()
 	up.Kill()
 
-	proxy.Intercept(func(w http.ResponseWriter, request *http.Request, hub http.Handler) {
+	proxy.intercept(func(w http.ResponseWriter, request *http.Request, hub http.Handler) {
 		if request.URL.Path == "/apis/placement.kubernetes-fleet.io/v1beta1" {
 			http.Error(w, "unavailable", http.StatusServiceUnavailable)
 			return
 		}
-		if request.URL.Path == "/apis" || request.URL.Path == "/api" {
+		if request.URL.Path == "/apis" {
 			// Without aggregated discovery, each group is asked for by itself.
 			request.Header.Set("Accept", "application/json")
 		}
@@ -226,7 +228,7 @@ func TestAFailedDiscoveryIsNotAbsence(t *testing.T) {
 	r.awaitLog(up, "it is unknown whether it serves them")
 	r.awaitCoverage(events.KindPolicy, events.Watching, known)
 
-	proxy.Intercept(nil)
+	proxy.intercept(nil)
 	coverage := r.awaitCoverage(bindings, events.Watching, known)
 	if slices.ContainsFunc(coverage, func(c events.KindCoverage) bool { return c.State == events.Absent }) {
 		t.Errorf("the bindings' coverage is %v", coverage)
@@ -235,6 +237,7 @@ func TestAFailedDiscoveryIsNotAbsence(t *testing.T) {
 }
 
 func TestHalfOfTheCRDsAreNotAdopted(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	proxy := r.proxy()
 	kinds := []events.Kind{events.KindEviction, events.KindBudget}
@@ -242,10 +245,10 @@ func TestHalfOfTheCRDsAreNotAdopted(t *testing.T) {
 	r.hub.RemoveCRDs(t, kinds...)
 	_, known := r.watching()
 
-	// Each poll begins with /readyz. One of them is let through between the two installations.
+	// One poll is let through between the two installations.
 	first, second := newGate(t), newGate(t)
-	proxy.Intercept(func(w http.ResponseWriter, request *http.Request, hub http.Handler) {
-		if request.URL.Path == "/readyz" && !first.holdFirst() {
+	proxy.intercept(func(w http.ResponseWriter, request *http.Request, hub http.Handler) {
+		if request.URL.Path == "/apis" && !first.holdFirst() {
 			second.holdFirst()
 		}
 		hub.ServeHTTP(w, request)

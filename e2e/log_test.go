@@ -8,12 +8,13 @@ import (
 	"fmt"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/fleetfold/fleetfold/events"
-	"github.com/fleetfold/fleetfold/internal/logtest"
-	"github.com/fleetfold/fleetfold/internal/testhub"
+	"github.com/fleetfold/fleetfold/internal/dev/logtest"
+	"github.com/fleetfold/fleetfold/internal/dev/testhub"
 )
 
 // facts returns the whole log, having checked its chain.
@@ -69,6 +70,24 @@ func (r *rig) awaitCoverage(kind events.Kind, state events.CoverageState, after 
 		return len(found) > 0 && found[len(found)-1].State == state
 	})
 	return found
+}
+
+func confirmsAll(tick events.Tick, since time.Time) bool {
+	return !slices.ContainsFunc(testhub.Kinds(), func(kind events.Kind) bool { return !tick.Confirmed[kind].After(since) })
+}
+
+// checkUnconfirmed checks that there are ticks after a sequence, and that none confirms some kinds since a failure.
+func (r *rig) checkUnconfirmed(failed time.Time, after uint64, kinds ...events.Kind) {
+	r.t.Helper()
+	r.await("there is a tick", func() bool { return len(bodies[events.Tick](r, after)) > 0 })
+	for _, tick := range bodies[events.Tick](r, after) {
+		for _, kind := range kinds {
+			// An answer may have been on its way.
+			if late := tick.Confirmed[kind].Sub(failed); late > time.Second {
+				r.t.Errorf("%s is confirmed until %s after its failure", kind, late)
+			}
+		}
+	}
 }
 
 // checkMatchesHub waits until the log holds exactly the hub's objects, and the subscriber what a replay gives.

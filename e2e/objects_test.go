@@ -102,6 +102,10 @@ func namedEviction(name, placement string, number int) string {
 		placementAPI, name, placement, cluster(number))
 }
 
+func policySet(name string) string {
+	return "{apiVersion: policy.open-cluster-management.io/v1beta1, kind: PolicySet, metadata: {name: " + name + ", namespace: default}, spec: {policies: []}}"
+}
+
 func policy(name, templates string) string {
 	return fmt.Sprintf(`
 apiVersion: policy.open-cluster-management.io/v1

@@ -3,24 +3,28 @@
 package e2e
 
 import (
+	"crypto/rand"
 	"encoding/base64"
 	"errors"
 	"fmt"
 	"io/fs"
+	"net/http"
 	"os"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/fleetfold/fleetfold/events"
-	"github.com/fleetfold/fleetfold/internal/logtest"
-	"github.com/fleetfold/fleetfold/internal/testhub"
+	"github.com/fleetfold/fleetfold/internal/dev/logtest"
+	"github.com/fleetfold/fleetfold/internal/dev/testhub"
 )
 
 func TestWhatKubectlAppliesReachesSubscribers(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	up := r.up()
 	watch := r.start("watch", "--from", "1", "-o", "json")
@@ -44,20 +48,13 @@ func TestWhatKubectlAppliesReachesSubscribers(t *testing.T) {
 		{Kind: events.KindClusterResourceBinding, State: events.Watching, Version: "v1beta1"},
 	})
 
-	// Nothing changes from here on, so only the watches themselves can confirm.
-	quietSince := time.Now()
-	r.await("a tick confirms every kind", func() bool {
-		return slices.ContainsFunc(bodies[events.Tick](r, 0), func(tick events.Tick) bool {
-			return !slices.ContainsFunc(testhub.Kinds(), func(kind events.Kind) bool { return !tick.Confirmed[kind].After(quietSince) })
-		})
-	})
-
 	watch.Interrupt(t)
 	stopping := time.Now()
 	up.Interrupt(t)
 	r.worker()
-	if last := r.facts()[r.head()-1]; last.Type != events.FactTick || last.Time.Before(stopping) {
-		t.Errorf("a clean stop at %s left a %s of %s as the last fact", stopping, last.Type, last.Time)
+	last := bodies[events.Tick](r, r.head()-1)
+	if len(last) != 1 || !confirmsAll(last[0], stopping) {
+		t.Errorf("a clean stop at %s left %v as the last fact, want a tick that confirms every kind since", stopping, last)
 	}
 }
 
@@ -124,7 +121,19 @@ func TestALargeListingIsPaged(t *testing.T) {
 		snapshots = append(snapshots, resourceSnapshot(fmt.Sprint("shop-", i), ""))
 	}
 	r.hub.PutAtOnce(t, snapshots...)
+	var beginnings, laterPages atomic.Int32
+	r.proxy().intercept(func(w http.ResponseWriter, request *http.Request, hub http.Handler) {
+		switch {
+		case resourceOf(request) != "clusterresourcesnapshots" || !isListing(request):
+		case !request.URL.Query().Has("continue"):
+			beginnings.Add(1)
+		case laterPages.Add(1) == 2:
+			hub = refuse(http.StatusServiceUnavailable, 0)
+		}
+		hub.ServeHTTP(w, request)
+	})
 	r.up()
+	want(t, "the listings begun, when the last page fails once", beginnings.Load(), 1)
 	want(t, "the snapshots recorded", len(r.changes(events.KindClusterResourceSnapshot, 0)), len(snapshots))
 }
 
@@ -204,12 +213,13 @@ func (r *rig) dumpStreams() string {
 func TestAMalformedObjectStopsNothingElse(t *testing.T) {
 	r := newRig(t)
 	r.up()
-	// The real schemas refuse a field of the wrong type, but leave this one's content open.
-	abyss := strings.Repeat("{a: ", 250) + "1" + strings.Repeat("}", 250)
-	r.hub.Put(t, policy("broken", "")+"\nstatus: {details: [{templateMeta: "+abyss+"}]}", policy("sound", ""))
+	// The real schemas refuse a field of the wrong type, but not a message of any size.
+	noise := make([]byte, 960<<10)
+	logtest.Must(rand.Read(noise))(t)
+	r.hub.Put(t, policy("broken", "")+"\nstatus: {details: [{history: [{message: x"+base64.StdEncoding.EncodeToString(noise)+"}]}]}", policy("sound", ""))
 	key := events.Key{Entity: events.EntityMalformed, Namespace: "default", Name: "broken", Item: string(events.KindPolicy)}
 	r.awaitState(key, "Malformed")
-	want(t, "the error", r.value(key).Detail(), "the object is nested more than 200 levels deep")
+	want(t, "the error", r.value(key).Detail(), "the trimmed object is over 920 KiB even when compressed")
 	r.awaitState(policyKey("sound"), "Unknown")
 
 	r.hub.Put(t, policy("broken", "")+"\nstatus: {details: []}")

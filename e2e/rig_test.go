@@ -17,8 +17,8 @@ import (
 
 	"github.com/fleetfold/fleetfold/eventlog"
 	"github.com/fleetfold/fleetfold/events"
-	"github.com/fleetfold/fleetfold/internal/logtest"
-	"github.com/fleetfold/fleetfold/internal/testhub"
+	"github.com/fleetfold/fleetfold/internal/dev/logtest"
+	"github.com/fleetfold/fleetfold/internal/dev/testhub"
 	"github.com/fleetfold/fleetfold/subscribe"
 )
 
@@ -43,9 +43,8 @@ type rig struct {
 // newRig gives the bridge the read-only role, and any others that are named.
 func newRig(t *testing.T, roles ...string) *rig {
 	t.Helper()
-	r := &rig{t: t, hub: sharedHub(t), data: t.TempDir(), state: events.State{}}
+	r := &rig{t: t, hub: borrowHub(t), data: t.TempDir(), state: events.State{}}
 	binary(t)
-	t.Cleanup(func() { shared.hub.Empty(t) })
 	for _, role := range append(roles, "read-only") {
 		r.grant(role)
 	}
@@ -73,9 +72,9 @@ func (r *rig) grant(role string) {
 }
 
 // proxy puts a proxy between the hub and the bridges that start afterwards.
-func (r *rig) proxy() *testhub.Proxy {
-	proxy := r.hub.Proxy(r.t)
-	r.kubeconfig = proxy.Kubeconfig(r.t, serviceAccount)
+func (r *rig) proxy() *hubProxy {
+	proxy := startProxy(r.t, r.hub)
+	r.kubeconfig = r.hub.Kubeconfig(r.t, serviceAccount, proxy.leadThrough)
 	return proxy
 }
 

@@ -10,7 +10,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/fleetfold/fleetfold/events"
-	"github.com/fleetfold/fleetfold/internal/logtest"
+	"github.com/fleetfold/fleetfold/internal/dev/logtest"
 )
 
 func TestAFullStoreStopsTheBridgeUntilThereIsRoom(t *testing.T) {
@@ -35,6 +35,7 @@ func TestAFullStoreStopsTheBridgeUntilThereIsRoom(t *testing.T) {
 }
 
 func TestTheBridgeOutlastsTheStoresServer(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	server := r.worker()
 	r.hub.Put(t, rollout("shop", 2)...)

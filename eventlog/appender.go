@@ -16,6 +16,8 @@ import (
 const decisionRoom = 64 << 10
 
 // An Appender adds facts to a hub's log, exactly once. It is not safe for concurrent use.
+//
+// Deprecated: internal to fleetfold. Record facts with package k8sbridge.
 type Appender struct {
 	hub    *Hub
 	writer writer
@@ -24,6 +26,8 @@ type Appender struct {
 
 // Appender opens the hub's log for writing at its present end, creating the stream if need be.
 // The caller should hold the hub's [RoleBridge] lease.
+//
+// Deprecated: internal to fleetfold. Record facts with package k8sbridge.
 func (h *Hub) Appender(ctx context.Context) (*Appender, error) {
 	// The decisions are read first: every fact that they cite was stored by then.
 	cited, err := h.lastCitedFact(ctx)
@@ -34,6 +38,11 @@ func (h *Hub) Appender(ctx context.Context) (*Appender, error) {
 	existing, err := h.store.openStream(ctx, name)
 	if err != nil {
 		return nil, err
+	}
+	if existing != nil {
+		if err := checkReached(&existing.info); err != nil {
+			return nil, fmt.Errorf("hub %q: %w", h.name, lostFacts{err})
+		}
 	}
 	if cited > 0 && (existing == nil || existing.info.State.LastSeq == 0) {
 		return nil, fmt.Errorf("hub %q: %w", h.name, ErrForeignDecisions)
@@ -59,6 +68,11 @@ func (h *Hub) Appender(ctx context.Context) (*Appender, error) {
 	}
 	return appender, nil
 }
+
+// lostFacts is an [ErrFactsLost] that has a remedy of its own.
+type lostFacts struct{ error }
+
+func (e lostFacts) Unwrap() []error { return []error{e.error, ErrFactsLost} }
 
 func (h *Hub) factStreamConfig() jetstream.StreamConfig {
 	return h.store.streamConfig(resourceName(h.name, factsPart), events.FactPrefix(h.name)+">")

@@ -9,12 +9,12 @@ import (
 	"iter"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/fleetfold/fleetfold/events"
+	"github.com/fleetfold/fleetfold/internal/core/flow"
 )
 
 const basesPart = "bases"
@@ -94,6 +94,8 @@ func (h *Hub) Pruning(ctx context.Context) (Pruning, error) {
 }
 
 // Base returns the base that a pruning names, checked against its digest. It is nil for a whole log.
+//
+// Deprecated: internal to fleetfold. Use replay.FoldAt.
 func (l *Log) Base(ctx context.Context, pruning Pruning) (*events.Base, error) {
 	if pruning.Fact == 0 {
 		return nil, nil
@@ -131,14 +133,13 @@ func (h *Hub) readBase(ctx context.Context, digest events.Hash) ([][]byte, error
 }
 
 // SaveBase stores a base under its digest, and reads it back.
+//
+// Deprecated: internal to fleetfold. Use archive.Prune.
 func (h *Hub) SaveBase(ctx context.Context, base *events.Base) error {
 	if _, err := h.readBase(ctx, base.Digest); err == nil {
 		return nil
 	}
-	blobs, err := h.store.ensureBlobs(ctx, resourceName(h.name, basesPart))
-	if err == nil {
-		err = putLines(ctx, blobs, jetstream.ObjectMeta{Name: base.Digest.String()}, base.All(), byLineFeed)
-	}
+	err := h.store.putLines(ctx, resourceName(h.name, basesPart), jetstream.ObjectMeta{Name: base.Digest.String()}, base.All(), byLineFeed)
 	if err == nil {
 		_, err = h.readBase(ctx, base.Digest)
 	}
@@ -150,6 +151,8 @@ func (h *Hub) SaveBase(ctx context.Context, base *events.Base) error {
 
 // Start hands start the latest place to fold from: a usable snapshot, as [Log.Restore] does, or else
 // the lines of the base, or else nil for a log that is whole. A nil usable takes no snapshot.
+//
+// Deprecated: internal to fleetfold. Use replay.FoldAt.
 func (l *Log) Start(ctx context.Context, through uint64, usable func(Snapshot) bool, start func(Lines) error, skipped func(error)) error {
 	if usable != nil && l.Restore(ctx, through, usable, start, skipped) {
 		return nil
@@ -174,78 +177,74 @@ func (l *Log) unlessPrunedSince(ctx context.Context, earlier Pruning, outcome er
 	if err == nil && now.Fact != earlier.Fact {
 		return now.Refusal()
 	}
-	if outcome != nil {
-		return outcome
-	}
-	return err
+	return cmp.Or(outcome, err)
 }
 
-// baseFacts remembers the facts of the base that was last asked for.
-type baseFacts struct {
-	mu     sync.Mutex
-	digest events.Hash
-	facts  []events.Fact
+// A baseContent is what readers of facts need from a base.
+type baseContent struct {
+	digest    events.Hash
+	facts     []events.Fact
+	confirmed map[events.Kind]time.Time
 }
 
-func (l *Log) baseFacts(ctx context.Context, pruning Pruning) ([]events.Fact, error) {
-	l.base.mu.Lock()
-	defer l.base.mu.Unlock()
+// baseContent is empty for a log that is whole.
+func (l *Log) baseContent(ctx context.Context, pruning Pruning) (baseContent, error) {
+	l.baseMu.Lock()
+	defer l.baseMu.Unlock()
 	if l.base.digest == pruning.Base {
-		return l.base.facts, nil
+		return l.base, nil
 	}
 	base, err := l.Base(ctx, pruning)
 	if base == nil {
-		return nil, err
+		return baseContent{}, err
 	}
 	facts, err := base.Facts()
-	if err == nil {
-		l.base.digest, l.base.facts = pruning.Base, facts
+	if err != nil {
+		return baseContent{}, err
 	}
-	return facts, err
+	l.base = baseContent{pruning.Base, facts, base.Confirmed}
+	return l.base, nil
 }
 
 // withBase reads the facts that a query selects, with the base's in place of the pruned ones.
 func (l *Log) withBase(ctx context.Context, q query, filters []string) iter.Seq2[events.Fact, error] {
 	q.filters = prefixed(events.FactPrefix(l.hub.name), filters)
-	return func(yield func(events.Fact, error) bool) {
+	return flow.Fallible(func(yield func(events.Fact, error) bool) error {
 		pruning, err := l.Pruning(ctx)
-		var standing []events.Fact
-		if err == nil {
-			standing, err = l.standingOn(ctx, pruning, q, filters)
-		}
 		if err != nil {
-			yield(events.Fact{}, err)
-			return
+			return err
 		}
-		for _, fact := range standing {
+		kept, err := l.baseFacts(ctx, pruning, q, filters)
+		if err != nil {
+			return err
+		}
+		for _, fact := range kept {
 			if !yield(fact, nil) {
-				return
+				return nil
 			}
 		}
 		rest := q
 		rest.after = max(q.after, pruning.Through.Sequence)
 		for fact, err := range l.facts(ctx, rest) {
-			if !yield(fact, err) || err != nil {
-				return
+			if err != nil || !yield(fact, nil) {
+				return err
 			}
 		}
 		// A filtered read cannot see that a purge took facts from under it.
-		if err := l.unlessPrunedSince(ctx, pruning, nil); err != nil {
-			yield(events.Fact{}, err)
-		}
-	}
+		return l.unlessPrunedSince(ctx, pruning, nil)
+	})
 }
 
-func (l *Log) standingOn(ctx context.Context, pruning Pruning, q query, filters []string) ([]events.Fact, error) {
+func (l *Log) baseFacts(ctx context.Context, pruning Pruning, q query, filters []string) ([]events.Fact, error) {
 	switch floor := pruning.Through.Sequence; {
 	case q.after >= floor:
 		return nil, nil
 	case q.through < floor:
 		return nil, pruning.Refusal()
 	}
-	facts, err := l.baseFacts(ctx, pruning)
+	base, err := l.baseContent(ctx, pruning)
 	var selected []events.Fact
-	for _, fact := range facts {
+	for _, fact := range base.facts {
 		matches := func(filter string) bool { return subjectMatches(filter, fact.Subject) }
 		if fact.Sequence > q.after && (len(filters) == 0 || slices.ContainsFunc(filters, matches)) {
 			selected = append(selected, fact)
@@ -261,9 +260,10 @@ func subjectMatches(filter, subject string) bool {
 		if head == "" || token != ">" && token != "*" && token != head {
 			return false
 		}
-		if subject = rest; token == ">" {
+		if token == ">" {
 			return true
 		}
+		subject = rest
 	}
 	return subject == ""
 }

@@ -6,18 +6,21 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/fleetfold/fleetfold/internal/core/flow"
 )
 
 // blobTimeout bounds one transfer, which the client would otherwise give only a few seconds.
 const blobTimeout = 10 * time.Minute
 
-// ensureBlobs opens an object store for [putLines].
-func (s *Store) ensureBlobs(ctx context.Context, name string) (jetstream.ObjectStore, error) {
+// putLines stores lines as one object, compressed with Zstandard. It creates the object store if need be.
+func (s *Store) putLines(ctx context.Context, name string, meta jetstream.ObjectMeta, lines Lines, f framing) error {
 	blobs, err := retry(ctx, s.js, func(ctx context.Context) (jetstream.ObjectStore, error) { return s.js.ObjectStore(ctx, name) })
 	if errors.Is(err, jetstream.ErrBucketNotFound) {
 		blobs, err = retry(ctx, s.js, func(ctx context.Context) (jetstream.ObjectStore, error) {
@@ -25,20 +28,15 @@ func (s *Store) ensureBlobs(ctx context.Context, name string) (jetstream.ObjectS
 		})
 	}
 	if err != nil {
-		return nil, fmt.Errorf("set up object store %s: %w", name, err)
+		return fmt.Errorf("set up object store %s: %w", name, err)
 	}
-	return blobs, nil
-}
-
-// putLines stores lines as one object, compressed with Zstandard.
-func putLines(ctx context.Context, blobs jetstream.ObjectStore, meta jetstream.ObjectMeta, lines Lines, f framing) error {
 	var compressed bytes.Buffer
-	if err := new(lineCodec).compress(&compressed, lines, f); err != nil {
+	if err := f.compress(&compressed, lines); err != nil {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(ctx, blobTimeout)
 	defer cancel()
-	_, err := blobs.Put(ctx, meta, &compressed)
+	_, err = blobs.Put(ctx, meta, &compressed)
 	return err
 }
 
@@ -80,7 +78,8 @@ func (o *objectStream) describe(ctx context.Context, name string) (object *jetst
 		if err != nil {
 			return nil, err
 		}
-		if object = new(jetstream.ObjectInfo); json.Unmarshal(msg.payload, object) != nil || object.Deleted {
+		object = new(jetstream.ObjectInfo)
+		if json.Unmarshal(msg.payload, object) != nil || object.Deleted {
 			object = nil
 		}
 	}
@@ -99,21 +98,45 @@ func (o *objectStream) remove(ctx context.Context, name string) error {
 	return o.purge(ctx, jetstream.WithPurgeSubject(o.descriptionSubject(name)))
 }
 
+// removeOrphans removes the chunks that no description names, as a killed writer leaves them. No object may be on its way.
+func (o *objectStream) removeOrphans(ctx context.Context) error {
+	names, err := o.names(ctx)
+	if err != nil {
+		return err
+	}
+	orphans, err := o.subjectsOn(ctx, o.chunks+">")
+	// To read the descriptions loads a block for each, which is seldom called for.
+	if len(orphans) <= len(names) {
+		return err
+	}
+	for _, name := range names {
+		object, err := o.describe(ctx, name)
+		if err != nil {
+			return err
+		}
+		orphans = slices.DeleteFunc(orphans, func(subject string) bool { return object != nil && subject == o.chunks+object.NUID })
+	}
+	for _, subject := range orphans {
+		if err := o.purge(ctx, jetstream.WithPurgeSubject(subject)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // lines yields an object's lines.
 func (o *objectStream) lines(ctx context.Context, object *jetstream.ObjectInfo, f framing) Lines {
-	return func(yield func([]byte, error) bool) {
+	return flow.Fallible(func(yield func([]byte, error) bool) error {
 		var content bytes.Buffer
 		for chunk, err := range o.read(ctx, query{through: Follow - 1, filters: []string{o.chunks + object.NUID}}) {
 			if err != nil {
-				yield(nil, err)
-				return
+				return err
 			}
 			content.Write(chunk.payload)
 		}
 		if uint64(content.Len()) != object.Size { //nolint:gosec // A length is not negative.
-			yield(nil, fmt.Errorf("object %s has %d of its %d bytes", object.Name, content.Len(), object.Size))
-			return
+			return fmt.Errorf("object %s has %d of its %d bytes", object.Name, content.Len(), object.Size)
 		}
-		new(lineCodec).inflate(&content, f)(yield)
-	}
+		return f.inflate(&content, yield)
+	})
 }

@@ -1,6 +1,7 @@
 package eventlog
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -11,16 +12,13 @@ import (
 // Coverage returns the coverage of each kind after a fact, in the order of the kinds. Ticks since the
 // last snapshot are not looked at, so a kind may be confirmed for longer than it says.
 func (l *Log) Coverage(ctx context.Context, through uint64) ([]events.KindStatus, error) {
-	kinds, after := map[events.Kind]events.KindStatus{}, uint64(0)
 	// The server would read the whole log to find the few facts about coverage.
 	usable := func(snapshot Snapshot) bool { return len(snapshot.Coverage) > 0 }
-	l.restore(ctx, snapshotsPart, through, usable, func(snapshot Snapshot, _ Lines) error {
-		for _, kind := range snapshot.Coverage {
-			kinds[kind.Kind] = kind
-		}
-		after = snapshot.Position.Sequence
-		return nil
-	}, func(error) {})
+	snapshot := l.restore(ctx, snapshotsPart, through, usable, func(Lines) error { return nil }, func(error) {})
+	kinds, after := map[events.Kind]events.KindStatus{}, snapshot.Position.Sequence
+	for _, kind := range snapshot.Coverage {
+		kinds[kind.Kind] = kind
+	}
 	for fact, err := range l.FactsOn(ctx, after, through, events.FactSubject(events.Coverage{})) {
 		var body events.Body
 		if err == nil {
@@ -34,9 +32,26 @@ func (l *Log) Coverage(ctx context.Context, through uint64) ([]events.KindStatus
 			kinds[change.Kind] = events.KindStatus{KindCoverage: change, Confirmed: fact.Time}
 		}
 	}
-	var all []events.KindStatus
-	for _, kind := range slices.Sorted(maps.Keys(kinds)) {
-		all = append(all, kinds[kind])
+	if after == 0 {
+		if err := l.confirmFromBase(ctx, kinds); err != nil {
+			return nil, err
+		}
 	}
-	return all, nil
+	return slices.SortedFunc(maps.Values(kinds), func(a, b events.KindStatus) int { return cmp.Compare(a.Kind, b.Kind) }), nil
+}
+
+// confirmFromBase adds what only pruned facts vouched for, such as the deletion of an object.
+func (l *Log) confirmFromBase(ctx context.Context, kinds map[events.Kind]events.KindStatus) error {
+	pruning, err := l.Pruning(ctx)
+	if err != nil {
+		return err
+	}
+	base, err := l.baseContent(ctx, pruning)
+	for kind, status := range kinds {
+		if until := base.confirmed[kind]; until.After(status.Confirmed) {
+			status.Confirmed = until
+			kinds[kind] = status
+		}
+	}
+	return err
 }

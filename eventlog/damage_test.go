@@ -9,12 +9,15 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/fleetfold/fleetfold/eventlog"
 	"github.com/fleetfold/fleetfold/events"
-	. "github.com/fleetfold/fleetfold/internal/logtest" //nolint:revive // See fixture_test.go.
+	. "github.com/fleetfold/fleetfold/internal/dev/logtest" //nolint:revive // See fixture_test.go.
+	"github.com/fleetfold/fleetfold/internal/edge/embedded"
 )
 
 func storeFile(dir, stream, name string) string {
@@ -66,8 +69,20 @@ func TestADamagedEventIsNamed(t *testing.T) {
 				reads.Go(func() { expectStop("fact")(drain(log.Facts(ctx, events.Position{}, through))) })
 				reads.Go(func() { expectStop("placement decision")(drain(decisions.Read(ctx, 0, through))) })
 			}
-			if others, err := drain(log.FactsOn(ctx, 0, 10, "object.>")); others != 8 || err != nil {
-				t.Errorf("a filtered read gave %d objects and %v, want the 8 that are intact", others, err)
+			subject := events.FactSubject(objects("a", 9)[sequence-2])
+			for i, search := range []func() (any, error){
+				func() (any, error) { return drain(log.FactsOn(ctx, 0, 10, "object.>")) },
+				func() (any, error) { return drain(log.FactsOn(ctx, 0, 10, subject)) },
+				func() (any, error) { return log.LastFact(ctx, subject) },
+				func() (any, error) { return drain(decisions.Read(ctx, 0, 10, "placement.>")) },
+				func() (any, error) { return drain(decisions.Read(ctx, 0, eventlog.Follow, "placement.>")) },
+				func() (any, error) { return decisions.LastOn(ctx, placements(10)[sequence-1].Key) },
+			} {
+				reads.Go(func() {
+					if got, err := search(); !strings.Contains(fmt.Sprint(err), fmt.Sprintf(" %d is missing", sequence)) {
+						t.Errorf("search %d by subject gave %v and %v", i, got, err)
+					}
+				})
 			}
 			reads.Wait()
 		})
@@ -85,8 +100,15 @@ func TestNoWriterFollowsADamagedEvent(t *testing.T) {
 // A server that starts without a stream's index, as after a crash, drops everything from the damage on.
 func TestALogThatWasCutShortIsNotContinued(t *testing.T) {
 	s := damaged(t, 4, func(dir string) { Check(t, os.Remove(storeFile(dir, factStream, "index.db"))) })
+	_, err := s.Hub.Log(t.Context())
+	expectMessage(t, err, "fact 4 is missing or damaged in stream "+factStream+", which now ends at 3 and had reached 10")
+	_, err = s.Hub.Appender(t.Context())
+	expectError(t, err, eventlog.ErrFactsLost)
+
+	// From here on it is like an external server, which keeps no record of the head.
+	s = reopen(t, s, func() { Check(t, embedded.CutFacts(s.Dir, events.DefaultHub, 3)) })
 	log := Must(s.Hub.Log(t.Context()))(t)
-	_, err := drain(log.Facts(t.Context(), events.Position{}, 10))
+	_, err = drain(log.Facts(t.Context(), events.Position{}, 10))
 	expectMessage(t, err, "fact 4 is missing")
 	_, err = drain(log.Facts(t.Context(), events.Position{Sequence: 10}, eventlog.Follow))
 	expectMessage(t, err, "now ends at 3")
@@ -95,6 +117,52 @@ func TestALogThatWasCutShortIsNotContinued(t *testing.T) {
 
 	Check(t, s.JetStream.DeleteStream(t.Context(), placementStream))
 	expectHead(t, s.Hub, s.Append(t, noon, events.Tick{}))
+}
+
+// The server would wait for good at a block that it cannot inflate.
+func TestNoReadHangsAtADamagedBlock(t *testing.T) {
+	t.Parallel()
+	// A stream keeps the small blocks of a low cap when that is raised.
+	s := Open(t, t.TempDir(), eventlog.Options{MaxStreamBytes: 100_000})
+	s.Append(t, noon, events.Tick{})
+	s.Hub = Must(Must(eventlog.Open(s.Folder.Conn(), eventlog.Options{MaxStreamBytes: 1 << 30}))(t).Hub(events.DefaultHub))(t)
+	head, block := s.Append(t, noon, objects("a", 200)...), storeFile(s.Dir, factStream, "2.blk")
+	Eventually(t, "the block is compressed", func() bool { return bytes.HasPrefix(Must(os.ReadFile(block))(t), []byte("cmp")) })
+	s = reopen(t, s, func() {
+		content, info := Must(os.ReadFile(block))(t), Must(os.Stat(block))(t)
+		content[len(content)/2] ^= 1
+		Check(t, os.WriteFile(block, content, 0o600))
+		Check(t, os.Chtimes(block, time.Time{}, info.ModTime()))
+	})
+	log := Must(s.Hub.Log(t.Context()))(t)
+	var reads sync.WaitGroup
+	for _, through := range []uint64{head.Sequence, eventlog.Follow} {
+		reads.Go(func() {
+			if count, err := drain(log.Facts(t.Context(), events.Position{}, through)); !strings.Contains(fmt.Sprint(err), fmt.Sprintf("fact %d is missing", count+1)) {
+				t.Errorf("a read gave %d facts and %v", count, err)
+			}
+		})
+	}
+	if _, err := drain(log.FactsOn(t.Context(), 0, head.Sequence, "object.>")); !strings.Contains(fmt.Sprint(err), factStream) {
+		t.Errorf("a filtered read gave %v", err)
+	}
+	reads.Wait()
+}
+
+func TestOrphanedChunksGoWithTheNextSnapshot(t *testing.T) {
+	const chunks = "$O.fleetfold_default_snapshots.C."
+	s, ctx := start(t), t.Context()
+	save := func() {
+		snapshot := eventlog.Snapshot{Position: s.Append(t, noon, events.Tick{}), Rules: "r"}
+		Check(t, s.Hub.AddSnapshot(ctx, snapshot, func(yield func([]byte, error) bool) { yield([]byte("a"), nil) }))
+	}
+	save()
+	Must(s.JetStream.Publish(ctx, chunks+"killed", []byte("part")))(t)
+	save()
+	info := Must(Must(s.JetStream.Stream(ctx, "OBJ_fleetfold_default_snapshots"))(t).Info(ctx, jetstream.WithSubjectFilter(chunks+">")))(t)
+	if left := info.State.Subjects; len(left) != 2 || left[chunks+"killed"] > 0 {
+		t.Errorf("the chunks are %v", left)
+	}
 }
 
 // forge stores a fact as another program could.

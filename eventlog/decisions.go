@@ -1,6 +1,7 @@
 package eventlog
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,7 +10,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/fleetfold/fleetfold/events"
-	"github.com/fleetfold/fleetfold/internal/flow"
+	"github.com/fleetfold/fleetfold/internal/core/flow"
 )
 
 // ErrNoDecisions means that no worker has created the projection's stream yet.
@@ -57,27 +58,52 @@ func sizeOf(info *jetstream.StreamInfo) Size {
 // Decisions opens a projection's stream for reading. It returns [ErrNoDecisions] if there is none.
 func (h *Hub) Decisions(ctx context.Context, projection events.Projection) (*Decisions, error) {
 	stream, err := h.store.openStream(ctx, resourceName(h.name, string(projection)))
-	if err != nil {
-		return nil, err
-	}
 	if stream == nil {
-		return nil, fmt.Errorf("hub %q, projection %s: %w", h.name, projection, ErrNoDecisions)
+		return nil, cmp.Or(err, fmt.Errorf("hub %q, projection %s: %w", h.name, projection, ErrNoDecisions))
 	}
 	return &Decisions{hub: h, projection: projection, stream: stream}, nil
 }
 
 // Strict returns a reader of the same stream that takes an unknown attribute for damage.
+//
+// Deprecated: internal to fleetfold. Use archive.VerifyLog.
 func (d *Decisions) Strict() *Decisions {
 	return &Decisions{hub: d.hub, projection: d.projection, stream: d.stream, strict: true}
 }
 
-// Size returns how much the stream holds.
+// Size returns how much the stream holds. It fails if the count shows some decisions to be missing.
 func (d *Decisions) Size(ctx context.Context) (Size, error) {
 	info, err := d.stream.current(ctx)
 	if err != nil {
 		return Size{}, err
 	}
-	return sizeOf(info), nil
+	return sizeOf(info), d.checkNoHole(ctx, info.State)
+}
+
+// checkNoHole notices a block that is gone, since a pruning says how many decisions it keeps.
+func (d *Decisions) checkNoHole(ctx context.Context, state jetstream.StreamState) error {
+	if state.Msgs == state.LastSeq || state.Msgs == 0 {
+		return nil
+	}
+	pruning, err := d.hub.Pruning(ctx)
+	if err != nil {
+		return err
+	}
+	floor, err := d.Floor(ctx, pruning)
+	if err != nil || floor > 0 && state.Msgs+floor >= state.LastSeq+pruning.Streams.Of(d.projection).Kept {
+		return err
+	}
+	return d.firstFault(ctx, state.LastSeq)
+}
+
+// firstFault reads the stream up to a sequence, to name a decision that is known to be bad.
+func (d *Decisions) firstFault(ctx context.Context, through uint64) error {
+	for _, err := range d.Read(ctx, 0, through) {
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Tail returns the last decision, or the zero value if the stream is empty.
@@ -92,18 +118,15 @@ func (d *Decisions) Tail(ctx context.Context) (StoredDecision, error) {
 // At returns the decision at a sequence, or a [*DecisionError].
 func (d *Decisions) At(ctx context.Context, sequence uint64) (StoredDecision, error) {
 	msg, err := d.stream.at(ctx, sequence)
-	if err != nil {
-		return StoredDecision{}, err
-	}
 	if msg == nil {
-		return StoredDecision{}, d.missing(sequence)
+		return StoredDecision{}, cmp.Or(err, d.missing(sequence))
 	}
 	return d.parse(msg)
 }
 
 // LastOn returns the last decision on a key, or the zero value if there is none.
 func (d *Decisions) LastOn(ctx context.Context, key events.Key) (StoredDecision, error) {
-	msg, err := d.stream.lastOn(ctx, events.DecisionPrefix(d.hub.name)+key.Subject(d.projection))
+	msg, err := d.stream.lastOn(ctx, events.DecisionPrefix(d.hub.name)+key.Subject(d.projection), d.firstFault)
 	if msg == nil {
 		return StoredDecision{}, err
 	}
@@ -112,13 +135,14 @@ func (d *Decisions) LastOn(ctx context.Context, key events.Key) (StoredDecision,
 
 // Read yields the decisions after one sequence, up to and including another that exists, or without
 // end for [Follow]. Filters are decision subjects, which may hold NATS wildcards and must not
-// overlap. Without filters, a missing decision ends the read with a [*DecisionError], and a pruned one
-// with a [*PrunedError]; but a read from 0 yields what a pruning has kept.
+// overlap. A missing decision ends the read with a [*DecisionError]: at once without filters, and with them
+// at the stream's end, if the read gets there. Without filters a pruned one ends it with a [*PrunedError];
+// but a read from 0 yields what a pruning has kept.
 func (d *Decisions) Read(ctx context.Context, after, through uint64, filters ...string) iter.Seq2[StoredDecision, error] {
-	decisions := flow.Map(d.stream.read(ctx, query{after: after, through: through, filters: d.subjects(filters)}), d.parse)
 	if len(filters) > 0 {
-		return decisions
+		return flow.Map(d.stream.read(ctx, query{after: after, through: through, filters: d.subjects(filters), firstFault: d.firstFault}), d.parse)
 	}
+	decisions := flow.Map(d.stream.read(ctx, query{after: after, through: through, contiguous: true}), d.parse)
 	return func(yield func(StoredDecision, error) bool) {
 		last, floor := after, uint64(0)
 		for decision, err := range decisions {
@@ -217,5 +241,5 @@ func (d *Decisions) parse(msg *message) (StoredDecision, error) {
 }
 
 func (d *Decisions) missing(sequence uint64) error {
-	return &DecisionError{d.projection, sequence, "is missing or damaged in the store"}
+	return &DecisionError{d.projection, sequence, "is missing or damaged in the store (stream " + d.stream.name() + ")"}
 }

@@ -48,7 +48,8 @@ type denials int
 
 // final reports whether the refusals are surely the call's own.
 func (d *denials) final(err error) bool {
-	if *d++; !errors.Is(err, ErrDenied) {
+	*d++
+	if !errors.Is(err, ErrDenied) {
 		*d = 0
 	}
 	return *d >= deniedTries

@@ -7,10 +7,15 @@ import (
 	"fmt"
 	"iter"
 	"slices"
+	"strconv"
+	"sync"
 	"time"
 
+	"github.com/nats-io/nats.go/jetstream"
+
 	"github.com/fleetfold/fleetfold/events"
-	"github.com/fleetfold/fleetfold/internal/flow"
+	"github.com/fleetfold/fleetfold/internal/core/flow"
+	"github.com/fleetfold/fleetfold/internal/core/streams"
 )
 
 // A Log reads one hub's facts. It is safe for concurrent use.
@@ -18,7 +23,9 @@ type Log struct {
 	hub    *Hub
 	stream *stream
 	strict bool
-	base   baseFacts
+	// base is the content of the one that was last asked for. baseMu guards it.
+	base   baseContent
+	baseMu sync.Mutex
 }
 
 // Log opens the hub's facts for reading. It returns [ErrNoLog] if there are none, and
@@ -28,11 +35,25 @@ func (h *Hub) Log(ctx context.Context) (*Log, error) {
 	if err != nil {
 		return nil, err
 	}
+	log := &Log{hub: h, stream: stream}
+	if stream != nil {
+		if err := checkReached(&stream.info); err != nil {
+			return log, err
+		}
+	}
 	if stream == nil || stream.info.State.Msgs == 0 {
 		return nil, fmt.Errorf("hub %q: %w", h.name, ErrNoLog)
 	}
-	log := &Log{hub: h, stream: stream}
 	return log, log.checkFormat(ctx)
+}
+
+// checkReached refuses a log that its data folder knows to have been longer.
+func checkReached(info *jetstream.StreamInfo) error {
+	reached, _ := strconv.ParseUint(info.Config.Metadata[streams.ReachedKey], 10, 64) // Only a damaged log says.
+	if info.State.LastSeq >= reached {
+		return nil
+	}
+	return streams.Lost(info.Config.Name, info.State.LastSeq, reached)
 }
 
 func (l *Log) checkFormat(ctx context.Context) error {
@@ -51,6 +72,8 @@ func (l *Log) checkFormat(ctx context.Context) error {
 }
 
 // Strict returns a reader of the same log that takes an unknown attribute for damage.
+//
+// Deprecated: internal to fleetfold. Use archive.VerifyLog.
 func (l *Log) Strict() *Log { return &Log{hub: l.hub, stream: l.stream, strict: true} }
 
 // Hub returns the hub that the log belongs to.
@@ -59,6 +82,9 @@ func (l *Log) Hub() *Hub { return l.hub }
 // Head returns the position of the last fact.
 func (l *Log) Head(ctx context.Context) (events.Position, error) {
 	info, err := l.stream.current(ctx)
+	if err == nil {
+		err = checkReached(info)
+	}
 	if err != nil {
 		return events.Position{}, err
 	}
@@ -75,20 +101,17 @@ func (l *Log) Fact(ctx context.Context, sequence uint64) (events.Fact, error) {
 	if pruning.Fact == 0 || sequence > pruning.Through.Sequence {
 		return l.stored(ctx, sequence)
 	}
-	facts, err := l.baseFacts(ctx, pruning)
-	if i, found := slices.BinarySearchFunc(facts, sequence, func(f events.Fact, n uint64) int { return cmp.Compare(f.Sequence, n) }); found {
-		return facts[i], nil
+	base, err := l.baseContent(ctx, pruning)
+	if i, found := slices.BinarySearchFunc(base.facts, sequence, func(f events.Fact, n uint64) int { return cmp.Compare(f.Sequence, n) }); found {
+		return base.facts[i], nil
 	}
 	return events.Fact{}, cmp.Or(err, pruning.Refusal())
 }
 
 func (l *Log) stored(ctx context.Context, sequence uint64) (events.Fact, error) {
 	msg, err := l.stream.at(ctx, sequence)
-	if err != nil {
-		return events.Fact{}, err
-	}
 	if msg == nil {
-		return events.Fact{}, missingFact(sequence)
+		return events.Fact{}, cmp.Or(err, l.missing(sequence))
 	}
 	return l.parse(msg)
 }
@@ -103,15 +126,15 @@ func (l *Log) LastFact(ctx context.Context, subject string) (*events.Fact, error
 	if err != nil {
 		return nil, err
 	}
-	standing, err := l.standingOn(ctx, pruning, query{through: Follow}, []string{subject})
-	if len(standing) == 0 {
+	kept, err := l.baseFacts(ctx, pruning, query{through: Follow}, []string{subject})
+	if len(kept) == 0 {
 		return nil, err
 	}
-	return &standing[len(standing)-1], nil
+	return &kept[len(kept)-1], nil
 }
 
 func (l *Log) lastStored(ctx context.Context, subject string) (*events.Fact, error) {
-	msg, err := l.stream.lastOn(ctx, events.FactPrefix(l.hub.name)+subject)
+	msg, err := l.stream.lastOn(ctx, events.FactPrefix(l.hub.name)+subject, l.firstFault)
 	if msg == nil {
 		return nil, err
 	}
@@ -136,7 +159,7 @@ func (l *Log) Facts(ctx context.Context, after events.Position, through uint64) 
 			return
 		}
 		position := after
-		for fact, err := range l.facts(ctx, query{after: after.Sequence, through: through}) {
+		for fact, err := range l.facts(ctx, query{after: after.Sequence, through: through, contiguous: true}) {
 			if err == nil {
 				if err = position.Check(fact); err != nil {
 					err = l.unlessPrunedSince(ctx, pruning, err)
@@ -148,16 +171,17 @@ func (l *Log) Facts(ctx context.Context, after events.Position, through uint64) 
 			position = fact.Position
 		}
 		if position.Sequence < through {
-			yield(events.Fact{}, missingFact(position.Sequence+1))
+			yield(events.Fact{}, l.missing(position.Sequence+1))
 		}
 	}
 }
 
 // FactsOn yields the facts in a range whose subjects match one of the filters, which may hold NATS
-// wildcards. Each is checked against its own hash, but a missing one goes unnoticed. Of the pruned
-// facts it yields those that the base holds, and a range that ends before the base gives a [*PrunedError].
+// wildcards. Each is checked against its own hash, but a missing one is noticed only by a read that gets to the
+// log's end. Of the pruned facts it yields those that the base holds, and a range that ends before the base
+// gives a [*PrunedError].
 func (l *Log) FactsOn(ctx context.Context, after, through uint64, filters ...string) iter.Seq2[events.Fact, error] {
-	return l.withBase(ctx, query{after: after, through: through}, filters)
+	return l.withBase(ctx, query{after: after, through: through, firstFault: l.firstFault}, filters)
 }
 
 // LastFacts yields the last fact on each subject that matches one of the filters, in the log's
@@ -197,13 +221,45 @@ func (l *Log) SequenceAt(ctx context.Context, at time.Time) (uint64, error) {
 	return low, nil
 }
 
-// Size returns how many facts the log holds and their bytes before compression.
+// Size returns how many facts the log holds and their bytes before compression. It fails if the count shows some to be missing.
 func (l *Log) Size(ctx context.Context) (Size, error) {
 	info, err := l.stream.current(ctx)
 	if err != nil {
 		return Size{}, err
 	}
-	return sizeOf(info), nil
+	return sizeOf(info), l.checkNoHole(ctx, info.State)
+}
+
+// checkNoHole notices a block that is gone, since only a pruning removes facts, and only the first ones.
+func (l *Log) checkNoHole(ctx context.Context, state jetstream.StreamState) error {
+	if state.FirstSeq <= 1 && state.NumDeleted == 0 {
+		return nil
+	}
+	pruning, err := l.Pruning(ctx)
+	if err != nil {
+		return err
+	}
+	if state.FirstSeq > pruning.Through.Sequence+1 {
+		return l.missing(pruning.Through.Sequence + 1)
+	}
+	if state.NumDeleted == 0 {
+		return nil
+	}
+	return l.firstFault(ctx, state.LastSeq)
+}
+
+// firstFault reads the log up to a sequence, to name a fact that is known to be bad.
+func (l *Log) firstFault(ctx context.Context, through uint64) error {
+	pruning, err := l.Pruning(ctx)
+	if err != nil {
+		return err
+	}
+	for _, err := range l.Facts(ctx, pruning.Through, through) {
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (l *Log) facts(ctx context.Context, q query) iter.Seq2[events.Fact, error] {
@@ -228,8 +284,8 @@ func (l *Log) parse(msg *message) (events.Fact, error) {
 	return fact, nil
 }
 
-func missingFact(sequence uint64) error {
-	return &events.ChainError{Sequence: sequence, Problem: "is missing or damaged in the store"}
+func (l *Log) missing(sequence uint64) error {
+	return &events.ChainError{Sequence: sequence, Problem: "is missing or damaged in the store (stream " + l.stream.name() + ")"}
 }
 
 func prefixed(prefix string, filters []string) []string {

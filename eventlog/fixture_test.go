@@ -16,7 +16,7 @@ import (
 
 	"github.com/fleetfold/fleetfold/eventlog"
 	"github.com/fleetfold/fleetfold/events"
-	. "github.com/fleetfold/fleetfold/internal/logtest" //nolint:revive // Nearly every line calls Must or Check.
+	. "github.com/fleetfold/fleetfold/internal/dev/logtest" //nolint:revive // Nearly every line calls Must or Check.
 )
 
 func TestMain(m *testing.M) {

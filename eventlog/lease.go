@@ -1,6 +1,7 @@
 package eventlog
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,7 +13,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/fleetfold/fleetfold/events"
-	"github.com/fleetfold/fleetfold/internal/wait"
+	"github.com/fleetfold/fleetfold/internal/core/wait"
 )
 
 const (
@@ -65,14 +66,19 @@ func (e *HeldError) Error() string {
 }
 
 // A Lease is held, and renewed in the background, until it is released or lost.
+//
+// Deprecated: internal to fleetfold. Bridges and workers take their own leases, and [Hub.Holder] says who has one.
 type Lease struct {
 	ctx    context.Context
 	cancel context.CancelCauseFunc
-	// release asks the keeper to give the lease up, and waits until it has.
+	// release asks the keeper to give the lease up.
 	release func()
+	keeper  sync.WaitGroup
 }
 
 // Lease takes a role for the hub, or returns a [*HeldError].
+//
+// Deprecated: internal to fleetfold. Bridges and workers take their own leases, and [Hub.Holder] says who has one.
 func (h *Hub) Lease(ctx context.Context, role Role, purpose string) (*Lease, error) {
 	lease, err := h.store.lease(ctx, h.leaseKey(role), purpose)
 	if held, ok := errors.AsType[*HeldError](err); ok {
@@ -83,29 +89,28 @@ func (h *Hub) Lease(ctx context.Context, role Role, purpose string) (*Lease, err
 
 // AwaitLease waits until it can take a role. It calls held with each refusal, and gives up if that
 // returns an error.
-func (h *Hub) AwaitLease(ctx context.Context, role Role, purpose string, held func(*HeldError) error) (*Lease, error) {
-	for {
-		lease, err := h.Lease(ctx, role, purpose)
-		refusal, ok := errors.AsType[*HeldError](err)
-		if !ok {
-			return lease, err
+//
+// Deprecated: internal to fleetfold. Bridges and workers take their own leases, and [Hub.Holder] says who has one.
+func (h *Hub) AwaitLease(ctx context.Context, role Role, purpose string, held func(*HeldError) error) (lease *Lease, err error) {
+	// A key that expires tells no watcher.
+	ended := wait.Until(ctx, renewInterval/4, func() bool {
+		lease, err = h.Lease(ctx, role, purpose)
+		refusal, refused := errors.AsType[*HeldError](err)
+		if refused {
+			err = held(refusal)
 		}
-		if err := held(refusal); err != nil {
-			return nil, err
-		}
-		if err := wait.For(ctx, renewInterval/4); err != nil {
-			return nil, err
-		}
-	}
+		return !refused || err != nil
+	})
+	return lease, cmp.Or(ended, err)
 }
 
 // TakeLease takes a role unless its holder is alive. It waits out the lease of a dead one.
+//
+// Deprecated: internal to fleetfold. Bridges and workers take their own leases, and [Hub.Holder] says who has one.
 func (h *Hub) TakeLease(ctx context.Context, role Role, purpose string) (*Lease, error) {
 	var first uint64
 	return h.AwaitLease(ctx, role, purpose, func(held *HeldError) error {
-		if first == 0 {
-			first = held.Revision
-		}
+		first = cmp.Or(first, held.Revision)
 		if held.Revision != first {
 			return held
 		}
@@ -150,16 +155,10 @@ func (s *Store) lease(ctx context.Context, key, purpose string) (*Lease, error) 
 			return nil, fmt.Errorf("take lease %s: %w", key, err)
 		}
 	}
-	released, kept := make(chan struct{}), make(chan struct{})
-	lease := &Lease{release: sync.OnceFunc(func() {
-		close(released)
-		<-kept
-	})}
+	released := make(chan struct{})
+	lease := &Lease{release: sync.OnceFunc(func() { close(released) })}
 	lease.ctx, lease.cancel = context.WithCancelCause(ctx)
-	go func() {
-		defer close(kept)
-		lease.keep(entry, released)
-	}()
+	lease.keeper.Go(func() { lease.keep(entry, released) })
 	return lease, nil
 }
 
@@ -171,6 +170,7 @@ func (l *Lease) Context() context.Context { return l.ctx }
 func (l *Lease) Release() {
 	l.cancel(nil)
 	l.release()
+	l.keeper.Wait()
 }
 
 func (l *Lease) keep(entry *leaseEntry, released <-chan struct{}) {

@@ -28,71 +28,52 @@ var (
 
 func splitByLength(data []byte, atEOF bool) (advance int, line []byte, _ error) {
 	length, size := binary.Uvarint(data)
-	if rest := data[max(size, 0):]; size > 0 && length <= uint64(len(rest)) {
-		line = rest[:length]
-	} else if atEOF && len(data) > 0 {
-		return 0, nil, io.ErrUnexpectedEOF
-	} else {
-		return 0, nil, nil
+	if size > 0 && length <= uint64(len(data[size:])) {
+		line = data[size:][:length]
+		return size + len(line), line, nil
 	}
-	return size + len(line), line, nil
+	if atEOF && len(data) > 0 {
+		return 0, nil, io.ErrUnexpectedEOF
+	}
+	return 0, nil, nil
 }
 
 // lineWindow is how far back compression looks. An encoder takes twice that in memory.
 const lineWindow = 2 << 20
 
-// A lineCodec turns lines into Zstandard and back. It keeps its buffers from one use to the next,
-// and serves one use in each direction at a time. The zero value is ready.
-type lineCodec struct {
-	encoder         *zstd.Encoder
-	decoder         *zstd.Decoder
-	framed, scanned []byte
-}
-
-// compress writes nothing if there are no lines.
-func (c *lineCodec) compress(to io.Writer, lines Lines, f framing) (err error) {
-	if c.encoder == nil {
-		if c.encoder, err = zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(lineWindow), zstd.WithZeroFrames(false)); err != nil {
-			return err
-		}
+// compress writes lines as Zstandard, and nothing if there are none.
+func (f framing) compress(to io.Writer, lines Lines) error {
+	encoder, err := zstd.NewWriter(to, zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(lineWindow), zstd.WithZeroFrames(false))
+	if err != nil {
+		return err
 	}
-	c.encoder.Reset(to)
+	var framed []byte
 	for line, err := range lines {
 		if err == nil {
-			c.framed = f.frame(c.framed[:0], line)
-			_, err = c.encoder.Write(c.framed)
+			framed = f.frame(framed[:0], line)
+			_, err = encoder.Write(framed)
 		}
 		if err != nil {
 			return err
 		}
 	}
-	return c.encoder.Close()
+	return encoder.Close()
 }
 
-func (c *lineCodec) inflate(from io.Reader, f framing) Lines {
-	return func(yield func([]byte, error) bool) {
-		var err error
-		if c.decoder == nil {
-			c.scanned = make([]byte, 1<<20)
-			// With no concurrency it starts no goroutine, and needs no closing.
-			c.decoder, err = zstd.NewReader(from, zstd.WithDecoderConcurrency(1))
-		} else {
-			err = c.decoder.Reset(from)
-		}
-		if err != nil {
-			yield(nil, err)
-			return
-		}
-		scanner := bufio.NewScanner(c.decoder)
-		scanner.Buffer(c.scanned, maxInflated)
-		scanner.Split(f.split)
-		for scanner.Scan() {
-			if !yield(scanner.Bytes(), nil) {
-				return
-			}
-		}
-		if err := scanner.Err(); err != nil {
-			yield(nil, err)
+// inflate undoes [framing.compress].
+func (f framing) inflate(from io.Reader, yield func([]byte, error) bool) error {
+	// With no concurrency it starts no goroutine, and needs no closing.
+	decoder, err := zstd.NewReader(from, zstd.WithDecoderConcurrency(1))
+	if err != nil {
+		return err
+	}
+	scanner := bufio.NewScanner(decoder)
+	scanner.Buffer(make([]byte, 1<<20), maxInflated)
+	scanner.Split(f.split)
+	for scanner.Scan() {
+		if !yield(scanner.Bytes(), nil) {
+			return nil
 		}
 	}
+	return scanner.Err()
 }

@@ -2,6 +2,7 @@ package eventlog
 
 import (
 	"bytes"
+	"cmp"
 	"compress/gzip"
 	"fmt"
 	"io"
@@ -36,10 +37,8 @@ func pack(subject string, header events.Header, data []byte, limit int64) (*nats
 	}
 	var compressed bytes.Buffer
 	w := gzip.NewWriter(&compressed)
-	if _, err := w.Write(data); err != nil {
-		return nil, err
-	}
-	if err := w.Close(); err != nil {
+	_, err := w.Write(data)
+	if err := cmp.Or(err, w.Close()); err != nil {
 		return nil, err
 	}
 	if int64(compressed.Len()) > limit || len(data) > maxInflated {
@@ -56,11 +55,11 @@ func (m *message) data() ([]byte, error) {
 	case "":
 		return m.payload, nil
 	case encodingGzip:
+		var data []byte
 		r, err := gzip.NewReader(bytes.NewReader(m.payload))
-		if err != nil {
-			return nil, fmt.Errorf("inflate its data: %w", err)
+		if err == nil {
+			data, err = io.ReadAll(io.LimitReader(r, maxInflated))
 		}
-		data, err := io.ReadAll(io.LimitReader(r, maxInflated))
 		if err != nil {
 			return nil, fmt.Errorf("inflate its data: %w", err)
 		}

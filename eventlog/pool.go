@@ -12,6 +12,8 @@ import (
 const poolPrefix = "pool."
 
 // A Member is one of the workers that share all of a store's hubs among themselves.
+//
+// Deprecated: internal to fleetfold. Use workers.RunPool.
 type Member struct {
 	*Lease
 	store *Store
@@ -19,6 +21,8 @@ type Member struct {
 }
 
 // JoinPool makes the caller a member until it releases the lease or loses it.
+//
+// Deprecated: internal to fleetfold. Use workers.RunPool.
 func (s *Store) JoinPool(ctx context.Context) (*Member, error) {
 	key := poolPrefix + uuid.NewString()
 	lease, err := s.lease(ctx, key, "worker")

@@ -46,6 +46,8 @@ type Bookmark struct {
 }
 
 // A Durable keeps one named subscriber's bookmark. It is not safe for concurrent use.
+//
+// Deprecated: internal to fleetfold. Use subscribe.Options.Durable.
 type Durable struct {
 	hub      *Hub
 	name     string
@@ -62,6 +64,8 @@ type durableRecord struct {
 
 // ClaimDurable takes a durable name over, creating it if need be. Whoever had it before gets
 // [ErrSuperseded] from its next save. If accept refuses the saved bookmark, nothing changes.
+//
+// Deprecated: internal to fleetfold. Use subscribe.Options.Durable.
 func (h *Hub) ClaimDurable(ctx context.Context, name string, accept func(Bookmark) error) (*Durable, error) {
 	bucket, err := h.store.ensurePositions(ctx)
 	if err != nil {
@@ -133,6 +137,8 @@ func (d *Durable) adoptOwnWrite(ctx context.Context, key string) error {
 }
 
 // ForgetDurable removes a durable name's bookmark, if it has one.
+//
+// Deprecated: internal to fleetfold. Use subscribe.Subscriber.Forget.
 func (h *Hub) ForgetDurable(ctx context.Context, name string) error {
 	bucket, err := h.store.openBucket(ctx, positionsBucket)
 	if bucket == nil {

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/fleetfold/fleetfold/eventlog"
-	. "github.com/fleetfold/fleetfold/internal/logtest" //nolint:revive // See fixture_test.go.
+	. "github.com/fleetfold/fleetfold/internal/dev/logtest" //nolint:revive // See fixture_test.go.
 )
 
 type direction bool

@@ -11,13 +11,15 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/fleetfold/fleetfold/events"
-	"github.com/fleetfold/fleetfold/internal/flow"
+	"github.com/fleetfold/fleetfold/internal/core/flow"
 )
 
 // MarkPruned appends the fact that commits the log to a stored base. It needs no lease: a running
 // bridge finds the log moved on, and starts a new session.
+//
+// Deprecated: internal to fleetfold. Use archive.Prune.
 func (l *Log) MarkPruned(ctx context.Context, base *events.Base, archive string) error {
-	body := events.Pruned{Through: base.Through, Base: base.Digest, Archive: archive, Format: events.Format, Streams: base.Streams}
+	body := events.Pruned{Through: base.Through, Base: base.Digest, Archive: archive, Format: events.Format, Streams: base.Streams, Tree: base.Tree}
 	for {
 		head, err := l.Head(ctx)
 		if err != nil {
@@ -36,6 +38,8 @@ func (l *Log) MarkPruned(ctx context.Context, base *events.Base, archive string)
 
 // PurgeFacts removes the facts that the log's last pruning replaces, once it has read the base. It
 // reports whether any were left.
+//
+// Deprecated: internal to fleetfold. Use archive.Prune.
 func (l *Log) PurgeFacts(ctx context.Context) (bool, error) {
 	pruning, err := l.Pruning(ctx)
 	if err != nil {
@@ -53,6 +57,8 @@ func (l *Log) PurgeFacts(ctx context.Context) (bool, error) {
 
 // RemoveObsolete removes the caches of what the log's base replaces, and every other base. The caller
 // holds the [RolePrune] lease, so that no base is waiting for its fact.
+//
+// Deprecated: internal to fleetfold. Use archive.Prune.
 func (l *Log) RemoveObsolete(ctx context.Context) error {
 	pruning, err := l.Pruning(ctx)
 	if err != nil || pruning.Fact == 0 {
@@ -73,11 +79,16 @@ func (l *Log) RemoveObsolete(ctx context.Context) error {
 			err = bases.remove(ctx, name)
 		}
 	}
-	return err
+	if err != nil {
+		return err
+	}
+	return bases.removeOrphans(ctx)
 }
 
 // Floor returns the sequence up to which the stream is sure to hold only the last decision on each
 // subject, or 0 if it is whole.
+//
+// Deprecated: internal to fleetfold. Use replay.History, which begins with what was kept.
 func (d *Decisions) Floor(ctx context.Context, pruning Pruning) (uint64, error) {
 	mark := pruning.Streams.Of(d.projection)
 	if mark.Sequence == 0 {
@@ -96,13 +107,15 @@ func (d *Decisions) Floor(ctx context.Context, pruning Pruning) (uint64, error) 
 
 // Kept returns, in order, what a pruning keeps of the stream up to a sequence: the last decision on
 // each subject that matches the filters.
+//
+// Deprecated: internal to fleetfold. Use replay.History, which begins with what was kept.
 func (d *Decisions) Kept(ctx context.Context, through uint64, filters ...string) ([]StoredDecision, error) {
-	kept, _, err := d.sift(ctx, through, filters)
+	kept, _, err := d.splitSuperseded(ctx, through, filters)
 	return kept, err
 }
 
-// sift also returns, for each subject that has them, the sequence of its last superseded decision.
-func (d *Decisions) sift(ctx context.Context, through uint64, filters []string) (kept []StoredDecision, superseded map[string]uint64, err error) {
+// splitSuperseded also returns, for each subject that has them, the sequence of its last superseded decision.
+func (d *Decisions) splitSuperseded(ctx context.Context, through uint64, filters []string) (kept []StoredDecision, superseded map[string]uint64, err error) {
 	last, superseded := map[string]StoredDecision{}, map[string]uint64{}
 	for decision, err := range flow.Map(d.stream.read(ctx, query{through: through, filters: d.subjects(filters)}), d.parse) {
 		if err != nil {
@@ -118,6 +131,8 @@ func (d *Decisions) sift(ctx context.Context, through uint64, filters []string) 
 
 // Purge removes the decisions up to the stream's floor that a later one up to there supersedes. It
 // reports whether any were left.
+//
+// Deprecated: internal to fleetfold. Use archive.Prune.
 func (d *Decisions) Purge(ctx context.Context) (bool, error) {
 	log, err := d.hub.Log(ctx)
 	if err != nil {
@@ -131,7 +146,7 @@ func (d *Decisions) Purge(ctx context.Context) (bool, error) {
 	if floor == 0 {
 		return false, err
 	}
-	kept, superseded, err := d.sift(ctx, floor, nil)
+	kept, superseded, err := d.splitSuperseded(ctx, floor, nil)
 	if len(superseded) == 0 {
 		return false, err
 	}

@@ -10,6 +10,8 @@ import (
 )
 
 // A Publisher adds decisions to one projection's stream, exactly once. It is not safe for concurrent use.
+//
+// Deprecated: internal to fleetfold. Use workers.Run.
 type Publisher struct {
 	*Decisions
 	writer writer
@@ -18,6 +20,8 @@ type Publisher struct {
 
 // Publisher opens a projection's stream for writing at its present end, creating it if need be.
 // The caller should hold the hub's [RoleWorker] lease.
+//
+// Deprecated: internal to fleetfold. Use workers.Run.
 func (h *Hub) Publisher(ctx context.Context, projection events.Projection) (*Publisher, error) {
 	stream, err := h.store.ensureStream(ctx, h.decisionStreamConfig(projection))
 	if err != nil {

@@ -11,7 +11,8 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/fleetfold/fleetfold/internal/wait"
+	"github.com/fleetfold/fleetfold/internal/core/flow"
+	"github.com/fleetfold/fleetfold/internal/core/wait"
 )
 
 // Follow is the end of a read that waits for new events until its context ends.
@@ -37,7 +38,14 @@ type query struct {
 	// lastPerSubject skips messages that a later one on their subject replaces. A read that has to
 	// reconnect skips no more of them, so the caller lets later messages win.
 	lastPerSubject bool
+	// contiguous says that the caller checks the sequences, so a read may just end before a damaged block.
+	contiguous bool
+	// firstFault, unless nil, names the damage up to a sequence. It is asked if the filters match more messages than arrive.
+	firstFault faultFinder
 }
+
+// A faultFinder reads a stream in full up to a sequence, and returns nil if it is whole.
+type faultFinder func(ctx context.Context, through uint64) error
 
 // A reader delivers messages in order, each once, through a series of throwaway consumers.
 // JetStream's own ordered consumer is not used because it carries on in a recreated stream.
@@ -45,19 +53,20 @@ type reader struct {
 	stream *stream
 	query
 	// end is the stream's last sequence when the present consumer was made.
-	end   uint64
-	yield func(*message, error) bool
+	end uint64
+	// owed counts the messages that the present consumer had pending then, and has not sent.
+	owed uint64
+	// stalls counts the silences in a row during which the consumer had messages to send.
+	stalls int
+	yield  func(*message, error) bool
 }
 
 var errBrokenRun = errors.New("the consumer lost messages or was removed")
 
 func (s *stream) read(ctx context.Context, q query) iter.Seq2[*message, error] {
-	return func(yield func(*message, error) bool) {
-		r := reader{stream: s, query: q, yield: yield}
-		if err := r.run(ctx); err != nil {
-			yield(nil, err)
-		}
-	}
+	return flow.Fallible(func(yield func(*message, error) bool) error {
+		return (&reader{stream: s, query: q, yield: yield}).run(ctx)
+	})
 }
 
 func (r *reader) run(ctx context.Context) error {
@@ -70,7 +79,8 @@ func (r *reader) run(ctx context.Context) error {
 		if !errors.Is(err, errBrokenRun) {
 			return err
 		}
-		if failures++; r.after > before {
+		failures++
+		if r.after > before {
 			failures, r.lastPerSubject = 0, false
 		}
 		if failures > 10 && r.through != Follow {
@@ -94,7 +104,8 @@ func (r *reader) consume(ctx context.Context) error {
 	if err := r.findEnd(ctx); err != nil {
 		return err
 	}
-	if consumer.CachedInfo().NumPending == 0 {
+	r.owed = consumer.CachedInfo().NumPending
+	if r.owed == 0 {
 		if done, err := r.drained(ctx); done || err != nil {
 			return err
 		}
@@ -115,11 +126,20 @@ func (r *reader) consume(ctx context.Context) error {
 		case nextErr != nil:
 			err = fmt.Errorf("%w: %w", errBrokenRun, nextErr)
 		default:
-			received++
+			received, r.stalls = received+1, 0
 			done, err = r.deliver(ctx, msg, received)
 		}
 	}
 	return err
+}
+
+// settle follows the last of the messages that a consumer began with. The server counts a damaged one, and passes over it.
+func (r *reader) settle(ctx context.Context) error {
+	if r.owed == 0 || r.firstFault == nil {
+		return nil
+	}
+	r.owed = 0
+	return r.firstFault(ctx, min(r.end, r.through))
 }
 
 func (r *reader) findEnd(ctx context.Context) error {
@@ -141,18 +161,26 @@ func (r *reader) deliver(ctx context.Context, msg jetstream.Msg, nth uint64) (do
 	if err != nil || meta.Sequence.Consumer != nth {
 		return false, errBrokenRun
 	}
+	if meta.Sequence.Stream <= r.end {
+		r.owed = max(r.owed, 1) - 1
+	} else if err := r.settle(ctx); err != nil {
+		return false, err
+	}
 	if meta.Sequence.Stream > r.through {
 		return true, nil
 	}
 	// A consumer on a replica that lags may start before where it was asked to.
 	if meta.Sequence.Stream > r.after {
 		r.after = meta.Sequence.Stream
-		if !r.yield(&message{sequence: r.after, subject: msg.Subject(), header: msg.Headers(), payload: msg.Data()}, nil) || r.after == r.through {
+		if !r.yield(&message{sequence: r.after, subject: msg.Subject(), header: msg.Headers(), payload: msg.Data()}, nil) {
 			return true, nil
 		}
 	}
-	if meta.NumPending > 0 {
-		return false, nil
+	if r.after == r.end {
+		err = r.settle(ctx)
+	}
+	if err != nil || r.after == r.through || meta.NumPending > 0 {
+		return r.after == r.through, err
 	}
 	return r.drained(ctx)
 }
@@ -186,7 +214,11 @@ func (r *reader) checkIdle(ctx context.Context, consumer jetstream.Consumer, rec
 	case info.Delivered.Consumer != received || info.NumWaiting == 0:
 		return false, errBrokenRun
 	case info.NumPending > 0:
-		return false, nil
+		return r.checkStall(ctx)
+	}
+	switch err := r.settle(ctx); {
+	case err != nil:
+		return false, err
 	case r.through != Follow:
 		// What the leader has, and this replica has not had in all this time, another may have.
 		if done, err = r.drained(ctx); !done && err == nil {
@@ -198,6 +230,37 @@ func (r *reader) checkIdle(ctx context.Context, consumer jetstream.Consumer, rec
 	}
 	next, err := r.stream.at(ctx, r.after+1)
 	return next == nil, err
+}
+
+// checkStall explains a consumer that has messages to send, and sends none. The server waits for good at a
+// block that it cannot load. The first silence proves nothing, since a message may have come only just now.
+func (r *reader) checkStall(ctx context.Context) (done bool, err error) {
+	r.stalls++
+	if r.stalls < 2 {
+		return false, nil
+	}
+	r.stalls = 0
+	for _, subject := range r.subjects() {
+		next, err := r.stream.get(ctx, r.after+1, jetstream.WithGetMsgSubject(subject))
+		if err != nil {
+			return false, err
+		}
+		if next == nil {
+			return r.endAtDamage(ctx)
+		}
+	}
+	return false, errBrokenRun
+}
+
+func (r *reader) endAtDamage(ctx context.Context) (done bool, err error) {
+	// A server that is stopping also finds no message.
+	if _, err := r.stream.current(ctx); err != nil {
+		return false, err
+	}
+	if r.contiguous {
+		return true, nil
+	}
+	return false, fmt.Errorf("stream %s has a damaged block after message %d", r.stream.name(), r.after)
 }
 
 // scanTime is how long the server may keep a request about the read waiting. To choose messages by

@@ -10,7 +10,7 @@ import (
 
 	"github.com/fleetfold/fleetfold/eventlog"
 	"github.com/fleetfold/fleetfold/events"
-	. "github.com/fleetfold/fleetfold/internal/logtest" //nolint:revive // See fixture_test.go.
+	. "github.com/fleetfold/fleetfold/internal/dev/logtest" //nolint:revive // See fixture_test.go.
 )
 
 func sequences(decisions []eventlog.StoredDecision) []uint64 {
@@ -171,7 +171,8 @@ func TestAFollowerEndsWithItsContext(t *testing.T) {
 	defer cancel()
 	var last error
 	for fact, err := range Must(s.Hub.Log(ctx))(t).Facts(ctx, events.Position{}, eventlog.Follow) {
-		if last = err; fact.Hash == head.Hash {
+		last = err
+		if fact.Hash == head.Hash {
 			cancel()
 		}
 	}

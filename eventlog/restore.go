@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/nats-io/nuid"
+
 	"github.com/fleetfold/fleetfold/events"
 )
 
@@ -16,6 +18,8 @@ var ErrNotEmpty = errors.New("an archive restores only into an empty hub: choose
 
 // A Restorer copies a log's events into a hub, each at the sequence that it had. It passes over
 // those that an interrupted restore has stored. The caller should hold both of the hub's leases.
+//
+// Deprecated: internal to fleetfold. Use archive.Restore.
 type Restorer struct {
 	hub     *Hub
 	facts   *Appender
@@ -33,12 +37,16 @@ type restoredStream struct {
 }
 
 // Restorer prepares to restore a log that begins with a base or, if that is nil, with its first fact.
+//
+// Deprecated: internal to fleetfold. Use archive.Restore.
 func (h *Hub) Restorer(ctx context.Context, base *events.Base) (*Restorer, error) {
 	r := &Restorer{hub: h, streams: map[events.Projection]*restoredStream{}}
 	if base != nil {
 		r.base = base.BaseHeader
 	}
-	stream, err := h.store.ensureStream(ctx, h.factStreamConfig())
+	config := h.factStreamConfig()
+	config.Metadata = map[string]string{copyKey: nuid.Next()}
+	stream, err := h.store.ensureStream(ctx, config)
 	if err != nil {
 		return nil, err
 	}
@@ -107,7 +115,8 @@ func (r *Restorer) Decision(ctx context.Context, decision events.Decision) error
 		return err
 	}
 	end, sequence := stream.End(), stream.next
-	if stream.next++; sequence == end.Sequence && !end.Equal(decision) {
+	stream.next++
+	if sequence == end.Sequence && !end.Equal(decision) {
 		return fmt.Errorf("hub %q has other %s decisions: %w", r.hub.name, decision.Projection, ErrNotEmpty)
 	}
 	if sequence <= end.Sequence {
@@ -145,7 +154,8 @@ func (r *Restorer) stream(ctx context.Context, first events.Decision) (*restored
 }
 
 func (r *Restorer) added(ctx context.Context) error {
-	if r.pending++; r.pending < restoreBatch || !r.fits {
+	r.pending++
+	if r.pending < restoreBatch || !r.fits {
 		return nil
 	}
 	return r.Flush(ctx)

@@ -5,18 +5,19 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/fleetfold/fleetfold/internal/wait"
+	"github.com/fleetfold/fleetfold/internal/core/wait"
 )
 
 const (
-	// patience outlasts a leader election or a server's restart.
-	patience   = 20 * time.Second
-	retryPause = 100 * time.Millisecond
+	// retryTimeout outlasts a leader election or a server's restart.
+	retryTimeout = 20 * time.Second
+	retryPause   = 100 * time.Millisecond
 	// requestTimeout bounds one try, however far off the caller's own deadline is.
 	requestTimeout = 5 * time.Second
 	answerPoll     = 50 * time.Millisecond
@@ -30,13 +31,13 @@ func retry[T any](ctx context.Context, js jetstream.JetStream, call func(context
 // retryWithin is [retry] with another limit for each try.
 func retryWithin[T any](ctx context.Context, js jetstream.JetStream, limit time.Duration, call func(context.Context) (T, error)) (T, error) {
 	var denied denials
-	for deadline := time.Now().Add(patience); ; {
+	for deadline := time.Now().Add(retryTimeout); ; {
 		result, err := try(ctx, js, limit, call)
 		if denied.final(err) || denied == 0 && !transient(err) || ctx.Err() != nil {
 			return result, err
 		}
 		if time.Now().After(deadline) {
-			return result, fmt.Errorf("%w after %s (is it enabled for this account?): %w", ErrUnavailable, patience, err)
+			return result, fmt.Errorf("%w after %s (is it enabled for this account?): %w", ErrUnavailable, retryTimeout, err)
 		}
 		if err := wait.For(ctx, retryPause); err != nil {
 			return result, err
@@ -47,7 +48,7 @@ func retryWithin[T any](ctx context.Context, js jetstream.JetStream, limit time.
 // try makes a call once. It gives up when the connection drops or the server refuses a request,
 // since no answer can come after that.
 func try[T any](ctx context.Context, js jetstream.JetStream, limit time.Duration, call func(context.Context) (T, error)) (T, error) {
-	ctx, stop := whileAnswerable(ctx, js.Conn())
+	ctx, stop := untilDroppedOrDenied(ctx, js.Conn())
 	defer stop()
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
@@ -59,19 +60,21 @@ func try[T any](ctx context.Context, js jetstream.JetStream, limit time.Duration
 	return result, err
 }
 
-// whileAnswerable returns a context that ends with [nats.ErrDisconnected] or [ErrDenied] soon after the
+// untilDroppedOrDenied returns a context that ends with [nats.ErrDisconnected] or [ErrDenied] soon after the
 // connection next drops or the server next refuses a request. Most calls are over before it first looks.
-func whileAnswerable(ctx context.Context, conn *nats.Conn) (_ context.Context, stop func()) {
+func untilDroppedOrDenied(ctx context.Context, conn *nats.Conn) (_ context.Context, stop func()) {
 	ctx, cancel := context.WithCancelCause(ctx)
-	lastError, spell := conn.LastError(), spellOf(conn)
+	lastError, generation := conn.LastError(), connectionGeneration(conn)
 	watch := time.AfterFunc(answerPoll, func() {
-		for more := true; more; more = wait.For(ctx, answerPoll) == nil {
+		// The connection's handlers belong to the caller, so it has to be polled.
+		_ = wait.Until(ctx, answerPoll, func() bool {
 			if err := denialSince(conn, lastError); err != nil {
 				cancel(err)
-			} else if spellOf(conn) > spell {
+			} else if connectionGeneration(conn) > generation {
 				cancel(nats.ErrDisconnected)
 			}
-		}
+			return ctx.Err() != nil
+		})
 	})
 	return ctx, func() {
 		watch.Stop()
@@ -79,14 +82,13 @@ func whileAnswerable(ctx context.Context, conn *nats.Conn) (_ context.Context, s
 	}
 }
 
-// spellOf numbers a connection's spells. An outage counts towards the spell that follows it, since
-// what is sent meanwhile goes out then.
-func spellOf(conn *nats.Conn) uint64 {
-	spell := conn.Stats().Reconnects
+// connectionGeneration rises when a connection drops, since what is sent during an outage goes out after it.
+func connectionGeneration(conn *nats.Conn) uint64 {
+	generation := conn.Stats().Reconnects
 	if conn.IsReconnecting() {
-		spell++
+		generation++
 	}
-	return spell
+	return generation
 }
 
 // whileConnected returns a context that ends with [nats.ErrDisconnected] when the connection next drops.
@@ -105,15 +107,10 @@ func transient(err error) bool {
 		return api.Code == http.StatusServiceUnavailable && !refusedForRoom(err) &&
 			api.ErrorCode != jetstream.JSErrCodeJetStreamNotEnabledForAccount
 	}
-	for _, passing := range []error{
+	return slices.ContainsFunc([]error{
 		context.DeadlineExceeded, nats.ErrTimeout, nats.ErrNoResponders, nats.ErrDisconnected,
 		nats.ErrReconnectBufExceeded, jetstream.ErrNoStreamResponse, errNoLeader,
-	} {
-		if errors.Is(err, passing) {
-			return true
-		}
-	}
-	return false
+	}, func(passing error) bool { return errors.Is(err, passing) })
 }
 
 // The server's codes for a stream at its cap or a failing disk, and for a server or account at its limit.

@@ -18,7 +18,8 @@ func TestOnlyAReadThatScansALargeStreamGetsMoreTime(t *testing.T) {
 		{1 << 20, query{lastPerSubject: true}, 0},
 	} {
 		r := reader{stream: new(stream), query: c.query}
-		if r.stream.info.State.Bytes = c.bytes; r.scanTime() != c.want {
+		r.stream.info.State.Bytes = c.bytes
+		if r.scanTime() != c.want {
 			t.Errorf("%+v in %d bytes gets %s", c.query, c.bytes, r.scanTime())
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/go-json-experiment/json"
 	"github.com/nats-io/nats.go/jetstream"
@@ -23,10 +24,12 @@ const (
 )
 
 // A Snapshot describes a saved fold. Snapshots are only a cache: without them, folding starts earlier.
+//
+// Deprecated: internal to fleetfold.
 type Snapshot struct {
 	// Position is the last fact folded.
 	Position events.Position `json:"position"`
-	// Rules identifies the code that folded. Other code cannot use the snapshot.
+	// Rules identifies the code that folded, with a word for each projection that the snapshot holds.
 	Rules string `json:"rules"`
 	// Streams gives the end of each decision stream when all decisions up to Position were stored.
 	Streams map[events.Projection]StreamMark `json:"streams"`
@@ -44,6 +47,8 @@ type StreamMark struct {
 
 // A SnapshotEntry is what the name of a snapshot says. The whole description lies beside the
 // content, so to read each one the server would load a block.
+//
+// Deprecated: internal to fleetfold.
 type SnapshotEntry struct {
 	// Sequence is that of the last fact folded.
 	Sequence uint64
@@ -69,27 +74,67 @@ func parseEntry(name string) SnapshotEntry {
 }
 
 // SaveSnapshot stores a snapshot, then removes the interim ones and those of other rules.
+//
+// Deprecated: internal to fleetfold.
 func (h *Hub) SaveSnapshot(ctx context.Context, snapshot Snapshot, content Lines) error {
-	return h.save(ctx, snapshotsPart, snapshot, content)
+	return h.save(ctx, snapshotsPart, snapshot, content, interimOrForeign)
 }
 
-func (h *Hub) save(ctx context.Context, part string, snapshot Snapshot, content Lines) error {
-	blobs, err := h.store.ensureBlobs(ctx, resourceName(h.name, part))
-	if err != nil {
+// AddSnapshot stores a snapshot, then removes the interim ones of the same rules.
+//
+// Deprecated: internal to fleetfold.
+func (h *Hub) AddSnapshot(ctx context.Context, snapshot Snapshot, content Lines) error {
+	return h.save(ctx, snapshotsPart, snapshot, content, func(saved, other SnapshotEntry) bool { return other.Interim && other.rules == saved.rules })
+}
+
+// RemoveSnapshots removes those of other rules than the given ones that are obsolete.
+//
+// Deprecated: internal to fleetfold.
+func (h *Hub) RemoveSnapshots(ctx context.Context, rules string, obsolete func(Snapshot) bool) error {
+	objects, err := h.store.openObjects(ctx, resourceName(h.name, snapshotsPart))
+	if objects == nil {
 		return err
 	}
+	_ = h.dropIndex(ctx) // It only takes room, and is as old as the first snapshots of other rules.
+	kept := Snapshot{Rules: rules}.entry().rules
+	return h.removeSnapshots(ctx, snapshotsPart, func(entry SnapshotEntry) bool {
+		if entry.rules == kept {
+			return false
+		}
+		var snapshot Snapshot
+		object, err := objects.describe(ctx, entry.name)
+		return err == nil && (object == nil || json.Unmarshal([]byte(object.Metadata[snapshotKey]), &snapshot) != nil || obsolete(snapshot))
+	})
+}
+
+func interimOrForeign(saved, other SnapshotEntry) bool {
+	return other.Interim || other.rules != saved.rules
+}
+
+// save stores a snapshot, and then removes the others that it replaces.
+func (h *Hub) save(ctx context.Context, part string, snapshot Snapshot, content Lines, replaces func(saved, other SnapshotEntry) bool) error {
+	name := resourceName(h.name, part)
+	// The chunks of a snapshot that is on its way look like orphans. Between processes, the lease sees to that.
+	turn, _ := h.store.saving.LoadOrStore(name, new(sync.Mutex))
+	turn.(*sync.Mutex).Lock()
+	defer turn.(*sync.Mutex).Unlock()
 	description, err := events.Marshal(snapshot)
 	if err != nil {
 		return err
 	}
 	saved := snapshot.entry()
 	meta := jetstream.ObjectMeta{Name: saved.name, Metadata: map[string]string{snapshotKey: string(description)}}
-	if err := putLines(ctx, blobs, meta, content, byLength); err != nil {
+	if err := h.store.putLines(ctx, name, meta, content, byLength); err != nil {
 		return fmt.Errorf("save the snapshot at fact %d: %w", saved.Sequence, err)
 	}
-	return h.removeSnapshots(ctx, part, func(other SnapshotEntry) bool {
-		return other != saved && (other.Interim || other.rules != saved.rules)
-	})
+	objects, err := h.store.openObjects(ctx, name)
+	if objects == nil {
+		return err
+	}
+	if err := objects.removeOrphans(ctx); err != nil {
+		return err
+	}
+	return h.removeSnapshots(ctx, part, func(other SnapshotEntry) bool { return other != saved && replaces(saved, other) })
 }
 
 func (h *Hub) removeSnapshots(ctx context.Context, part string, obsolete func(SnapshotEntry) bool) error {
@@ -128,13 +173,14 @@ func (h *Hub) listSnapshots(ctx context.Context, part string) (*objectStream, []
 // Restore hands restore the content of the newest snapshot of this log, up to a fact, that is usable,
 // and goes on to older ones while that fails. It reports whether one was restored, and tells skipped
 // of each failure.
+//
+// Deprecated: internal to fleetfold.
 func (l *Log) Restore(ctx context.Context, through uint64, usable func(Snapshot) bool, restore func(Lines) error, skipped func(error)) bool {
-	return l.restore(ctx, snapshotsPart, through, usable, func(_ Snapshot, content Lines) error { return restore(content) }, skipped)
+	return l.restore(ctx, snapshotsPart, through, usable, restore, skipped).Position.Sequence > 0
 }
 
-func (l *Log) restore(
-	ctx context.Context, part string, through uint64, usable func(Snapshot) bool, restore func(Snapshot, Lines) error, skipped func(error),
-) bool {
+// restore returns the snapshot that was restored, or the zero value.
+func (l *Log) restore(ctx context.Context, part string, through uint64, usable func(Snapshot) bool, restore func(Lines) error, skipped func(error)) Snapshot {
 	objects, entries, err := l.hub.listSnapshots(ctx, part)
 	if err != nil {
 		skipped(err)
@@ -142,7 +188,7 @@ func (l *Log) restore(
 	pruning, err := l.Pruning(ctx)
 	if err != nil {
 		skipped(err)
-		return false
+		return Snapshot{}
 	}
 	for _, entry := range entries {
 		if entry.Sequence > through || entry.Sequence <= pruning.Through.Sequence {
@@ -157,14 +203,14 @@ func (l *Log) restore(
 			err = l.checkHolds(ctx, snapshot.Position)
 		}
 		if err == nil {
-			err = restore(snapshot, objects.lines(ctx, object, byLength))
+			err = restore(objects.lines(ctx, object, byLength))
 		}
 		if err == nil {
-			return true
+			return snapshot
 		}
 		skipped(fmt.Errorf("the snapshot at fact %d is unusable: %w", entry.Sequence, err))
 	}
-	return false
+	return Snapshot{}
 }
 
 func (l *Log) checkHolds(ctx context.Context, position events.Position) error {

@@ -9,7 +9,7 @@ import (
 
 	"github.com/fleetfold/fleetfold/eventlog"
 	"github.com/fleetfold/fleetfold/events"
-	. "github.com/fleetfold/fleetfold/internal/logtest" //nolint:revive // See fixture_test.go.
+	. "github.com/fleetfold/fleetfold/internal/dev/logtest" //nolint:revive // See fixture_test.go.
 )
 
 // save stores a snapshot at a new fact. Its lines are the words of content, in one shared buffer.
@@ -20,7 +20,8 @@ func save(t *testing.T, s *Server, snapshot eventlog.Snapshot, content string) {
 	Check(t, s.Hub.SaveSnapshot(t.Context(), snapshot, func(yield func([]byte, error) bool) {
 		for rest, more := buffer, true; more; {
 			var line []byte
-			if line, rest, more = bytes.Cut(rest, []byte(" ")); !yield(line, nil) {
+			line, rest, more = bytes.Cut(rest, []byte(" "))
+			if !yield(line, nil) {
 				return
 			}
 		}
@@ -99,7 +100,8 @@ func TestASnapshotOfAnotherLogIsNotRestored(t *testing.T) {
 	Check(t, s.JetStream.DeleteStream(t.Context(), factStream))
 	s.Append(t, noon, events.Tick{})
 	content, skipped := restore(t, s)
-	if expectMessage(t, skipped, "made from another log"); content != "" {
+	expectMessage(t, skipped, "made from another log")
+	if content != "" {
 		t.Errorf("restored %q", content)
 	}
 }

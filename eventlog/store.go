@@ -11,13 +11,14 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
+	"sync"
 	"sync/atomic"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/fleetfold/fleetfold/events"
+	"github.com/fleetfold/fleetfold/internal/core/streams"
 )
 
 var (
@@ -66,6 +67,8 @@ type Store struct {
 	options Options
 	// progress is that bucket, as it was last opened.
 	progress atomic.Pointer[jetstream.KeyValue]
+	// saving has a *sync.Mutex for each object store of snapshots, held while one is being saved.
+	saving *sync.Map
 }
 
 // Open returns the store behind a connection, which the caller keeps and closes. It creates nothing.
@@ -77,7 +80,7 @@ func Open(conn *nats.Conn, options Options) (*Store, error) {
 	if err != nil {
 		return nil, fmt.Errorf("open JetStream: %w", err)
 	}
-	return &Store{js: js, options: options}, nil
+	return &Store{js: js, options: options, saving: &sync.Map{}}, nil
 }
 
 func checkServer(version string, maxPayload int64) error {
@@ -102,8 +105,8 @@ func (s *Store) Hubs(ctx context.Context) ([]string, error) {
 		var hubs []string
 		names := s.js.StreamNames(ctx, jetstream.WithStreamListSubject(events.FactPrefix("*")+">"))
 		for name := range names.Name() {
-			if parts := strings.Split(name, "_"); len(parts) == 3 && name == resourceName(parts[1], factsPart) {
-				hubs = append(hubs, parts[1])
+			if hub, part := streams.Split(name); part == factsPart {
+				hubs = append(hubs, hub)
 			}
 		}
 		return hubs, names.Err()
@@ -132,7 +135,6 @@ func (s *Store) Hub(name string) (*Hub, error) {
 // Name returns the hub's name.
 func (h *Hub) Name() string { return h.name }
 
-const factsPart = "facts"
+const factsPart = streams.Facts
 
-// resourceName names a hub's stream or bucket. Hub names hold no underscore.
-func resourceName(hub, part string) string { return "fleetfold_" + hub + "_" + part }
+func resourceName(hub, part string) string { return streams.Name(hub, part) }

@@ -128,15 +128,26 @@ func (s *stream) current(ctx context.Context) (*jetstream.StreamInfo, error) {
 	return api.CachedInfo(), nil
 }
 
-// subjectsOn returns in order the subjects that match a filter and have messages. It reads no block.
-func (s *stream) subjectsOn(ctx context.Context, filter string) ([]string, error) {
+// stateOf returns the stream's state, with the subjects that match a filter and have messages. It reads no block.
+func (s *stream) stateOf(ctx context.Context, filter string) (jetstream.StreamState, error) {
 	info, err := retry(ctx, s.js, func(ctx context.Context) (*jetstream.StreamInfo, error) {
-		return s.api.Info(ctx, jetstream.WithSubjectFilter(filter))
+		// Info changes the handle that it is called on, and others share this stream's.
+		api, err := s.js.Stream(ctx, s.name())
+		if err != nil {
+			return nil, err
+		}
+		return api.Info(ctx, jetstream.WithSubjectFilter(filter))
 	})
 	if err != nil {
-		return nil, s.readError(ctx, err)
+		return jetstream.StreamState{}, s.readError(ctx, err)
 	}
-	return slices.Sorted(maps.Keys(info.State.Subjects)), nil
+	return info.State, nil
+}
+
+// subjectsOn returns those subjects in order.
+func (s *stream) subjectsOn(ctx context.Context, filter string) ([]string, error) {
+	state, err := s.stateOf(ctx, filter)
+	return slices.Sorted(maps.Keys(state.Subjects)), err
 }
 
 // get returns the message at a sequence or, given a subject filter, the first match from there on.
@@ -164,10 +175,23 @@ func (s *stream) at(ctx context.Context, sequence uint64) (*message, error) {
 }
 
 // lastOn returns the last message on a subject, or nil.
-func (s *stream) lastOn(ctx context.Context, subject string) (*message, error) {
-	return s.fetch(ctx, func(ctx context.Context) (*jetstream.RawStreamMsg, error) {
+func (s *stream) lastOn(ctx context.Context, subject string, firstFault faultFinder) (*message, error) {
+	last := func(ctx context.Context) (*jetstream.RawStreamMsg, error) {
 		return s.api.GetLastMsgForSubject(ctx, subject)
-	})
+	}
+	msg, err := s.fetch(ctx, last)
+	if msg != nil || err != nil {
+		return msg, err
+	}
+	// The server also finds none if it cannot read the one that it has.
+	state, err := s.stateOf(ctx, subject)
+	if len(state.Subjects) == 0 {
+		return nil, err
+	}
+	if msg, err = s.fetch(ctx, last); msg != nil || err != nil {
+		return msg, err
+	}
+	return nil, firstFault(ctx, state.LastSeq)
 }
 
 func (s *stream) fetch(ctx context.Context, call func(context.Context) (*jetstream.RawStreamMsg, error)) (*message, error) {

@@ -11,7 +11,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/synadia-io/orbit.go/jetstreamext"
 
-	"github.com/fleetfold/fleetfold/internal/wait"
+	"github.com/fleetfold/fleetfold/internal/core/wait"
 )
 
 const (
@@ -51,7 +51,7 @@ func (w *writer) flush(ctx context.Context) error {
 			return err
 		}
 	}
-	deadline, wasRefused := time.Now().Add(patience), false
+	deadline, wasRefused := time.Now().Add(retryTimeout), false
 	var denied denials
 	for len(w.pending) > 0 {
 		sent := time.Now()
@@ -60,7 +60,8 @@ func (w *writer) flush(ctx context.Context) error {
 			return w.send(ctx, denied > 0)
 		})
 		forbidden := denied.final(sendErr)
-		if w.confirmed = sent; sendErr != nil {
+		w.confirmed = sent
+		if sendErr != nil {
 			w.confirmed = time.Time{}
 			// The failed write may be stored whole, in part or not at all.
 			var err error
@@ -71,7 +72,7 @@ func (w *writer) flush(ctx context.Context) error {
 		if count > 0 {
 			clear(w.pending[:count])
 			w.pending, w.last = w.pending[count:], w.last+uint64(count)
-			deadline, wasRefused = time.Now().Add(patience), false
+			deadline, wasRefused = time.Now().Add(retryTimeout), false
 			continue
 		}
 		// A store that is closing refuses with the code of a full one, but only once.

@@ -15,7 +15,7 @@ import (
 
 	"github.com/fleetfold/fleetfold/eventlog"
 	"github.com/fleetfold/fleetfold/events"
-	. "github.com/fleetfold/fleetfold/internal/logtest" //nolint:revive // See fixture_test.go.
+	. "github.com/fleetfold/fleetfold/internal/dev/logtest" //nolint:revive // See fixture_test.go.
 )
 
 func TestFlushesOfEverySizeKeepTheChain(t *testing.T) {

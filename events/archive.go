@@ -18,12 +18,16 @@ const (
 )
 
 // Undecided says that an archive was exported while the worker was behind.
+//
+// Deprecated: internal to fleetfold. Read and check archives with package archive.
 type Undecided struct {
 	// Decisions counts those that each projection's stream was still to get.
 	Decisions map[Projection]uint64 `json:"decisions"`
 }
 
 // An ArchiveEvent is a line of an archive that is neither a fact nor a decision.
+//
+// Deprecated: internal to fleetfold. Read and check archives with package archive.
 type ArchiveEvent struct {
 	Log               uuid.UUID
 	ID, Type, Subject string
@@ -42,12 +46,16 @@ func (e ArchiveEvent) Header() Header { return binaryMode(e.attributes()) }
 func (e ArchiveEvent) Structured() ([]byte, error) { return structuredMode(e.attributes(), e.Data) }
 
 // IsArchiveEvent tells an [ArchiveEvent]'s header from a fact's or a decision's.
+//
+// Deprecated: internal to fleetfold. Read and check archives with package archive.
 func IsArchiveEvent(header Header) bool {
 	values := header[headerType]
 	return len(values) > 0 && strings.HasPrefix(values[0], archiveTypePrefix)
 }
 
 // ParseArchiveEvent reads a binary-mode CloudEvent.
+//
+// Deprecated: internal to fleetfold. Read and check archives with package archive.
 func ParseArchiveEvent(header Header, data []byte) (ArchiveEvent, error) {
 	r := readAttributes(header)
 	event := ArchiveEvent{

@@ -16,6 +16,8 @@ import (
 const BaseFormat = 1
 
 // A Base stands for a log's pruned facts. It is no cache: nothing else in the store can replace it.
+//
+// Deprecated: internal to fleetfold. replay.FoldAt starts from a base by itself.
 type Base struct {
 	BaseHeader
 	// Digest is the SHA-256 of the lines, each followed by a line feed.
@@ -26,6 +28,8 @@ type Base struct {
 }
 
 // A BaseRecord is one line of a base.
+//
+// Deprecated: internal to fleetfold. replay.FoldAt starts from a base by itself.
 type BaseRecord struct {
 	// Base is set in the first line.
 	Base *BaseHeader `json:"base,omitzero"`
@@ -42,6 +46,8 @@ type BaseRecord struct {
 }
 
 // BaseHeader says what a base stands for.
+//
+// Deprecated: internal to fleetfold. replay.FoldAt starts from a base by itself.
 type BaseHeader struct {
 	// Format is the version of the base's format.
 	Format int `json:"format"`
@@ -51,6 +57,16 @@ type BaseHeader struct {
 	Confirmed map[Kind]time.Time `json:"confirmed"`
 	// Streams lacks the projections that had decided nothing.
 	Streams PrunedStreams `json:"streams"`
+	// Tree is nil in a base of the first release.
+	Tree *Tree `json:"tree,omitzero"`
+}
+
+// A Tree is the right edge of the Merkle tree over a log's facts, from which signed checkpoints go on after a prune.
+type Tree struct {
+	// After is the fact before the first leaf.
+	After uint64 `json:"after"`
+	// Edge has the roots of the largest complete subtrees, from left to right.
+	Edge []Hash `json:"edge"`
 }
 
 // PrunedStreams are in the order of [Projections].
@@ -80,6 +96,8 @@ type PrunedStream struct {
 }
 
 // BaseLedger names the projection of the entries and memos that follow it.
+//
+// Deprecated: internal to fleetfold. replay.FoldAt starts from a base by itself.
 type BaseLedger struct {
 	Projection Projection `json:"projection"`
 	// RulesVersion is the version of the rules that gave the entries.
@@ -89,12 +107,16 @@ type BaseLedger struct {
 }
 
 // BaseEntry is a key and its value, as a decision has them.
+//
+// Deprecated: internal to fleetfold. replay.FoldAt starts from a base by itself.
 type BaseEntry struct {
 	Key   Key            `json:"key"`
 	Value jsontext.Value `json:"value"`
 }
 
 // BaseMemo says since when something has been so, and how far it had got.
+//
+// Deprecated: internal to fleetfold. replay.FoldAt starts from a base by itself.
 type BaseMemo struct {
 	Key     Key       `json:"key"`
 	Subject string    `json:"subject,omitempty"`
@@ -102,9 +124,13 @@ type BaseMemo struct {
 	Since   time.Time `json:"since"`
 	// Observed is Since on the clock that stands still during gaps.
 	Observed time.Time `json:"observed"`
+	// Overdue is set once the memo's deadline has passed.
+	Overdue bool `json:"overdue,omitzero"`
 }
 
 // NewBase reads the header of a base's lines, and sums them.
+//
+// Deprecated: internal to fleetfold. replay.FoldAt starts from a base by itself.
 func NewBase(lines [][]byte) (*Base, error) {
 	var first BaseRecord
 	if len(lines) == 0 || json.Unmarshal(lines[0], &first) != nil || first.Base == nil {
@@ -117,6 +143,8 @@ func NewBase(lines [][]byte) (*Base, error) {
 }
 
 // SumLines returns the SHA-256 of some lines, each followed by a line feed.
+//
+// Deprecated: internal to fleetfold. Read and check archives with package archive.
 func SumLines(lines [][]byte) Hash {
 	sum := sha256.New()
 	for _, line := range lines {
@@ -127,6 +155,8 @@ func SumLines(lines [][]byte) Hash {
 }
 
 // BaseFactLine returns the line of a base that holds a fact, whose data it leaves untouched.
+//
+// Deprecated: internal to fleetfold. replay.FoldAt starts from a base by itself.
 func BaseFactLine(fact Fact, added uint64) ([]byte, error) {
 	event, err := fact.Structured()
 	line := append([]byte(`{"fact":`), event...)

@@ -2,6 +2,8 @@ package events
 
 import (
 	"fmt"
+	"maps"
+	"reflect"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -18,6 +20,7 @@ const (
 	FactCoverage      = factTypePrefix + "coverage.v1"
 	FactTick          = factTypePrefix + "tick.v1"
 	FactCatalog       = factTypePrefix + "catalog.v1"
+	FactUnknownKinds  = factTypePrefix + "unknown-kinds.v1"
 	FactObjectAdded   = factTypePrefix + "object.added.v1"
 	FactObjectChanged = factTypePrefix + "object.changed.v1"
 	FactObjectDeleted = factTypePrefix + "object.deleted.v1"
@@ -38,59 +41,38 @@ func FactSubject(body Body) string { return body.subject() }
 // KindSubjects returns the NATS filter for the Subjects of the facts about all objects of a kind.
 func KindSubjects(kind Kind) string { return subject("object", kind.Name(), kind.Group()) + ".>" }
 
-// FactBodies returns an empty body for each fact type of this release.
-func FactBodies() map[string]Body {
-	bodies := map[string]Body{}
-	for _, body := range []Body{
-		LogOpened{},
-		Settings{},
-		Coverage{},
-		Tick{},
-		Catalog{},
-		Enforcement{},
-		Import{},
-		Pruned{},
-		ObjectChange{Change: ObjectAdded},
-		ObjectChange{Change: ObjectChanged},
-		ObjectChange{Change: ObjectDeleted},
-	} {
-		bodies[body.factType()] = body
-	}
-	return bodies
+var emptyBodies = map[string]Body{
+	FactLogOpened:     LogOpened{},
+	FactSettings:      Settings{},
+	FactCoverage:      Coverage{},
+	FactTick:          Tick{},
+	FactCatalog:       Catalog{},
+	FactUnknownKinds:  UnknownKinds{},
+	FactObjectAdded:   ObjectChange{Change: ObjectAdded},
+	FactObjectChanged: ObjectChange{Change: ObjectChanged},
+	FactObjectDeleted: ObjectChange{Change: ObjectDeleted},
+	FactEnforcement:   Enforcement{},
+	FactImport:        Import{},
+	FactPruned:        Pruned{},
 }
+
+// FactBodies returns an empty body for each fact type of this release.
+//
+// Deprecated: internal to fleetfold. Package schemas describes every type of fact.
+func FactBodies() map[string]Body { return maps.Clone(emptyBodies) }
 
 // Body decodes the fact's data. It returns nil for a type that this release does not know, which
 // a reader passes over.
 func (f Fact) Body() (Body, error) {
-	switch f.Type {
-	case FactObjectAdded, FactObjectChanged, FactObjectDeleted:
-		return decodeBody[ObjectChange](f)
-	case FactLogOpened:
-		return decodeBody[LogOpened](f)
-	case FactSettings:
-		return decodeBody[Settings](f)
-	case FactCoverage:
-		return decodeBody[Coverage](f)
-	case FactTick:
-		return decodeBody[Tick](f)
-	case FactCatalog:
-		return decodeBody[Catalog](f)
-	case FactEnforcement:
-		return decodeBody[Enforcement](f)
-	case FactImport:
-		return decodeBody[Import](f)
-	case FactPruned:
-		return decodeBody[Pruned](f)
+	empty, known := emptyBodies[f.Type]
+	if !known {
+		return nil, nil
 	}
-	return nil, nil
-}
-
-func decodeBody[B Body](f Fact) (Body, error) {
-	var body B
-	if err := json.Unmarshal(f.Data, &body); err != nil {
+	body := reflect.New(reflect.TypeOf(empty))
+	if err := json.Unmarshal(f.Data, body.Interface()); err != nil {
 		return nil, fmt.Errorf("fact %d is not a valid %s: %w", f.Sequence, f.Type, err)
 	}
-	return body, nil
+	return body.Elem().Interface().(Body), nil
 }
 
 // LogOpened is the first fact of every log.
@@ -177,6 +159,9 @@ type KindCoverage struct {
 	Version string `json:"version,omitempty"`
 	// Reason says why the kind is being listed, or which permission is missing.
 	Reason string `json:"reason,omitempty"`
+	// Unseen marks a watched kind of which neither the imported files nor the log hold any object.
+	// The hub may have some all the same, so nothing may rest on their absence.
+	Unseen bool `json:"unseen,omitzero"`
 }
 
 // KindStatus is one kind's coverage at some fact.
@@ -215,6 +200,15 @@ type ServedKind struct {
 
 func (Catalog) factType() string { return FactCatalog }
 func (Catalog) subject() string  { return "catalog" }
+
+// UnknownKinds lists the kinds of KubeFleet's and Open Cluster Management's API groups that the hub
+// serves and the bridge does not know. It replaces the one before, and no projection reads it.
+type UnknownKinds struct {
+	Kinds []Kind `json:"kinds"`
+}
+
+func (UnknownKinds) factType() string { return FactUnknownKinds }
+func (UnknownKinds) subject() string  { return "unknown-kinds" }
 
 // EnforcementStep is a step in carrying out an eviction.
 type EnforcementStep string
@@ -268,6 +262,8 @@ type Pruned struct {
 	Format int `json:"format"`
 	// Streams repeats the base's, so that a reader of decisions need not load the base.
 	Streams PrunedStreams `json:"streams"`
+	// Tree repeats the base's too.
+	Tree *Tree `json:"tree,omitzero"`
 }
 
 func (Pruned) factType() string { return FactPruned }

@@ -133,6 +133,8 @@ func ParseChange(data []byte) (Change, error) {
 func (d Decision) Change() (Change, error) { return ParseChange(d.Data) }
 
 // SortChanges puts one projection's changes for one fact in the order in which they are published.
+//
+// Deprecated: internal to fleetfold. [State.Diff] and the folds give changes in order.
 func SortChanges(changes []Change) {
 	slices.SortFunc(changes, func(a, b Change) int { return a.Compare(b.Key) })
 }

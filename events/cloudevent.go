@@ -110,6 +110,8 @@ func IsFact(header Header) bool {
 
 // CheckNoOthers returns an error if a header has an attribute that the event parsed from it, whose
 // own header is known, does not. Readers pass over such attributes, and no hash covers them.
+//
+// Deprecated: internal to fleetfold. Read and check archives with package archive.
 func CheckNoOthers(header, known Header) error {
 	for _, name := range slices.Sorted(maps.Keys(header)) {
 		if attribute, is := strings.CutPrefix(strings.ToLower(name), headerPrefix); is && known[name] == nil {
@@ -175,7 +177,8 @@ func (r *attributeReader) hash(name string) (hash Hash) {
 	text := r.text(name)
 	copy(digits[:], text)
 	_, _ = hex.Decode(hash[:], digits[:]) // What does not decode does not come back either.
-	if hex.Encode(again[:], hash[:]); string(again[:]) != text {
+	hex.Encode(again[:], hash[:])
+	if string(again[:]) != text {
 		r.expect(name, hash.String())
 	}
 	return hash
@@ -191,6 +194,8 @@ func formatNumber(n uint64) string { return strconv.FormatUint(n, 10) }
 
 // Marshal encodes v as all of fleetfold's stored JSON is encoded: the same value gives the same
 // bytes, and text that is not UTF-8 is repaired rather than refused.
+//
+// Deprecated: internal to fleetfold. Use any JSON encoder.
 func Marshal(v any) ([]byte, error) {
 	return json.Marshal(v, json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
 }

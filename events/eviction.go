@@ -67,14 +67,18 @@ type Eviction struct {
 	Hub *HubOutcome `json:"hub,omitzero"`
 	// Enforcement is the last step that an enforcing bridge took on this verdict.
 	Enforcement EnforcementStep `json:"enforcement,omitempty"`
+	// Unseen is a kind that was not seen, on whose absence the verdict rests. The state is then Unknown.
+	Unseen Kind `json:"unseen,omitempty"`
 }
 
 // State implements [Value].
-func (e *Eviction) State() string { return string(e.Verdict) }
+func (e *Eviction) State() string { return stateUnless(e.Unseen, string(e.Verdict)) }
 
 // Detail implements [Value].
 func (e *Eviction) Detail() string {
 	switch {
+	case e.Unseen != "":
+		return fmt.Sprintf("%s If the hub has none, the verdict is %s (%s).", unseenDetail(e.Unseen), e.Verdict, e.Reason)
 	case e.Hub == nil || e.Hub.Agrees == nil:
 		return e.Message
 	case *e.Hub.Agrees:

@@ -10,8 +10,8 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/fleetfold/fleetfold/events"
-	"github.com/fleetfold/fleetfold/internal/logtest"
-	"github.com/fleetfold/fleetfold/internal/schematest"
+	"github.com/fleetfold/fleetfold/internal/dev/logtest"
+	"github.com/fleetfold/fleetfold/internal/dev/schematest"
 )
 
 var (

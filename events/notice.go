@@ -17,12 +17,38 @@ const (
 	WarningBudgetBreached WarningType = "BudgetBreached"
 	// WarningHubDisagrees is a placement or policy whose status on the hub is not the derived one.
 	WarningHubDisagrees WarningType = "HubDisagrees"
+	// WarningHeartbeatLapsed is a KubeFleet member cluster that has gone silent.
+	WarningHeartbeatLapsed WarningType = "HeartbeatLapsed"
+	// WarningClusterUnavailable is an OCM managed cluster whose Available condition is not True.
+	WarningClusterUnavailable WarningType = "ClusterUnavailable"
+	// WarningInvalidResourceSelectors is a placement that the hub has refused.
+	WarningInvalidResourceSelectors WarningType = "InvalidResourceSelectors"
+	// WarningTooFewClusters is a placement with fewer clusters than it asks for, or with none.
+	WarningTooFewClusters WarningType = "TooFewClusters"
+	// WarningNoResources is a placement whose resource selectors match nothing.
+	WarningNoResources WarningType = "NoResources"
+	// WarningOrphanedBindings is a placement, perhaps a deleted one, with bindings whose placement or cluster is gone.
+	WarningOrphanedBindings WarningType = "OrphanedBindings"
+	// WarningEvictionUnanswered is an eviction to which the hub has given no answer.
+	WarningEvictionUnanswered WarningType = "EvictionUnanswered"
 )
 
-// A Warning is raised once and cleared once. Its value describes the moment when it was raised.
+// WarningTypes returns those of this release, the most urgent first.
+func WarningTypes() []WarningType {
+	return []WarningType{
+		WarningHeartbeatLapsed, WarningClusterUnavailable, WarningBudgetBreached, WarningStuck, WarningInvalidResourceSelectors,
+		WarningTooFewClusters, WarningNoResources, WarningEvictionUnanswered, WarningOrphanedBindings, WarningHubDisagrees,
+	}
+}
+
+// AboutCluster stands in [Warning.About] for a cluster, which has no key of its own.
+const AboutCluster Entity = "cluster"
+
+// A Warning is raised once and cleared once. Its value describes the moment when it was raised, and
+// changes only if the trouble goes on while that description no longer holds.
 type Warning struct {
 	Type WarningType `json:"type"`
-	// About is EntityPlacement or EntityPolicy.
+	// About says what the key's name is that of: EntityPlacement, EntityPolicy, EntityEviction or AboutCluster.
 	About Entity `json:"about"`
 	// Since is when the trouble began, which for a deadline is before the warning.
 	Since   time.Time `json:"since"`
@@ -39,7 +65,7 @@ type Warning struct {
 	Derived string `json:"derived,omitempty"`
 }
 
-// Key returns the key of such a warning about a placement or a policy. A policy's has the item
+// Key returns the key of such a warning. A policy's has the item
 // "PolicyHubDisagrees", since a ResourcePlacement may share its namespace and name.
 func (t WarningType) Key(about Entity, namespace, name string) Key {
 	item := string(t)
@@ -63,6 +89,8 @@ type Freshness struct {
 	Since time.Time `json:"since"`
 	// Forbidden lists the kinds that the bridge may not read, each with the missing permission.
 	Forbidden []KindCoverage `json:"forbidden,omitempty"`
+	// Unseen lists the kinds that imported files did not hold. No state rests on their absence.
+	Unseen []Kind `json:"unseen,omitempty"`
 }
 
 // State implements [Value].
@@ -76,7 +104,7 @@ func (f *Freshness) State() string {
 // Detail implements [Value].
 func (f *Freshness) Detail() string {
 	if !f.Stale {
-		return ""
+		return unseenDetail(f.Unseen...)
 	}
 	if len(f.Forbidden) == 0 {
 		return "Waiting for the hub's objects to be listed."

@@ -35,9 +35,9 @@ const (
 	PhaseScheduling Phase = "Scheduling"
 	// PhaseUnscheduled has no cluster to roll out to.
 	PhaseUnscheduled Phase = "Unscheduled"
-	// PhaseProgressing has a stage that is not reported yet, or a rollout that waits its turn.
+	// PhaseProgressing has a stage that is under way or not reported yet, or a rollout that waits its turn.
 	PhaseProgressing Phase = "Progressing"
-	// PhaseFailing has a stage, later than the start of the rollout, that is False on some cluster.
+	// PhaseFailing has a cluster that reports an error. A stage that is merely not True yet is none.
 	PhaseFailing Phase = "Failing"
 	// PhaseAvailable has passed every stage on every selected cluster.
 	PhaseAvailable Phase = "Available"
@@ -47,6 +47,10 @@ const (
 	PhaseDeleting Phase = "Deleting"
 	// PhaseFaulty is a placement for which the rules have no answer.
 	PhaseFaulty Phase = "Faulty"
+	// PhaseInvalid is a placement whose resource selectors the hub has refused.
+	PhaseInvalid Phase = "Invalid"
+	// PhaseUnknown would rest on the absence of a kind that was not seen.
+	PhaseUnknown Phase = stateUnknown
 )
 
 // Placement is the top-level status of a ClusterResourcePlacement or a ResourcePlacement.
@@ -57,16 +61,44 @@ type Placement struct {
 	Conditions            []Condition `json:"conditions"`
 	// Fault says why the rules have no answer. Such a placement has no conditions.
 	Fault string `json:"fault,omitempty"`
+	Onset
+	// WantedClusters is how many clusters the policy asks for. PickAll asks for no number.
+	WantedClusters int `json:"wantedClusters,omitzero"`
+	// UnreachableClusters counts the selected clusters whose heartbeat has lapsed.
+	UnreachableClusters int `json:"unreachableClusters,omitzero"`
+	// Unseen is the kind for lack of which the phase is Unknown.
+	Unseen Kind `json:"unseen,omitempty"`
+}
+
+// An Onset says when a phase began.
+type Onset struct {
+	Since time.Time `json:"since,omitzero"`
+	// OrEarlier marks a phase that a listing found, and that may have begun long before.
+	OrEarlier bool `json:"orEarlier,omitzero"`
 }
 
 // State implements [Value].
 func (p *Placement) State() string { return string(p.Phase) }
 
 // Detail implements [Value].
-func (p *Placement) Detail() string { return p.Fault + lastMessage(p.Conditions) }
+func (p *Placement) Detail() string {
+	switch {
+	case p.Unseen != "":
+		return unseenDetail(p.Unseen)
+	case p.Phase == PhaseInvalid && len(p.Conditions) > 0:
+		return p.Conditions[0].Message
+	}
+	return sentences(p.Fault, lastMessage(p.Conditions), unreachableDetail(p.UnreachableClusters))
+}
+
+// scheduling reports whether the scheduler has yet to answer, so that the hub shows no clusters.
+func (p *Placement) scheduling() bool {
+	return len(p.Conditions) > 0 && p.Conditions[0].Status == Unknown
+}
 
 // Schedule orders a placement's per-cluster entries as the scheduler listed them. It is a key of
-// its own so that neither an entry nor the roll-up grows with the fleet.
+// its own so that neither an entry nor the roll-up grows with the fleet. It is the scheduler's last
+// answer, and stands until the next.
 type Schedule struct {
 	Clusters []string `json:"clusters"`
 	// Shortfall is the number of entries for clusters that were asked for and not found.
@@ -103,13 +135,21 @@ type PlacementCluster struct {
 	FailedPlacements                   []FailedPlacement  `json:"failedPlacements,omitempty"`
 	DriftedPlacements                  []DriftedPlacement `json:"driftedPlacements,omitempty"`
 	DiffedPlacements                   []DiffedPlacement  `json:"diffedPlacements,omitempty"`
+	Onset
+	// Unreachable is set while the cluster's heartbeat has lapsed. The rest is then its last report.
+	Unreachable bool `json:"unreachable,omitzero"`
 }
 
 // State implements [Value].
 func (p *PlacementCluster) State() string { return string(p.Phase) }
 
 // Detail implements [Value].
-func (p *PlacementCluster) Detail() string { return lastMessage(p.Conditions) }
+func (p *PlacementCluster) Detail() string {
+	if p.Unreachable {
+		return sentences("The cluster's heartbeat has lapsed. Last known:", lastMessage(p.Conditions))
+	}
+	return lastMessage(p.Conditions)
+}
 
 func lastMessage(conditions []Condition) string {
 	if len(conditions) == 0 {
@@ -167,7 +207,7 @@ type DiffedPlacement struct {
 	ObservedDiffs                   []Difference `json:"observedDiffs,omitempty"`
 }
 
-// Difference is one field that differs. For a Secret the log holds only the path.
+// Difference is one field that differs. The log holds its values only where the path is known to be harmless.
 type Difference struct {
 	Path          string `json:"path"`
 	ValueInHub    string `json:"valueInHub,omitempty"`

@@ -26,6 +26,8 @@ var (
 
 // SkipsKind reports whether no object of a kind propagates under these settings. As on a hub,
 // AllowedKinds takes the place of the rule set's own list, so it can allow what that one skips.
+//
+// Deprecated: internal to fleetfold. The resources projection says what a placement selects.
 func (s Settings) SkipsKind(group, version, kind string) bool {
 	listed := func(patterns []string) bool {
 		return slices.ContainsFunc(patterns, func(pattern string) bool { return matchesKind(pattern, group, version, kind) })
@@ -52,6 +54,8 @@ func matchesKind(pattern, group, version, kind string) bool {
 }
 
 // ReservesNamespace reports whether a Namespace cannot be placed with its contents.
+//
+// Deprecated: internal to fleetfold. The resources projection says what a placement selects.
 func (s Settings) ReservesNamespace(name string) bool {
 	return name == "default" || strings.HasPrefix(name, "kube-") || strings.HasPrefix(name, "fleet-") ||
 		slices.Contains(s.SkippedNamespaces, name)

@@ -15,6 +15,8 @@ type Result struct {
 	Malformed          []MalformedResult         `json:"malformed,omitempty"`
 	// Stale lists the projections whose entries above may be out of date.
 	Stale []StaleResult `json:"stale,omitempty"`
+	// Unseen lists the kinds that imported files did not hold, though the hub may have some.
+	Unseen []Kind `json:"unseen,omitempty"`
 }
 
 // PlacementResult is a placement's status, shaped as KubeFleet writes it.

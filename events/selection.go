@@ -30,13 +30,15 @@ type ClusterSelection struct {
 	PolicyType string         `json:"policyType,omitempty"`
 	Error      SelectionError `json:"error"`
 	Message    string         `json:"message,omitempty"`
+	// Unseen is the kind of the clusters, if it was not seen. The state is then Unknown.
+	Unseen Kind `json:"unseen,omitempty"`
 }
 
 // State implements [Value].
-func (s *ClusterSelection) State() string { return s.Error.state() }
+func (s *ClusterSelection) State() string { return stateUnless(s.Unseen, s.Error.state()) }
 
 // Detail implements [Value].
-func (s *ClusterSelection) Detail() string { return s.Message }
+func (s *ClusterSelection) Detail() string { return sentences(unseenDetail(s.Unseen), s.Message) }
 
 // ExclusionReason says why a placement cannot pick a cluster.
 type ExclusionReason string
@@ -51,6 +53,9 @@ const (
 	ExcludedTaint            ExclusionReason = "TaintNotTolerated"
 	ExcludedAffinity         ExclusionReason = "NoTermMatches"
 	ExcludedNamespaceMissing ExclusionReason = "NamespaceMissing"
+	// ExcludedNamespacesUnknown marks a cluster that was read in an API version which leaves its
+	// namespaces out. The hub may well be able to pick it.
+	ExcludedNamespacesUnknown ExclusionReason = "NamespacesUnknown"
 	// ExcludedInvalidProperty marks a cluster whose own property makes the whole selection fail.
 	ExcludedInvalidProperty ExclusionReason = "InvalidProperty"
 )
@@ -68,10 +73,14 @@ type Candidate struct {
 
 // State implements [Value].
 func (c *Candidate) State() string {
-	if c.Reason != "" {
+	switch c.Reason {
+	case "":
+		return "Pickable"
+	case ExcludedNamespacesUnknown:
+		return stateUnknown
+	default:
 		return "Excluded"
 	}
-	return "Pickable"
 }
 
 // Detail implements [Value].
@@ -85,13 +94,15 @@ type ResourceSelection struct {
 	Message   string         `json:"message,omitempty"`
 	// Descending reverses the order, by NAMESPACE/NAME, of resources of equal rank.
 	Descending bool `json:"descending,omitzero"`
+	// Unseen is a kind that a selector asks for, and that was not seen. The state is then Unknown.
+	Unseen Kind `json:"unseen,omitempty"`
 }
 
 // State implements [Value].
-func (s *ResourceSelection) State() string { return s.Error.state() }
+func (s *ResourceSelection) State() string { return stateUnless(s.Unseen, s.Error.state()) }
 
 // Detail implements [Value].
-func (s *ResourceSelection) Detail() string { return s.Message }
+func (s *ResourceSelection) Detail() string { return sentences(unseenDetail(s.Unseen), s.Message) }
 
 // SelectedResource is one resource that a placement selects.
 type SelectedResource struct {

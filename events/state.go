@@ -117,7 +117,7 @@ func (p *parts) add(key Key, value Value) bool {
 func (r *Result) add(key Key, value Value, parts *parts) {
 	switch value := value.(type) {
 	case *Placement:
-		r.Placements = append(r.Placements, PlacementResult{parts.name, *value, parts.placementStatuses()})
+		r.Placements = append(r.Placements, PlacementResult{parts.name, *value, parts.placementStatuses(value)})
 	case *Policy:
 		r.Policies = append(r.Policies, PolicyResult{parts.name, *value, parts.replicas})
 	case *Eviction:
@@ -136,11 +136,14 @@ func (r *Result) add(key Key, value Value, parts *parts) {
 		if value.Stale {
 			r.Stale = append(r.Stale, StaleResult{Projection(key.Name), *value})
 		}
+		r.Unseen = append(r.Unseen, value.Unseen...)
+		slices.Sort(r.Unseen)
+		r.Unseen = slices.Compact(r.Unseen)
 	}
 }
 
-func (p *parts) placementStatuses() []PlacementClusterResult {
-	if p.schedule == nil {
+func (p *parts) placementStatuses(placement *Placement) []PlacementClusterResult {
+	if p.schedule == nil || placement.scheduling() {
 		return nil
 	}
 	var statuses []PlacementClusterResult

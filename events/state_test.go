@@ -9,8 +9,8 @@ import (
 	"testing"
 
 	"github.com/fleetfold/fleetfold/events"
-	"github.com/fleetfold/fleetfold/internal/logtest"
-	"github.com/fleetfold/fleetfold/internal/schematest"
+	"github.com/fleetfold/fleetfold/internal/dev/logtest"
+	"github.com/fleetfold/fleetfold/internal/dev/schematest"
 )
 
 func TestDiffGivesTheChangesBetweenTwoStatesInKeyOrder(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
+	"net/url"
 	"regexp"
 	"strings"
 )
@@ -43,7 +44,7 @@ func Escape(text string) string {
 	const digits = "0123456789ABCDEF"
 	token := make([]byte, 0, len(text)+8)
 	for i := range len(text) {
-		if c := text[i]; isPlain(c) {
+		if c := text[i]; needsNoEscape(c) {
 			token = append(token, c)
 		} else {
 			token = append(token, '=', digits[c>>4], digits[c&0xF])
@@ -61,25 +62,14 @@ func Unescape(token string) (string, error) {
 	if token == emptyToken {
 		return "", nil
 	}
-	text := make([]byte, 0, len(token))
-	for rest := token; rest != ""; {
-		if rest[0] != '=' || len(rest) < 3 {
-			text, rest = append(text, rest[0]), rest[1:]
-			continue
-		}
-		decoded, err := hex.DecodeString(rest[1:3])
-		if err != nil {
-			break
-		}
-		text, rest = append(text, decoded[0]), rest[3:]
-	}
-	if Escape(string(text)) != token {
+	text, err := url.PathUnescape(strings.ReplaceAll(token, "=", "%"))
+	if err != nil || Escape(text) != token {
 		return "", fmt.Errorf("subject token %q is not a reversibly escaped name", token)
 	}
-	return string(text), nil
+	return text, nil
 }
 
-func isPlain(c byte) bool {
+func needsNoEscape(c byte) bool {
 	return 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' || '0' <= c && c <= '9' || c == '-'
 }
 

@@ -1,3 +1,9 @@
+// Package k8sbridge turns a Kubernetes hub, or files taken from one, into facts. It is the only
+// package that speaks Kubernetes.
+//
+// [New] makes a [Bridge], which watches a live hub and can carry out evictions. [ReadFiles] gives an
+// [Input], which can be imported into a log or evaluated in memory. Whatever the source, each object is
+// first trimmed, so that no payload goes further, and adds a fact only if something that is kept has changed.
 package k8sbridge
 
 import (
@@ -5,13 +11,18 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"sync/atomic"
 	"time"
 
 	"github.com/fleetfold/fleetfold/eventlog"
 	"github.com/fleetfold/fleetfold/events"
-	"github.com/fleetfold/fleetfold/internal/wait"
+	"github.com/fleetfold/fleetfold/k8sbridge/internal/apiserver"
+	"github.com/fleetfold/fleetfold/k8sbridge/internal/pace"
+	"github.com/fleetfold/fleetfold/k8sbridge/internal/record"
+	"github.com/fleetfold/fleetfold/k8sbridge/internal/session"
 )
+
+// DefaultUsageInterval is how often a cluster's resource usage is recorded if nothing else changes.
+const DefaultUsageInterval = record.DefaultUsageInterval
 
 // Config says which hub a [Bridge] watches, and how.
 type Config struct {
@@ -30,29 +41,21 @@ type Config struct {
 	Logger *slog.Logger
 }
 
-// A Bridge records a live hub's changes as facts.
-type Bridge struct {
-	config Config
-	log    *slog.Logger
-	api    *apiServer
-	pace   pace
-	// unready holds the reason for which the bridge is not ready, or nil.
-	unready atomic.Pointer[error]
-	// yielded is set once another controller has settled an eviction. Only Run's goroutine touches it.
-	yielded bool
-}
+// A Simulation stands in for a hub that has existed since some time. It returns a watch: a function
+// whose first call lists the hub's objects, and whose later ones give what has changed, as watch
+// events, one a line. Its objects have version 5 UUIDs, which no API server gives out.
+type Simulation func(since time.Time) (watch func(now time.Time) []byte)
 
-var (
-	errNotRunning = errors.New("the bridge is not running")
-	errListing    = errors.New("the bridge has not finished listing the hub")
-)
+// A Bridge records a live hub's changes as facts.
+type Bridge struct{ runner session.Runner }
 
 // New loads the hub's address and credentials, without contacting it. It silences klog, through
 // which client-go would repeat on standard error what the bridge reports itself.
 func New(config Config) (*Bridge, error) {
-	api, err := &apiServer{host: simulatedServer}, error(nil)
+	log := cmp.Or(config.Logger, slog.New(slog.DiscardHandler))
+	api, err := &apiserver.Client{Host: "simulated"}, error(nil)
 	if config.Simulation == nil {
-		api, err = connect(config.Kubeconfig, config.Context)
+		api, err = apiserver.Connect(config.Kubeconfig, config.Context, log)
 	} else if config.Enforce || config.Settings.RecordResources {
 		err = errors.New("a simulated hub works with neither --enforce nor --record-resources")
 	}
@@ -63,79 +66,17 @@ func New(config Config) (*Bridge, error) {
 		config.Settings.Rules = defaults.Rules
 		config.Settings.StuckAfterSeconds = cmp.Or(config.Settings.StuckAfterSeconds, defaults.StuckAfterSeconds)
 	}
-	config.UsageInterval = cmp.Or(config.UsageInterval, DefaultUsageInterval)
-	b := &Bridge{config: config, log: cmp.Or(config.Logger, slog.New(slog.DiscardHandler)), api: api, pace: newPace()}
-	b.setUnready(errNotRunning)
-	return b, nil
+	return &Bridge{session.Runner{
+		API: api, Simulation: config.Simulation, Settings: config.Settings, Enforce: config.Enforce,
+		UsageInterval: cmp.Or(config.UsageInterval, DefaultUsageInterval), Log: log, Pace: pace.New(),
+	}}, nil
 }
 
 // Ready returns nil while the bridge is a standby, or is recording with no kind left to list.
 // Otherwise it says why not. It is safe to call while [Bridge.Run] runs.
-func (b *Bridge) Ready() error { return *b.unready.Load() }
-
-func (b *Bridge) setUnready(reason error) { b.unready.Store(&reason) }
+func (b *Bridge) Ready() error { return b.runner.Ready() }
 
 // Run records the hub until ctx ends, and then returns nil. It stands by while another process
 // holds the hub's [eventlog.RoleBridge] lease, and outlasts faults of the hub and of the store. It
 // returns only those that cannot pass: a log that is newer, damaged or not that of the hub's decisions.
-func (b *Bridge) Run(ctx context.Context, hub *eventlog.Hub) error {
-	defer b.setUnready(errNotRunning)
-	log := b.log.With("hub", hub.Name())
-	factTime := newSystemClock()
-	retry := backoff{least: b.pace.retry, most: 30 * b.pace.retry}
-	for {
-		began := time.Now()
-		err := b.lead(ctx, hub, factTime, log)
-		if ctx.Err() != nil {
-			return nil
-		}
-		if cannotPass(err) {
-			return err
-		}
-		if time.Since(began) > retry.most {
-			retry.reset()
-		}
-		b.setUnready(err)
-		delay := retry.next()
-		log.Warn("recording stopped; the bridge will list the hub again and record the gap", "cause", err, "retryIn", delay)
-		if wait.For(ctx, delay) != nil {
-			return nil
-		}
-	}
-}
-
-// lead waits for the lease and runs one session under it.
-func (b *Bridge) lead(ctx context.Context, hub *eventlog.Hub, factTime *clock, log *slog.Logger) error {
-	var announced bool
-	lease, err := hub.AwaitLease(ctx, eventlog.RoleBridge, "bridge", func(held *eventlog.HeldError) error {
-		if !announced {
-			log.Info("standing by", "holder", held.Holder.String())
-			b.setUnready(nil)
-		}
-		announced = true
-		return nil
-	})
-	if err != nil {
-		return err
-	}
-	defer lease.Release()
-	b.setUnready(errListing)
-
-	s, err := b.openSession(lease.Context(), hub, factTime, log)
-	if err == nil {
-		err = s.run(lease.Context())
-	}
-	if cause := context.Cause(lease.Context()); errors.Is(cause, eventlog.ErrLeaseLost) {
-		return cause
-	}
-	if s != nil && ctx.Err() != nil && (errors.Is(err, ctx.Err()) || errors.Is(err, context.Cause(ctx))) {
-		s.close(ctx)
-	}
-	return err
-}
-
-func cannotPass(err error) bool {
-	_, damaged := errors.AsType[*events.ChainError](err)
-	return damaged || errors.Is(err, events.ErrNewerFormat) || errors.Is(err, eventlog.ErrForeignDecisions) ||
-		errors.Is(err, eventlog.ErrFactsLost) || errors.Is(err, eventlog.ErrBaseLost) || errors.Is(err, errRealHistory)
-}
+func (b *Bridge) Run(ctx context.Context, hub *eventlog.Hub) error { return b.runner.Run(ctx, hub) }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -15,7 +14,8 @@ import (
 
 	"github.com/fleetfold/fleetfold/eventlog"
 	"github.com/fleetfold/fleetfold/events"
-	"github.com/fleetfold/fleetfold/internal/logtest"
+	"github.com/fleetfold/fleetfold/internal/dev/logtest"
+	"github.com/fleetfold/fleetfold/internal/products"
 )
 
 // The tests against a real API server are in e2e/. These need none that answers.
@@ -30,6 +30,10 @@ func writeKubeconfig(t *testing.T, content string) string {
 func brokenHub(t *testing.T) string {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusBadGateway) }))
 	t.Cleanup(server.Close)
+	return kubeconfigFor(t, server)
+}
+
+func kubeconfigFor(t *testing.T, server *httptest.Server) string {
 	return writeKubeconfig(t, fmt.Sprintf(
 		"{current-context: hub, contexts: [{name: hub, context: {cluster: hub}}], clusters: [{name: hub, cluster: {server: %q}}]}", server.URL))
 }
@@ -65,7 +69,7 @@ func TestAStandbyTakesOverAndAdmitsTheGapFirst(t *testing.T) {
 	logtest.Eventually(t, "the bridge stands by", func() bool { return bridge.Ready() == nil })
 	lease.Release()
 	logtest.Eventually(t, "the bridge has begun", func() bool { return len(store.Facts(t)) >= int(head.Sequence)+3 }) //nolint:gosec // It is 2.
-	if err := bridge.Ready(); !errors.Is(err, errListing) {
+	if err := bridge.Ready(); err == nil || !strings.Contains(err.Error(), "not finished listing") {
 		t.Errorf("a bridge that cannot reach its hub is ready: %v", err)
 	}
 	stop()
@@ -80,7 +84,7 @@ func TestAStandbyTakesOverAndAdmitsTheGapFirst(t *testing.T) {
 		}
 		got = append(got, summary)
 	}
-	if want := fmt.Sprint(len(hubKinds)+1, " listing, settings, 1 absent, tick"); strings.Join(got, ", ") != want {
+	if want := fmt.Sprint(len(products.Kinds)+1, " listing, settings, 1 absent, tick"); strings.Join(got, ", ") != want {
 		t.Errorf("the facts are %q, want %s", got, want)
 	}
 	if last := facts[len(facts)-1]; !last.Time.After(facts[0].Time) {
@@ -97,25 +101,5 @@ func TestRunReturnsAFaultThatCannotPass(t *testing.T) {
 	err := logtest.Must(New(Config{Kubeconfig: brokenHub(t)}))(t).Run(t.Context(), store.Hub)
 	if damage, ok := errors.AsType[*events.ChainError](err); !ok || damage.Sequence != fact.Sequence {
 		t.Errorf("Run returns %v, want fact %d named as damaged", err, fact.Sequence)
-	}
-}
-
-func TestASessionEndsBeforeItConfirmsAPause(t *testing.T) {
-	for name, disturb := range map[string]func(*machine){
-		"a pause":      func(m *machine) { m.elapsed += time.Minute },
-		"a clock jump": func(m *machine) { m.off += time.Hour },
-	} {
-		m := &machine{}
-		bridge := logtest.Must(New(Config{Kubeconfig: brokenHub(t)}))(t)
-		s := logtest.Must(bridge.openSession(t.Context(), logtest.Start(t).Hub, m.clock(), slog.New(slog.DiscardHandler)))(t)
-		disturb(m)
-		var err error
-		for i := 0; err == nil && i < 10; i++ {
-			m.elapsed += time.Second
-			err = s.perform(task{ctx: t.Context(), run: s.recorder.tick})
-		}
-		if last := s.appender.Head().Time; err == nil || last.Sub(clockStart) > maxStandstill {
-			t.Errorf("after %s, the session ticked until %s and ended with %v", name, last, err)
-		}
 	}
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/fleetfold/fleetfold/events"
 	"github.com/fleetfold/fleetfold/events/kube"
+	"github.com/fleetfold/fleetfold/internal/products"
 )
 
 // An Object is what a fold knows of an object on the hub. It must not be modified.
@@ -20,13 +21,13 @@ type Object struct {
 
 // Object returns the object of that kind and name, or nil.
 func (f *Fold) Object(ref events.Ref) *Object {
-	return (*Object)(f.engine.World().Object(ref.Kind, ref.Namespace, ref.Name))
+	return (*Object)(f.engine().World().Object(ref.Kind, ref.Namespace, ref.Name))
 }
 
 // ObjectsOf returns the objects of some kinds, in the order of [events.Ref.Compare].
 func (f *Fold) ObjectsOf(kinds ...events.Kind) []*Object {
 	var found []*Object
-	for object := range f.engine.World().Objects() {
+	for object := range f.engine().World().Objects() {
 		if slices.Contains(kinds, object.Kind) {
 			found = append(found, (*Object)(object))
 		}
@@ -37,10 +38,6 @@ func (f *Fold) ObjectsOf(kinds ...events.Kind) []*Object {
 
 // Reads reports whether a projection, when it is enabled, reads a kind and waits for it.
 func Reads(projection events.Projection, kind events.Kind) bool {
-	for _, spec := range specs {
-		if spec.Name == projection {
-			return spec.Reads(kind)
-		}
-	}
-	return false
+	spec := products.Rules.Spec(projection)
+	return spec != nil && spec.Reads(kind)
 }

@@ -5,54 +5,30 @@
 package projector
 
 import (
-	"fmt"
 	"iter"
 	"maps"
-	"slices"
-	"strings"
-	"sync"
 
 	"github.com/fleetfold/fleetfold/events"
-	"github.com/fleetfold/fleetfold/projector/clusters"
-	"github.com/fleetfold/fleetfold/projector/compliance"
-	"github.com/fleetfold/fleetfold/projector/eviction"
-	"github.com/fleetfold/fleetfold/projector/internal/fold"
-	"github.com/fleetfold/fleetfold/projector/placement"
-	"github.com/fleetfold/fleetfold/projector/resources"
+	"github.com/fleetfold/fleetfold/internal/core/fold"
+	"github.com/fleetfold/fleetfold/internal/products"
 )
-
-var specs = []fold.Spec{placement.Spec(), compliance.Spec(), eviction.Spec(), clusters.Spec(), resources.Spec()}
 
 // RulesVersion returns the version of a projection's rules in this release.
 func RulesVersion(projection events.Projection) int {
-	for _, spec := range specs {
-		if spec.Name == projection {
-			return spec.Version
-		}
+	if spec := products.Rules.Spec(projection); spec != nil {
+		return spec.Version
 	}
 	return 0
 }
 
 // Rules identifies all that a snapshot depends on. A fold restores only snapshots made under the same.
-func Rules() string { return rules() }
-
-var rules = sync.OnceValue(func() string {
-	var b strings.Builder
-	b.WriteString("snapshot=" + fold.SnapshotFormat(specs))
-	for _, spec := range specs {
-		fmt.Fprintf(&b, " %s=%d", spec.Name, spec.Version)
-	}
-	return b.String()
-})
+func Rules() string { return products.Rules.Fingerprint(events.Projections()...) }
 
 // An Input is a decoded fact.
-type Input struct{ decoded fold.Input }
+type Input struct{ decoded fold.Fact }
 
 // Parse decodes a fact. That is most of the cost of folding it, and may run ahead on another goroutine.
-func Parse(fact events.Fact) (Input, error) {
-	decoded, err := fold.Parse(fact)
-	return Input{decoded}, err
-}
+func Parse(fact events.Fact) (Input, error) { return Scope{}.Parse(fact) }
 
 // An Output is what one fact changed in one projection, in the order of publication.
 type Output struct {
@@ -61,10 +37,9 @@ type Output struct {
 }
 
 // A Fold is the state of every projection after some facts. It is not safe for concurrent use.
-type Fold struct {
-	engine *fold.Engine
-	scope  Scope
-}
+type Fold fold.Engine
+
+func (f *Fold) engine() *fold.Engine { return (*fold.Engine)(f) }
 
 // New returns a fold that has seen no fact.
 func New() *Fold { return Scope{}.New() }
@@ -75,42 +50,36 @@ func Restore(records iter.Seq2[[]byte, error]) (*Fold, error) { return Scope{}.R
 // Apply folds the next fact of the log, and returns the outputs of the projections that it changed.
 func (f *Fold) Apply(input Input) []Output {
 	var outputs []Output
-	for _, output := range f.engine.Apply(input.decoded) {
+	for _, output := range f.engine().Apply(input.decoded) {
 		outputs = append(outputs, Output(output))
 	}
 	return outputs
 }
 
 // Position returns that of the last fact folded.
-func (f *Fold) Position() events.Position { return f.engine.World().Position }
+func (f *Fold) Position() events.Position { return f.engine().World().Position }
 
 // Settings returns the settings in force.
-func (f *Fold) Settings() events.Settings { return f.engine.World().Settings }
+func (f *Fold) Settings() events.Settings { return f.engine().World().Settings }
 
 // Coverage returns that of each kind which a fact has mentioned, in the order of the kinds.
-func (f *Fold) Coverage() (kinds []events.KindStatus) {
-	coverage := f.engine.World().Coverage
-	for _, kind := range slices.Sorted(maps.Keys(coverage)) {
-		kinds = append(kinds, *coverage[kind])
-	}
-	return kinds
-}
+func (f *Fold) Coverage() []events.KindStatus { return f.engine().World().Statuses() }
 
 // Objects returns how many objects the hub has, which is what a snapshot's size follows.
-func (f *Fold) Objects() int { return f.engine.Size() }
+func (f *Fold) Objects() int { return f.engine().Size() }
 
 // State returns the present keys of some projections, or of all if none is named. The map is the
 // caller's; its values must not be modified.
 func (f *Fold) State(projections ...events.Projection) events.State {
-	return maps.Collect(f.engine.State(projections...).All())
+	return maps.Collect(f.engine().State(projections...).All())
 }
 
 // Base returns what can stand for the facts folded so far, under these rules and all later ones. It
 // is given those facts again or, for a fold that began at a base, that base's and the ones after it.
 func (f *Fold) Base(facts iter.Seq2[events.Fact, error], streams events.PrunedStreams) (*events.Base, error) {
-	return f.engine.Base(facts, streams)
+	return f.engine().Base(facts, streams)
 }
 
 // Snapshot captures the fold as it is now. The records may be taken later, on another goroutine,
 // while the fold goes on.
-func (f *Fold) Snapshot() iter.Seq2[[]byte, error] { return f.engine.Snapshot() }
+func (f *Fold) Snapshot() iter.Seq2[[]byte, error] { return f.engine().Snapshot() }

@@ -3,13 +3,15 @@ package projector_test
 import (
 	"bytes"
 	"maps"
+	"reflect"
 	"slices"
 	"testing"
 	"time"
 
 	"github.com/fleetfold/fleetfold/events"
-	"github.com/fleetfold/fleetfold/internal/logtest"
-	"github.com/fleetfold/fleetfold/internal/sim"
+	"github.com/fleetfold/fleetfold/internal/core/fold"
+	"github.com/fleetfold/fleetfold/internal/dev/logtest"
+	"github.com/fleetfold/fleetfold/internal/edge/sim"
 	"github.com/fleetfold/fleetfold/k8sbridge"
 	"github.com/fleetfold/fleetfold/projector"
 )
@@ -95,6 +97,29 @@ func TestASnapshotThatIsCutShortIsRefused(t *testing.T) {
 		})
 		if whole := kept == len(records); whole != (err == nil) || whole && len(restored.State().Diff(fold.State())) > 0 {
 			t.Errorf("%d of %d records gave the error %v", kept, len(records), err)
+		}
+	}
+}
+
+func TestFoldsThatMergeGoOnAsOne(t *testing.T) {
+	facts := story(t)
+	for n, apart := range events.Projections() {
+		scopes := []projector.Scope{
+			{Projections: []events.Projection{apart}},
+			{Projections: slices.Delete(events.Projections(), n, n+1)},
+		}
+		whole, folds := projector.New(), []*projector.Fold{scopes[n%2].New(), scopes[1-n%2].New()}
+		for i, fact := range facts {
+			want := whole.Apply(logtest.Must(projector.Parse(fact))(t))
+			if i == len(facts)*(n+1)/6 {
+				(*fold.Engine)(folds[0]).Merge((*fold.Engine)(folds[1]))
+				folds = folds[:1]
+			}
+			for _, f := range folds {
+				if got := f.Apply(logtest.Must(f.Scope().Parse(fact))(t)); len(folds) == 1 && !reflect.DeepEqual(got, want) {
+					t.Fatalf("with %s merged, fact %d gives\n%v, not\n%v", apart, fact.Sequence, got, want)
+				}
+			}
 		}
 	}
 }

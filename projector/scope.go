@@ -4,37 +4,38 @@ import (
 	"iter"
 
 	"github.com/fleetfold/fleetfold/events"
-	"github.com/fleetfold/fleetfold/projector/internal/fold"
+	"github.com/fleetfold/fleetfold/internal/core/fold"
+	"github.com/fleetfold/fleetfold/internal/products"
 )
 
 // A Scope is the part of the answers that is wanted. A fold of that part alone is quicker and smaller,
-// and gives it the same values. Such a fold may lack objects, and makes no snapshot or base. The zero
+// and gives it the same values. Such a fold may lack objects, makes no base, and its snapshot holds only its own projections. The zero
 // value is everything.
 type Scope struct {
 	// Projections, unless empty, are the only ones to fold.
 	Projections []events.Projection
-	// Name, unless empty, is that of the keys that are wanted, in any namespace, besides those of
-	// freshness. Other keys may be missing or wrong.
+	// Name is that of the keys that are wanted.
+	//
+	// Deprecated: it is ignored, and a fold has the keys of every name.
 	Name string
 }
 
 // New is [New] for the scope.
-func (s Scope) New() *Fold { return &Fold{fold.Focus(s).NewEngine(specs...), s} }
+func (s Scope) New() *Fold { return (*Fold)(products.Rules.New(s.inner())) }
 
 // Restore is [Restore] for the scope.
 func (s Scope) Restore(records iter.Seq2[[]byte, error]) (*Fold, error) {
-	engine, err := fold.Focus(s).Restore(records, specs...)
-	if err != nil {
-		return nil, err
-	}
-	return &Fold{engine, s}, nil
+	engine, err := products.Rules.Restore(s.inner(), records)
+	return (*Fold)(engine), err
 }
 
 // Parse is [Parse] for the scope's folds alone.
 func (s Scope) Parse(fact events.Fact) (Input, error) {
-	decoded, err := fold.Focus(s).Parse(specs, fact)
+	decoded, err := products.Rules.Parse(s.inner(), fact)
 	return Input{decoded}, err
 }
 
 // Scope returns the scope that made the fold.
-func (f *Fold) Scope() Scope { return f.scope }
+func (f *Fold) Scope() Scope { return Scope{Projections: f.engine().Scope().Projections} }
+
+func (s Scope) inner() fold.Scope { return fold.Scope{Projections: s.Projections} }

@@ -4,7 +4,7 @@ import (
 	"iter"
 
 	"github.com/fleetfold/fleetfold/events"
-	"github.com/fleetfold/fleetfold/projector/internal/fold"
+	"github.com/fleetfold/fleetfold/internal/core/fold"
 )
 
 // A View is a fold's keys after one fact, in order. It shares the fold's memory, so it is far cheaper
@@ -17,7 +17,7 @@ type View struct {
 
 // View returns the present keys of some projections, or of all if none is named.
 func (f *Fold) View(projections ...events.Projection) View {
-	return View{f.Position(), f.engine.State(projections...)}
+	return View{f.Position(), f.engine().State(projections...)}
 }
 
 // Position returns that of the last fact in the view.

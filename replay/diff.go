@@ -1,6 +1,7 @@
 package replay
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -10,6 +11,8 @@ import (
 
 	"github.com/fleetfold/fleetfold/eventlog"
 	"github.com/fleetfold/fleetfold/events"
+	"github.com/fleetfold/fleetfold/internal/core/resume"
+	"github.com/fleetfold/fleetfold/internal/query"
 	"github.com/fleetfold/fleetfold/projector"
 )
 
@@ -41,16 +44,26 @@ type FieldChange struct {
 
 // DiffPoints returns what turns the state at one point into that at another, which may be earlier.
 func DiffPoints(ctx context.Context, log *eventlog.Log, from, to Point, options Options) (Diff, error) {
-	before, err := FoldAt(ctx, log, from, options)
+	ctx, past, err := query.Of(ctx, log)
 	if err != nil {
 		return Diff{}, err
 	}
-	after, err := FoldAt(ctx, log, to, options)
+	past = past.Folding(resume.FoldOptions(options))
+	var diff Diff
+	if diff.From, err = past.Find(ctx, from.bound()); err != nil {
+		return Diff{}, err
+	}
+	if diff.To, err = past.Find(ctx, to.bound()); err != nil {
+		return Diff{}, err
+	}
+	was, err := statesAt(ctx, past, diff.From)
 	if err != nil {
 		return Diff{}, err
 	}
-	diff := Diff{From: before.Position(), To: after.Position()}
-	was, is := StatesOf(before), StatesOf(after)
+	is, err := statesAt(ctx, past, diff.To)
+	if err != nil {
+		return Diff{}, err
+	}
 	for _, projection := range events.Projections() {
 		if was.Stale(projection) != nil || is.Stale(projection) != nil {
 			diff.Stale = append(diff.Stale, projection)
@@ -58,6 +71,24 @@ func DiffPoints(ctx context.Context, log *eventlog.Log, from, to Point, options 
 	}
 	diff.Changes, err = was.Diff(is)
 	return diff, err
+}
+
+func statesAt(ctx context.Context, past *query.Past, at events.Position) (States, error) {
+	state, err := past.State(ctx, at)
+	if err != nil {
+		return nil, err
+	}
+	states := States{}
+	for _, projection := range events.Projections() {
+		states[projection] = events.State{}
+	}
+	for item, err := range state.Items(ctx, query.Selection{}) {
+		if err != nil {
+			return nil, err
+		}
+		states[item.Projection][item.Key] = item.Value
+	}
+	return states, nil
 }
 
 // States holds each projection's keys.
@@ -91,12 +122,9 @@ func (s States) Diff(next States) ([]Difference, error) {
 			}
 			difference := Difference{Projection: projection, Change: change}
 			if change.Event == events.KeyChanged {
-				before, err := events.Marshal(s[projection][change.Key])
-				if err != nil {
-					return nil, err
-				}
-				after, err := events.Marshal(change.Value)
-				if err != nil {
+				before, beforeErr := events.Marshal(s[projection][change.Key])
+				after, afterErr := events.Marshal(change.Value)
+				if err := cmp.Or(beforeErr, afterErr); err != nil {
 					return nil, err
 				}
 				difference.Fields = compareFields("", before, after)

@@ -5,8 +5,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/fleetfold/fleetfold/eventlog"
 	"github.com/fleetfold/fleetfold/events"
+	"github.com/fleetfold/fleetfold/internal/core/flow"
+	"github.com/fleetfold/fleetfold/internal/query"
 	"github.com/fleetfold/fleetfold/projector"
 )
 
@@ -50,19 +51,27 @@ func (g Gaps) Around(moment time.Time) (Span, bool) {
 
 // findGaps returns all time outside what the log covers, and the gaps that a projection has
 // announced. It reads to the stream's end, since a gap is announced only when the bridge returns.
-func findGaps(ctx context.Context, log *eventlog.Log, projection events.Projection, covered Span) (Gaps, error) {
-	gaps := Gaps{{To: covered.From}, {covered.To, endOfTime}}
-	open := false
-	announcements := Query{Filter: events.Filter{Entities: []events.Entity{events.EntityFreshness}, Name: string(projection)}}
-	for entry, err := range announcements.read(ctx, log.Hub(), projection) {
+func (w *Window) findGaps(ctx context.Context, oldest, vouching events.Position) (Gaps, error) {
+	confirmed, err := w.lastConfirmed(ctx, vouching)
+	if err != nil {
+		return nil, err
+	}
+	gaps, open := Gaps{{To: oldest.Time}, {confirmed, endOfTime}}, false
+	announcements := w.selection(events.Filter{Entities: []events.Entity{events.EntityFreshness}, Name: string(w.projection)})
+	for entry, err := range flow.Map(w.past.History(ctx, announcements.Between(0, query.End)), entryOf) {
 		if err != nil {
 			return nil, err
 		}
-		// A tombstone means that the projection was switched off.
-		switch freshness, _ := entry.Change.Value.(*events.Freshness); {
-		case freshness == nil && !open:
-			gaps, open = append(gaps, Span{entry.Time, endOfTime}), true
-		case freshness == nil:
+		freshness, _ := entry.Change.Value.(*events.Freshness)
+		if freshness == nil {
+			// The projection was switched off, unless new rules have merely found that it never had to wait.
+			freshness = &events.Freshness{Stale: !entry.Correction, Since: entry.Time}
+		}
+		if entry.Fact <= oldest.Sequence {
+			// The announcement that a pruning has kept still vouches for the time up to the base.
+			gaps[0].To = freshness.Since
+		}
+		switch {
 		case freshness.Stale && !open:
 			gaps, open = append(gaps, Span{freshness.Since, endOfTime}), true
 		case !freshness.Stale && open:
@@ -88,30 +97,23 @@ func (g Gaps) merged() Gaps {
 }
 
 // lastConfirmed returns the time up to which a tick or a fact vouches for each watched kind that a projection reads.
-func lastConfirmed(ctx context.Context, log *eventlog.Log, projection events.Projection) (time.Time, error) {
-	head, err := log.Head(ctx)
-	if err != nil {
-		return time.Time{}, err
-	}
-	kinds, err := coverage(ctx, log, head.Sequence)
-	if err != nil {
-		return time.Time{}, err
-	}
-	earliest := head.Time
-	for _, kind := range kinds {
-		if kind.State != events.Watching || !kind.Confirmed.Before(earliest) || !projector.Reads(projection, kind.Kind) {
+func (w *Window) lastConfirmed(ctx context.Context, at events.Position) (time.Time, error) {
+	header, err := w.past.Header(ctx, at)
+	earliest := at.Time
+	for _, kind := range header.Statuses() {
+		if kind.State != events.Watching || !kind.Confirmed.Before(earliest) || !projector.Reads(w.projection, kind.Kind) {
 			continue
 		}
-		last, err := log.LastFact(ctx, events.KindSubjects(kind.Kind))
+		last, err := query.First(w.past.Facts(ctx, query.FactSelection{Kind: kind.Kind, Through: at.Sequence}))
 		if err != nil {
 			return time.Time{}, err
 		}
-		if last != nil && last.Time.After(kind.Confirmed) {
+		if last.Time.After(kind.Confirmed) {
 			kind.Confirmed = last.Time
 		}
 		if kind.Confirmed.Before(earliest) {
 			earliest = kind.Confirmed
 		}
 	}
-	return earliest, nil
+	return earliest, err
 }

@@ -6,9 +6,9 @@ import (
 	"time"
 
 	"github.com/fleetfold/fleetfold/events"
-	"github.com/fleetfold/fleetfold/internal/logtest"
-	"github.com/fleetfold/fleetfold/internal/sim"
-	"github.com/fleetfold/fleetfold/internal/simtest"
+	"github.com/fleetfold/fleetfold/internal/dev/logtest"
+	"github.com/fleetfold/fleetfold/internal/dev/simtest"
+	"github.com/fleetfold/fleetfold/internal/edge/sim"
 	"github.com/fleetfold/fleetfold/replay"
 	"github.com/fleetfold/fleetfold/workers"
 )
@@ -90,5 +90,31 @@ func TestAClusterSelectsItsEvictionsAndWarningsToo(t *testing.T) {
 		if !slices.Equal(got, want) {
 			t.Errorf("%s: got %q", cluster, got)
 		}
+	}
+}
+
+func TestAClustersHistoryKeepsTheEndOfWhatBeganBeforeTheRange(t *testing.T) {
+	hub, s := sim.NewHub(historyStart), logtest.StartUnsynced(t)
+	placement := hub.Place("", "web", sim.PickN(2), "a", "b")
+	placement.RollOut("b")
+	placement.Begin("a")
+	placement.Evict("deleted", "a")
+	placement.Evict("elsewhere", "b")
+	hub.Wait(time.Hour)
+	hub.Bookmark()
+	hub.Wait(time.Minute)
+	from := hub.Now
+	placement.Succeed("a")
+	hub.Delete(events.Ref{Kind: events.KindEviction, Name: "deleted"})
+	hub.Delete(events.Ref{Kind: events.KindEviction, Name: "elsewhere"})
+	simtest.Play(t, s.Hub, hub.Recording())
+
+	var got []string
+	filter := events.Filter{Cluster: "a", Entities: []events.Entity{events.EntityEviction, events.EntityWarning}}
+	for _, entry := range logtest.Collect(t, replay.History(t.Context(), s.Hub, replay.Query{Filter: filter, From: replay.AtTime(from)})) {
+		got = append(got, string(entry.Change.Event)+" "+entry.Change.String())
+	}
+	if !slices.Contains(got, "removed warning web (Stuck)") || !slices.Contains(got, "removed eviction deleted") || slices.Contains(got, "removed eviction elsewhere") {
+		t.Errorf("got %q", got)
 	}
 }

@@ -3,13 +3,15 @@
 package replay
 
 import (
+	"cmp"
 	"context"
 	"fmt"
-	"regexp"
 	"strconv"
 	"time"
 
 	"github.com/fleetfold/fleetfold/eventlog"
+	"github.com/fleetfold/fleetfold/events"
+	"github.com/fleetfold/fleetfold/internal/query"
 )
 
 // A Point is a place in a log: after a fact, or at a time. The zero value is the log's head.
@@ -32,33 +34,6 @@ func AtFact(sequence uint64) Point { return Point{kind: atFact, sequence: sequen
 
 // AtTime is the point after every fact dated at or before a time.
 func AtTime(t time.Time) Point { return Point{kind: atTime, time: t.UTC()} }
-
-var ageInDays = regexp.MustCompile(`^(\d{1,5})d(.*)$`)
-
-// ParsePoint reads a fact sequence, an RFC 3339 time, a date (its first instant, in UTC), an age
-// before now such as "90m" or "2d12h", or "head".
-func ParsePoint(text string, now time.Time) (Point, error) {
-	if text == "head" {
-		return Point{}, nil
-	}
-	if sequence, err := strconv.ParseUint(text, 10, 64); err == nil {
-		return AtFact(sequence), nil
-	}
-	for _, layout := range []string{time.RFC3339, time.DateOnly} {
-		if t, err := time.Parse(layout, text); err == nil {
-			return AtTime(t), nil
-		}
-	}
-	days, rest := 0, text
-	if match := ageInDays.FindStringSubmatch(text); match != nil {
-		days, _ = strconv.Atoi(match[1]) // The pattern matched a few digits.
-		rest = "0s" + match[2]
-	}
-	if age, err := time.ParseDuration(rest); err == nil && age >= 0 {
-		return AtTime(now.UTC().AddDate(0, 0, -days).Add(-age)), nil
-	}
-	return Point{}, fmt.Errorf("%q is not a point: give a fact sequence (1042), a time (2030-01-31T12:00:00Z), a date (2030-01-31) or an age (2h)", text)
-}
 
 // IsHead reports whether the point is the zero value.
 func (p Point) IsHead() bool { return p.kind == atHead }
@@ -83,6 +58,10 @@ func (p Point) String() string {
 // Resolve returns the last fact of a log at the point, or 0 if the point is before its first.
 // A point before the base of a pruned log gives an [*eventlog.PrunedError].
 func (p Point) Resolve(ctx context.Context, log *eventlog.Log) (uint64, error) {
+	if query.In(ctx, log.Hub()) != nil {
+		position, err := p.Locate(ctx, log)
+		return position.Sequence, err
+	}
 	if p.kind == atTime {
 		return log.SequenceAt(ctx, p.time)
 	}
@@ -98,4 +77,24 @@ func (p Point) Resolve(ctx context.Context, log *eventlog.Log) (uint64, error) {
 		return 0, pruning.Refusal()
 	}
 	return p.sequence, err
+}
+
+func (p Point) bound() query.Bound {
+	switch p.kind {
+	case atFact:
+		return query.Bound{Fact: p.sequence}
+	case atTime:
+		// The zero time would set no bound.
+		return query.Bound{Fact: query.End, Time: cmp.Or(p.time, time.Time{}.Add(1))}
+	}
+	return query.Bound{Fact: query.End}
+}
+
+// Locate is [Point.Resolve] for the fact's whole position.
+func (p Point) Locate(ctx context.Context, log *eventlog.Log) (events.Position, error) {
+	ctx, past, err := query.Of(ctx, log)
+	if err != nil {
+		return events.Position{}, err
+	}
+	return past.Find(ctx, p.bound())
 }

@@ -1,10 +1,12 @@
 package replay
 
 import (
-	"cmp"
 	"context"
 
 	"github.com/fleetfold/fleetfold/eventlog"
+	"github.com/fleetfold/fleetfold/internal/core/fold"
+	"github.com/fleetfold/fleetfold/internal/core/resume"
+	"github.com/fleetfold/fleetfold/internal/products"
 	"github.com/fleetfold/fleetfold/projector"
 )
 
@@ -30,56 +32,12 @@ func FoldScopeAt(ctx context.Context, log *eventlog.Log, scope projector.Scope, 
 	if err != nil {
 		return nil, err
 	}
-	facts := &factReader{log: log, scope: scope, through: through}
-	defer facts.stop()
-	fold, err := nearest(ctx, facts, options)
-	if err != nil {
-		return nil, err
-	}
-	if err := facts.foldInto(ctx, fold, options.Progress); err != nil {
-		return nil, err
-	}
-	return fold, nil
-}
-
-// nearest returns the latest fold that can be had, without folding, at or before the last of some facts.
-func nearest(ctx context.Context, facts *factReader, options Options) (*projector.Fold, error) {
-	usable := func(snapshot eventlog.Snapshot) bool {
-		if snapshot.Rules != projector.Rules() {
-			return false
-		}
-		facts.startAfter(ctx, snapshot.Position, aheadOfRestore)
-		return true
-	}
-	if options.FromStart {
-		usable = nil
-	}
-	var fold *projector.Fold
-	restore := func(lines eventlog.Lines) (err error) {
-		if fold = facts.scope.New(); lines != nil {
-			fold, err = facts.scope.Restore(lines)
-		}
-		return err
-	}
-	skipped := func(err error) {
-		if options.Warn != nil {
-			options.Warn(err)
-		}
-	}
-	if err := facts.log.Start(ctx, facts.through, usable, restore, skipped); err != nil {
-		return nil, err
-	}
-	if fold.Position().Sequence > facts.through {
-		pruning, err := facts.log.Pruning(ctx)
-		return nil, cmp.Or(err, pruning.Refusal())
-	}
-	return fold, nil
+	engine, err := resume.Fold(ctx, log, products.Rules, fold.Scope{Projections: scope.Projections}, through, resume.FoldOptions(options))
+	return (*projector.Fold)(engine), err
 }
 
 // Advance folds on from where a fold stands, up to and including a fact. After an error the fold is
 // still whole, as of the last fact that it took.
-func Advance(ctx context.Context, log *eventlog.Log, fold *projector.Fold, through uint64) error {
-	facts := &factReader{log: log, scope: fold.Scope(), through: through}
-	defer facts.stop()
-	return facts.foldInto(ctx, fold, nil)
+func Advance(ctx context.Context, log *eventlog.Log, f *projector.Fold, through uint64) error {
+	return resume.Advance(ctx, log, (*fold.Engine)(f), through, nil)
 }

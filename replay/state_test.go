@@ -4,9 +4,9 @@ import (
 	"testing"
 
 	"github.com/fleetfold/fleetfold/eventlog"
-	"github.com/fleetfold/fleetfold/internal/logtest"
-	"github.com/fleetfold/fleetfold/internal/sim"
-	"github.com/fleetfold/fleetfold/internal/simtest"
+	"github.com/fleetfold/fleetfold/internal/dev/logtest"
+	"github.com/fleetfold/fleetfold/internal/dev/simtest"
+	"github.com/fleetfold/fleetfold/internal/edge/sim"
 	"github.com/fleetfold/fleetfold/projector"
 	"github.com/fleetfold/fleetfold/replay"
 )

@@ -3,11 +3,11 @@ package replay
 import (
 	"cmp"
 	"context"
-	"errors"
 	"time"
 
 	"github.com/fleetfold/fleetfold/eventlog"
 	"github.com/fleetfold/fleetfold/events"
+	"github.com/fleetfold/fleetfold/internal/query"
 )
 
 // HubStatus says how well a hub is being recorded and decided on.
@@ -23,6 +23,8 @@ type HubStatus struct {
 	Snapshots   int                 `json:"snapshots"`
 	Projections []ProjectionStatus  `json:"projections"`
 	Coverage    []events.KindStatus `json:"coverage"`
+	// UnknownKinds are KubeFleet's and Open Cluster Management's kinds that the hub serves and no rule reads.
+	UnknownKinds []events.Kind `json:"unknownKinds,omitempty"`
 }
 
 // ProjectionStatus describes one decision stream.
@@ -32,6 +34,10 @@ type ProjectionStatus struct {
 	// RulesVersion and Epoch are those of the last decision.
 	RulesVersion int    `json:"rulesVersion,omitzero"`
 	Epoch        string `json:"epoch,omitempty"`
+	// DecidedThrough is the last fact whose decisions the stream is proved to hold.
+	DecidedThrough uint64 `json:"decidedThrough"`
+	// Fault, unless empty, says how the stream is damaged, or why the worker has stopped the projection.
+	Fault string `json:"fault,omitempty"`
 	// Freshness is nil for a projection that has never waited for a kind.
 	Freshness *events.Freshness `json:"freshness,omitzero"`
 }
@@ -42,28 +48,23 @@ func Status(ctx context.Context, log *eventlog.Log) (HubStatus, error) {
 	status := HubStatus{Hub: hub.Name()}
 	snapshots, snapshotsErr := hub.Snapshots(ctx)
 	status.Snapshots = len(snapshots)
-	var headErr, lagErr, sizeErr, bridgeErr, workerErr, coverageErr, projectionsErr error
-	status.Head, headErr = log.Head(ctx)
-	status.Lag, lagErr = Lag(ctx, log)
+	unknown, unknownErr := log.UnknownKinds(ctx)
+	status.UnknownKinds = unknown.Kinds
+	survey, surveyErr := query.TakeSurvey(ctx, log, hub.ProgressNote)
+	status.Head, status.Lag = survey.Head, survey.Head.Sequence-survey.Decided()
+	var sizeErr, bridgeErr, workerErr, coverageErr, projectionsErr error
 	status.Facts, sizeErr = log.Size(ctx)
 	status.Bridge, bridgeErr = hub.Holder(ctx, eventlog.RoleBridge)
 	status.Worker, workerErr = hub.Holder(ctx, eventlog.RoleWorker)
 	status.Coverage, coverageErr = coverage(ctx, log, status.Head.Sequence)
-	status.Projections, projectionsErr = projections(ctx, hub)
-	return status, cmp.Or(headErr, lagErr, snapshotsErr, sizeErr, bridgeErr, workerErr, coverageErr, projectionsErr)
+	status.Projections, projectionsErr = projections(ctx, survey)
+	return status, cmp.Or(surveyErr, snapshotsErr, sizeErr, bridgeErr, workerErr, coverageErr, unknownErr, projectionsErr)
 }
 
-// Lag counts the facts whose decisions are not known to be stored.
+// Lag counts the facts whose decisions the streams do not prove to be stored.
 func Lag(ctx context.Context, log *eventlog.Log) (uint64, error) {
-	progress, err := log.Hub().Progress(ctx)
-	if err != nil {
-		return 0, err
-	}
-	head, err := log.Head(ctx)
-	if progress.Log != head.Log {
-		return head.Sequence, err
-	}
-	return head.Sequence - min(progress.Sequence, head.Sequence), err
+	survey, err := query.TakeSurvey(ctx, log, log.Hub().ProgressNote)
+	return survey.Head.Sequence - survey.Decided(), err
 }
 
 func coverage(ctx context.Context, log *eventlog.Log, head uint64) ([]events.KindStatus, error) {
@@ -88,16 +89,19 @@ func coverage(ctx context.Context, log *eventlog.Log, head uint64) ([]events.Kin
 	return kinds, err
 }
 
-func projections(ctx context.Context, hub *eventlog.Hub) ([]ProjectionStatus, error) {
+func projections(ctx context.Context, survey query.Survey) ([]ProjectionStatus, error) {
 	var all []ProjectionStatus
 	for _, projection := range events.Projections() {
-		status := ProjectionStatus{Projection: projection}
-		stream, err := hub.Decisions(ctx, projection)
-		if err == nil {
-			err = status.read(ctx, stream)
+		stream, end := survey.Streams[projection], survey.Ends[projection]
+		status := ProjectionStatus{
+			Projection: projection, RulesVersion: end.Last.RulesVersion, Epoch: end.Last.Epoch, DecidedThrough: stream.Decided, Fault: stream.Stopped,
 		}
-		if err != nil && !errors.Is(err, eventlog.ErrNoDecisions) {
-			return nil, err
+		if err := survey.Check(projection); err != nil {
+			status.Fault = err.Error()
+		} else if end.Decisions != nil {
+			if err := status.read(ctx, end.Decisions); err != nil {
+				return nil, err
+			}
 		}
 		all = append(all, status)
 	}
@@ -108,11 +112,6 @@ func (s *ProjectionStatus) read(ctx context.Context, stream *eventlog.Decisions)
 	if s.Decisions, err = stream.Size(ctx); err != nil {
 		return err
 	}
-	tail, err := stream.Tail(ctx)
-	if err != nil {
-		return err
-	}
-	s.RulesVersion, s.Epoch = tail.RulesVersion, tail.Epoch
 	key := events.Key{Entity: events.EntityFreshness, Name: string(s.Projection)}
 	last, err := stream.LastOn(ctx, key)
 	if last.Sequence == 0 {

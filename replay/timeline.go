@@ -4,12 +4,12 @@ import (
 	"context"
 	"fmt"
 	"iter"
-	"maps"
 	"slices"
-	"time"
 
 	"github.com/fleetfold/fleetfold/eventlog"
 	"github.com/fleetfold/fleetfold/events"
+	"github.com/fleetfold/fleetfold/internal/core/flow"
+	"github.com/fleetfold/fleetfold/internal/query"
 )
 
 // A Segment is a span in which a key kept one state. It has no length if the state changed twice at one moment.
@@ -36,40 +36,54 @@ type Track struct {
 // Tracks returns the states that the keys of a filter had in the window, in key order. A state
 // holds from its decision to the next, through unobserved time too.
 func (w *Window) Tracks(ctx context.Context, filter events.Filter) ([]Track, error) {
-	segments := map[events.Key][]Segment{}
-	for entry, err := range w.Decisions(ctx, filter) {
+	var (
+		tracks []Track
+		// latest is the last value of the last segment, which is decoded only once that has ended.
+		latest query.Row
+	)
+	describe := func() error {
+		change, err := latest.Change()
+		if change.Value != nil {
+			segments := tracks[len(tracks)-1].Segments
+			segments[len(segments)-1].Detail = change.Value.Detail()
+		}
+		return err
+	}
+	for row, err := range w.past.Tracks(ctx, w.selection(filter)) {
+		continues := row.Key == latest.Key && row.State == latest.State
+		if err == nil && !continues {
+			err = describe()
+			tracks = w.extend(tracks, row)
+		}
 		if err != nil {
 			return nil, err
 		}
-		segments[entry.Change.Key] = w.extend(segments[entry.Change.Key], entry)
+		latest = row
 	}
-	var tracks []Track
-	for _, key := range slices.SortedFunc(maps.Keys(segments), events.Key.Compare) {
-		if len(segments[key]) > 0 {
-			tracks = append(tracks, Track{key, segments[key]})
-		}
-	}
-	return tracks, nil
+	return tracks, describe()
 }
 
-func (w *Window) extend(segments []Segment, entry Entry) []Segment {
-	change := entry.Change
-	if n := len(segments); n > 0 && !segments[n-1].Removed {
-		last := &segments[n-1]
-		if change.Value != nil && change.State == last.State {
-			last.Detail = change.Value.Detail()
-			return segments
+// extend takes a key's next change of state.
+func (w *Window) extend(tracks []Track, row query.Row) []Track {
+	if len(tracks) == 0 || tracks[len(tracks)-1].Key != row.Key {
+		if row.Event == events.KeyRemoved {
+			return tracks
 		}
-		last.To, last.Removed = entry.Time, change.Value == nil
+		tracks = append(tracks, Track{Key: row.Key})
 	}
-	if change.Value == nil {
-		return segments
+	track := &tracks[len(tracks)-1]
+	if n := len(track.Segments); n > 0 && !track.Segments[n-1].Removed {
+		track.Segments[n-1].To, track.Segments[n-1].Removed = row.Time, row.Event == events.KeyRemoved
 	}
-	next := Segment{Span: w.Span, State: change.State, Detail: change.Value.Detail(), Fact: entry.Fact}
-	if w.Includes(entry.Decision) {
-		next.From, next.Previous, next.Added = entry.Time, change.PreviousState, change.Event == events.KeyAdded
+	if row.Event == events.KeyRemoved {
+		return tracks
 	}
-	return append(segments, next)
+	next := Segment{Span: w.Span, State: row.State, Fact: row.Fact}
+	if row.Fact > w.after {
+		next.From, next.Previous, next.Added = row.Time, row.PreviousState, row.Event == events.KeyAdded
+	}
+	track.Segments = append(track.Segments, next)
+	return tracks
 }
 
 // TimelineOptions say whose timeline is wanted.
@@ -137,13 +151,12 @@ type Verdict struct {
 // Verdicts returns the eviction requests that were decided in the window, in that order, each with
 // what had become of it by the window's end.
 func (w *Window) Verdicts(ctx context.Context) ([]Verdict, error) {
-	query := Query{Filter: events.Filter{Entities: []events.Entity{events.EntityEviction}}, From: w.from, To: AtFact(w.through)}
-	verdicts, err := Verdicts(query.read(ctx, w.log.Hub(), events.ProjectionEviction))
-	return slices.DeleteFunc(verdicts, func(v Verdict) bool { return !w.Includes(decidedAt(v.DecidedFact, v.DecidedAt)) }), err
-}
-
-func decidedAt(fact uint64, at time.Time) events.Decision {
-	return events.Decision{Origin: events.Origin{Fact: fact, Time: at}}
+	if err := w.past.Check(events.ProjectionEviction); err != nil {
+		return nil, err
+	}
+	selection := query.Selection{Filter: events.Filter{Entities: []events.Entity{events.EntityEviction}}, After: w.after, Through: w.through}
+	verdicts, err := Verdicts(flow.Map(w.past.History(ctx, selection), entryOf))
+	return slices.DeleteFunc(verdicts, func(v Verdict) bool { return v.DecidedFact <= w.after }), err
 }
 
 // Verdicts returns the last word on each eviction request that some decisions are about.

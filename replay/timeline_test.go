@@ -6,9 +6,9 @@ import (
 	"time"
 
 	"github.com/fleetfold/fleetfold/events"
-	"github.com/fleetfold/fleetfold/internal/logtest"
-	"github.com/fleetfold/fleetfold/internal/sim"
-	"github.com/fleetfold/fleetfold/internal/simtest"
+	"github.com/fleetfold/fleetfold/internal/dev/logtest"
+	"github.com/fleetfold/fleetfold/internal/dev/simtest"
+	"github.com/fleetfold/fleetfold/internal/edge/sim"
 	"github.com/fleetfold/fleetfold/replay"
 )
 
@@ -58,7 +58,7 @@ func TestDiffSaysWhatChangedInsideAValue(t *testing.T) {
 		got = append(got, fmt.Sprintf("%s %s %s %s", change.Projection, change.Key, change.State, change.Fields[0]))
 	}
 	const want = `[placement placement-cluster a on c1 Failing {conditions[Applied].message ` +
-		`"Applying the resources failed: quota" "Applying the resources failed: image"} ` +
+		`"Applying the resources failed: Deployment a/a: quota" "Applying the resources failed: Deployment a/a: image"} ` +
 		`compliance policy-cluster ns/p on c1 NonCompliant {message "one" "two"}]`
 	if fmt.Sprint(got) != want || len(diff.Stale) > 0 {
 		t.Errorf("got %v, stale %v", got, diff.Stale)

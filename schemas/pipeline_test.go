@@ -5,9 +5,9 @@ import (
 	"testing"
 
 	"github.com/fleetfold/fleetfold/events"
-	"github.com/fleetfold/fleetfold/internal/logtest"
-	"github.com/fleetfold/fleetfold/internal/schematest"
-	"github.com/fleetfold/fleetfold/internal/sim"
+	"github.com/fleetfold/fleetfold/internal/dev/logtest"
+	"github.com/fleetfold/fleetfold/internal/dev/schematest"
+	"github.com/fleetfold/fleetfold/internal/edge/sim"
 	"github.com/fleetfold/fleetfold/k8sbridge"
 	"github.com/fleetfold/fleetfold/workers"
 )
@@ -31,12 +31,12 @@ func TestAllThatThePipelineEmitsIsValid(t *testing.T) {
 
 	emitted, state := map[string]int{}, events.State{}
 	for _, fact := range server.Facts(t) {
-		schematest.Fact(t, fact)
+		schematest.Check(t, fact.Type, logtest.Must(fact.Structured())(t))
 		emitted[fact.Type]++
 	}
 	for _, projection := range events.Projections() {
 		for _, decision := range server.Decisions(t, projection) {
-			schematest.Decision(t, decision.Decision)
+			schematest.Check(t, decision.Type, logtest.Must(decision.Structured())(t))
 			emitted[decision.Type]++
 			state.Apply(logtest.Must(decision.Change())(t))
 		}
@@ -44,7 +44,7 @@ func TestAllThatThePipelineEmitsIsValid(t *testing.T) {
 	}
 
 	// The story gives no occasion for these, so only the constructed samples cover them.
-	constructedOnly := map[string]bool{events.FactEnforcement: true, events.FactPruned: true, events.EntityRules.Type(): true}
+	constructedOnly := map[string]bool{events.FactEnforcement: true, events.FactPruned: true, events.FactUnknownKinds: true, events.EntityRules.Type(): true}
 	for name := range samples(t) {
 		if emitted[name] == 0 && !constructedOnly[name] && name != schematest.ResultDocument {
 			t.Errorf("the pipeline emitted no %s: add it to the story, or to this test's list", name)

@@ -47,7 +47,8 @@ func TestFilters(t *testing.T) {
 				got = append(got, slices.Index(keys, d.Change.Key))
 				return nil
 			})
-			if slices.Sort(got); err != io.EOF || !slices.Equal(got, c.want) { //nolint:errorlint // The error comes back unwrapped.
+			slices.Sort(got)
+			if err != io.EOF || !slices.Equal(got, c.want) { //nolint:errorlint // The error comes back unwrapped.
 				t.Errorf("%+v gave keys %v and %v, want %v", c.filter, got, err, c.want)
 			}
 		}

@@ -26,21 +26,11 @@ func (r *reader) checkCursor(ctx context.Context, decisions *eventlog.Decisions,
 	}
 }
 
-// checkNotPruned returns [ErrPositionGone] if decisions after a cursor may have been purged.
-func (r *reader) checkNotPruned(ctx context.Context, decisions *eventlog.Decisions, cursor eventlog.Cursor) error {
-	pruning, err := r.hub.Pruning(ctx)
-	if err != nil {
-		return err
-	}
-	floor, err := decisions.Floor(ctx, pruning)
-	if cursor.Sequence < floor {
-		return prunedAway(r.hub, pruning)
+func (s *Subscriber) goneIfPruned(err error) error {
+	if _, pruned := errors.AsType[*eventlog.PrunedError](err); pruned {
+		return fmt.Errorf("%w: hub %q: %w", ErrPositionGone, s.hub.Name(), err)
 	}
 	return err
-}
-
-func prunedAway(hub *eventlog.Hub, pruning eventlog.Pruning) error {
-	return fmt.Errorf("%w: hub %q: %w", ErrPositionGone, hub.Name(), pruning.Refusal())
 }
 
 // checkRebuilding accepts a stream that ends before the cursor if a worker will get there: the log

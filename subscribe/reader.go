@@ -10,7 +10,8 @@ import (
 
 	"github.com/fleetfold/fleetfold/eventlog"
 	"github.com/fleetfold/fleetfold/events"
-	"github.com/fleetfold/fleetfold/internal/wait"
+	"github.com/fleetfold/fleetfold/internal/core/wait"
+	"github.com/fleetfold/fleetfold/internal/prune"
 )
 
 const (
@@ -35,19 +36,17 @@ func (s *Subscriber) open(ctx context.Context, source source, start Start) (open
 		return opening{}, err
 	}
 	if start.reachesInto(pruning) {
-		return opening{}, prunedAway(s.hub, pruning)
+		return opening{}, s.goneIfPruned(pruning.Refusal())
 	}
 	decisions, err := s.hub.Decisions(ctx, source.projection)
-	if errors.Is(err, eventlog.ErrNoDecisions) {
+	switch {
+	case errors.Is(err, eventlog.ErrNoDecisions):
 		return opening{}, nil
-	}
-	if err != nil {
+	case err != nil:
 		return opening{}, err
-	}
-	if start.isBeginning() {
+	case start.isBeginning():
 		return openAtBase(ctx, decisions, pruning, source)
-	}
-	if start.kind != atPresent {
+	case start.kind != atPresent:
 		cursor, err := start.cursor(ctx, decisions)
 		return opening{cursor: cursor}, err
 	}
@@ -71,16 +70,12 @@ func (s *Subscriber) open(ctx context.Context, source source, start Start) (open
 
 // openAtBase enters a stream at its beginning, which after a pruning is the state as of the base.
 func openAtBase(ctx context.Context, decisions *eventlog.Decisions, pruning eventlog.Pruning, source source) (opening, error) {
-	floor, err := decisions.Floor(ctx, pruning)
-	if floor == 0 {
+	start, err := prune.StartOf(ctx, decisions, pruning, source.subjects...)
+	if err != nil || start.Sequence == 0 {
 		return opening{}, err
 	}
-	end, err := decisions.At(ctx, floor)
-	if err != nil {
-		return opening{}, err
-	}
-	kept, err := decisions.Kept(ctx, floor, source.subjects...)
-	return opening{state: kept, cursor: end.Cursor()}, err
+	end, err := decisions.At(ctx, start.Sequence)
+	return opening{state: start.State, cursor: end.Cursor()}, err
 }
 
 // persist repeats an attempt for as long as the server is away or streams are replaced under it.
@@ -165,15 +160,16 @@ func (r *reader) pass(ctx context.Context) error {
 
 // catchUp looks for a pruning afterwards too, since a filtered read does not see what was purged under it.
 func (r *reader) catchUp(ctx context.Context, decisions *eventlog.Decisions, through uint64) error {
-	start := r.cursor
-	if start.Sequence == through {
+	start := r.cursor.Sequence
+	if start == through {
 		return nil
 	}
-	if err := r.checkNotPruned(ctx, decisions, start); err != nil {
+	check := func() error { return r.goneIfPruned(prune.CheckAfter(ctx, r.hub, decisions, start)) }
+	if err := check(); err != nil {
 		return err
 	}
 	err := r.read(ctx, decisions, through)
-	return cmp.Or(r.checkNotPruned(ctx, decisions, start), err)
+	return cmp.Or(check(), err)
 }
 
 func (r *reader) read(ctx context.Context, decisions *eventlog.Decisions, through uint64) error {

@@ -3,85 +3,90 @@ package workers
 import (
 	"context"
 	"sync"
-	"time"
+	"sync/atomic"
 
 	"github.com/fleetfold/fleetfold/eventlog"
 	"github.com/fleetfold/fleetfold/events"
-	"github.com/fleetfold/fleetfold/internal/wait"
+	"github.com/fleetfold/fleetfold/internal/core/fold"
 	"github.com/fleetfold/fleetfold/projector"
 )
-
-const livePoll = 2 * time.Millisecond
 
 // Live shows one worker's state to the rest of its process, which then needs no fold of its own.
 // The zero value is ready for [Options]. It is safe for concurrent use.
 type Live struct {
 	mu sync.Mutex
-	// fold is nil between sessions. away is set unless the next one is about to begin.
-	fold fold
-	away bool
+	// engine is nil between sessions. away is set unless the next one is about to begin.
+	engine *fold.Engine
+	away   bool
+	// progress is that of the engine's session.
+	progress atomic.Pointer[progress]
+	// changed, unless nil, is closed by the next change.
+	changed chan struct{}
 }
 
 // View waits until the worker has folded a fact, and returns its state then. It reports false if the
-// worker is standing by, has no log or has failed, or if the context ends.
+// worker is standing by, has no log, has failed or lacks a projection, or if the context ends.
 func (l *Live) View(ctx context.Context, through uint64) (projector.View, bool) {
 	for {
-		view, reached, away := l.look(through)
-		if reached || away || wait.For(ctx, livePoll) != nil {
+		view, reached, changed := l.look(through)
+		if changed == nil {
 			return view, reached
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return view, false
 		}
 	}
 }
 
-func (l *Live) look(through uint64) (view projector.View, reached, away bool) {
+// Note returns the worker's progress as it is now, where [eventlog.Hub.ProgressNote] may be half a second old.
+// It reports false while the worker has stored nothing for the hub.
+func (l *Live) Note() (note eventlog.ProgressNote, ok bool) {
+	if progress := l.progress.Load(); progress != nil {
+		note = progress.note()
+	}
+	return note, note.Sequence > 0
+}
+
+// look returns a channel if the answer has to be waited for.
+func (l *Live) look(through uint64) (view projector.View, reached bool, changed <-chan struct{}) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.fold == nil || l.fold.Position().Sequence < through {
-		return view, false, l.away
+	switch {
+	case l.away || l.engine != nil && len(l.engine.Projections()) < len(events.Projections()):
+		return view, false, nil
+	case l.engine != nil && l.engine.World().Position.Sequence >= through:
+		return (*projector.Fold)(l.engine).View(), true, nil
+	case l.changed == nil:
+		l.changed = make(chan struct{})
 	}
-	return l.fold.View(), true, false
+	return view, false, l.changed
 }
 
 func (l *Live) setAway(away bool) {
-	if l == nil {
-		return
+	if l != nil {
+		l.change(func() { l.engine, l.away = nil, away })
+		l.progress.Store(nil)
 	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.fold, l.away = nil, away
 }
 
-// share returns the fold that the session uses from now on.
-func (l *Live) share(f fold) fold {
-	if l == nil {
-		return f
+func (l *Live) show(engine *fold.Engine, progress *progress) {
+	if l != nil {
+		l.change(func() { l.engine = engine })
+		l.progress.Store(progress)
 	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.fold = f
-	return sharedFold{f, &l.mu}
 }
 
-// A sharedFold takes turns with the viewers in all that changes the fold or lends its memory.
-type sharedFold struct {
-	fold
-	mu *sync.Mutex
-}
-
-func (s sharedFold) Apply(input projector.Input) []projector.Output {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.fold.Apply(input)
-}
-
-func (s sharedFold) State(projections ...events.Projection) events.State {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.fold.State(projections...)
-}
-
-func (s sharedFold) Snapshot() eventlog.Lines {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.fold.Snapshot()
+// change takes turns with the viewers, and wakes them.
+func (l *Live) change(call func()) {
+	if l != nil {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		if l.changed != nil {
+			close(l.changed)
+			l.changed = nil
+		}
+	}
+	call()
 }

@@ -39,7 +39,8 @@ func openOutput(ctx context.Context, log *eventlog.Log, pruning eventlog.Pruning
 	switch found := o.found; {
 	case found.Sequence == 0:
 		// What the pruned facts decided cannot be derived again, so the stream begins with the base's state.
-		if o.correcting, o.correctAt = floor > 0, floor; pruned.Sequence > 0 {
+		o.correcting, o.correctAt = floor > 0, floor
+		if pruned.Sequence > 0 {
 			o.origin.Epoch = events.Epoch(version, floor)
 		}
 	case found.Log != head.Log:
@@ -100,12 +101,9 @@ func gives(origin events.Origin, changes []events.Change, stored events.Decision
 	return err == nil && decision.Equal(stored)
 }
 
-// correct appends what turns the stream's state into the fold's, once the fold has reached the
-// stream's end. It starts from what is stored, so it also completes corrections that were cut short.
-func (o *output) correct(ctx context.Context, f fold) error {
-	if !o.correcting || f.Position().Sequence != o.correctAt {
-		return nil
-	}
+// correct appends what turns the stream's state into the fold's at correctAt. It starts from what is
+// stored, so it also completes corrections that were cut short.
+func (o *output) correct(ctx context.Context, at events.Position, state events.State) error {
 	stored, err := o.State(ctx)
 	if err != nil {
 		return err
@@ -115,12 +113,13 @@ func (o *output) correct(ctx context.Context, f fold) error {
 		marker := events.Key{Entity: events.EntityRules, Name: string(o.origin.Projection)}
 		changes = append(changes, events.NewChange(marker, nil, &events.RulesChange{From: from, To: to}))
 	}
-	origin := o.originAt(f.Position())
-	if origin.Correction = true; o.found.Fact == o.correctAt {
+	origin := o.originAt(at)
+	origin.Correction = true
+	if o.found.Fact == o.correctAt {
 		origin.Index = o.found.Index + 1
 	}
 	o.correcting = false
-	return o.add(ctx, origin, append(changes, stored.Diff(f.State(o.origin.Projection))...))
+	return o.add(ctx, origin, append(changes, stored.Diff(state)...))
 }
 
 func (o *output) originAt(fact events.Position) events.Origin {

@@ -26,22 +26,18 @@ func RunPool(ctx context.Context, store *eventlog.Store, options Options) error 
 		running: map[string]context.CancelFunc{}, ended: make(chan ending), resting: map[string]time.Time{},
 	}
 	defer p.stop()
-	ticker := time.NewTicker(rebalanceInterval)
-	defer ticker.Stop()
-	for {
-		if err := p.rebalance(ctx); err != nil && ctx.Err() == nil {
-			p.options.Logger.Warn("could not share out the hubs", "error", err)
-		}
-		for waiting := true; waiting; {
-			select {
-			case <-ctx.Done():
-				return nil
-			case <-ticker.C:
-				waiting = false
-			case end := <-p.ended:
-				if err := p.finish(end); err != nil {
-					return err
-				}
+	for due := time.After(0); ; {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-due:
+			due = time.After(rebalanceInterval)
+			if err := p.rebalance(ctx); err != nil && ctx.Err() == nil {
+				p.options.Logger.Warn("could not share out the hubs", "error", err)
+			}
+		case end := <-p.ended:
+			if err := p.finish(end); err != nil {
+				return err
 			}
 		}
 	}

@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/fleetfold/fleetfold/eventlog"
-	"github.com/fleetfold/fleetfold/internal/logtest"
+	"github.com/fleetfold/fleetfold/internal/dev/logtest"
 )
 
 // A hubCount follows, from a worker's log, how many hubs it has.

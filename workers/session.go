@@ -4,212 +4,199 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"iter"
+	"fmt"
+	"maps"
+	"runtime/debug"
 	"slices"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/fleetfold/fleetfold/eventlog"
 	"github.com/fleetfold/fleetfold/events"
-	"github.com/fleetfold/fleetfold/internal/flow"
-	"github.com/fleetfold/fleetfold/projector"
+	"github.com/fleetfold/fleetfold/internal/core/fold"
+	"github.com/fleetfold/fleetfold/internal/core/resume"
+	"github.com/fleetfold/fleetfold/internal/core/wait"
 )
 
 const (
-	// maxPending decisions of a projection are stored even while more facts are waiting.
-	maxPending = 1000
-	// readAhead facts may be read and decoded while the session waits for a write.
-	readAhead = 1024
-	// stopTimeout bounds the last writes of a worker that was asked to stop.
-	stopTimeout = 10 * time.Second
-	// progressInterval is how often progress is noted, and checkInterval how often idle streams are looked at.
-	progressInterval = 500 * time.Millisecond
-	checkInterval    = 5 * time.Second
+	// joinDistance is how near the lead a lane must be for the lead to wait for it.
+	joinDistance = 1000
+	// A stopped projection is tried again after minRetry, and then less and less often.
+	minRetry, maxRetry = time.Second, 30 * time.Second
 )
 
-// A session folds one hub from a snapshot on, until its first error.
+// A session folds one hub from its snapshots on, until an error that is not one projection's own.
+//
+// The projections that share the latest snapshot fold together in the lead lane. Any others catch up
+// in lanes of their own and then join it, so a rule change or a fault costs only its projection's time.
 type session struct {
-	options   Options
-	log       *eventlog.Log
-	outputs   []*output
-	fold      fold
-	snapshots snapshotter
-	indexer   indexer
-	// noted is the last fact given as the hub's progress.
-	noted uint64
+	options Options
+	log     *eventlog.Log
+	rules   *fold.Rules
+	// through is the last fact to decide on, or [eventlog.Follow].
+	through  uint64
+	progress progress
+
+	// leadAt is the last fact that the lead has folded. No other lane passes it.
+	leadAt atomic.Uint64
+	// trailing counts the goroutines of the other lanes. Each sends once on arrivals.
+	trailing atomic.Int32
+	arrivals chan arrival
+	// ctx ends with the session, for the goroutines that a fault starts.
+	ctx  context.Context
+	done sync.WaitGroup
 }
 
-func openSession(ctx context.Context, log *eventlog.Log, options Options) (*session, error) {
+// An arrival is the end of a trailing goroutine: a lane that is ready to join, an error, or neither.
+type arrival struct {
+	lane *lane
+	err  error
+}
+
+// runSession returns nil once the decisions up to a fact are stored.
+func runSession(ctx context.Context, log *eventlog.Log, through uint64, options Options) error {
 	options.Logger = options.Logger.With("hub", log.Hub().Name())
-	s := &session{options: options, log: log, snapshots: snapshotter{hub: log.Hub(), options: options}}
-	pruning, err := log.Pruning(ctx)
+	s := &session{options: options, log: log, through: through, rules: new(*options.rules), arrivals: make(chan arrival)}
+	s.progress = progress{hub: log.Hub(), logger: options.Logger}
+	s.rules.Recovered = func(projection events.Projection, cause any) {
+		options.Logger.Error("a projection's rules have a defect", "projection", projection, "panic", cause, "stack", string(debug.Stack()))
+		s.progress.stop(projection, fmt.Errorf("%w in the %s rules: %v", errDefect, projection, cause))
+	}
+	var stop context.CancelFunc
+	s.ctx, stop = context.WithCancel(ctx)
+	defer s.done.Wait()
+	defer stop()
+
+	s.progress.begin(ctx)
+	lanes, err := s.open(ctx, s.rules.Projections(fold.Scope{}))
+	if err != nil || len(lanes) == 0 {
+		return cmp.Or(err, s.progress.faults())
+	}
+	lead := lanes[0]
+	lead.leads, lead.live = true, options.Live
+	lead.snapshots.tidy = len(lanes) > 1 || lead.position() == 0
+	s.leadAt.Store(lead.position())
+	for _, l := range lanes[1:] {
+		options.Logger.Info("some projections fold again, beside the others", "projections", l.engine.Projections(), "afterFact", l.position())
+		s.trail(func() (*lane, error) { return l, nil })
+	}
+	options.Logger.Debug("folding", "afterFact", lead.position())
+	return cmp.Or(lead.close(ctx, s.lead(ctx, lead)), s.progress.faults())
+}
+
+// open returns the lanes in which some projections start, the furthest first. It stops those with a fault.
+func (s *session) open(ctx context.Context, projections []events.Projection) ([]*lane, error) {
+	pruning, err := s.log.Pruning(ctx)
 	if err != nil {
 		return nil, err
 	}
-	for _, projection := range events.Projections() {
-		o, err := openOutput(ctx, log, pruning, projection, options.rules.version(projection))
-		if err != nil {
+	outputs := map[events.Projection]*output{}
+	for _, projection := range projections {
+		o, err := openOutput(ctx, s.log, pruning, projection, s.rules.Spec(projection).Version)
+		if err == nil {
+			outputs[projection] = o
+		} else if err := s.isolate(projection, err); err != nil {
 			return nil, err
 		}
-		s.outputs = append(s.outputs, o)
 	}
-	restore := func(lines eventlog.Lines) (err error) {
-		s.fold, err = options.rules.start(lines)
-		return err
+	if len(outputs) == 0 {
+		return nil, nil
 	}
-	skipped := func(err error) { options.Logger.Warn("folding from an earlier point", "error", err) }
-	if err := log.Start(ctx, eventlog.Follow, s.canStartFrom, restore, skipped); err != nil {
+	engines, err := resume.Engines(ctx, s.log, resume.Options{
+		Rules: s.rules, Scope: fold.Scope{Projections: slices.Collect(maps.Keys(outputs))}, Through: s.newestStart(),
+		Usable: func(snapshot eventlog.Snapshot, projection events.Projection) bool {
+			return outputs[projection].continuesFrom(snapshot)
+		},
+		Skipped: func(err error) { s.options.Logger.Warn("folding from an earlier point", "error", err) },
+	})
+	if err != nil {
 		return nil, err
 	}
-	if now, err := log.Pruning(ctx); err != nil || now.Fact != pruning.Fact {
+	if now, err := s.log.Pruning(ctx); err != nil || now.Fact != pruning.Fact {
 		return nil, cmp.Or(err, now.Refusal())
 	}
-	s.fold = options.Live.share(s.fold)
-	s.indexer = indexer{outputs: s.outputs, length: options.segmentLength, logger: options.Logger, settled: map[*output]uint64{}}
-	for _, o := range s.outputs {
-		o.startAfter(s.fold.Position().Sequence)
+	var lanes []*lane
+	for _, engine := range engines {
+		l := &lane{session: s, engine: engine, snapshots: newSnapshotter(ctx, s, engine.World().Position.Sequence)}
+		for _, projection := range engine.Projections() {
+			outputs[projection].startAfter(l.position())
+			l.outputs = append(l.outputs, outputs[projection])
+			delete(outputs, projection)
+		}
+		lanes = append(lanes, l)
 	}
-	s.snapshots.begin(ctx, s.fold.Position().Sequence)
-	options.Logger.Debug("folding", "afterFact", s.fold.Position().Sequence)
-	return s, nil
+	// These panicked while they were being restored.
+	for projection := range outputs {
+		err = cmp.Or(err, s.isolate(projection, s.progress.fault(projection)))
+	}
+	return lanes, err
 }
 
-func (s *session) canStartFrom(snapshot eventlog.Snapshot) bool {
-	usable := snapshot.Rules == s.options.rules.identity()
-	for _, o := range s.outputs {
-		usable = usable && o.continuesFrom(snapshot)
-	}
-	return usable
-}
+// newestStart keeps a projection that is tried again from starting beyond the lead.
+func (s *session) newestStart() uint64 { return cmp.Or(s.leadAt.Load(), eventlog.Follow) }
 
-// run returns nil once the decisions up to a fact are stored.
-func (s *session) run(ctx context.Context, through uint64) error {
-	defer s.indexer.running.Wait()
-	following, stopIndexing := context.WithCancel(ctx)
-	defer stopIndexing()
-	// This runs first, since a snapshot is saved under the same context.
-	defer s.snapshots.wait()
-	err := s.follow(following, through)
-	asked := errors.Is(err, context.Canceled) && errors.Is(context.Cause(ctx), context.Canceled)
-	if err != nil && !asked || slices.ContainsFunc(s.outputs, func(o *output) bool { return o.torn }) {
+// isolate stops a projection for an error of its own, and returns any other error.
+func (s *session) isolate(projection events.Projection, err error) error {
+	if !s.options.Isolate || !isProjectionFault(err) {
 		return err
 	}
-	// The session is over or was asked to stop. Either way, what it has folded is worth keeping.
-	closing, cancel := context.WithTimeout(context.WithoutCancel(ctx), stopTimeout)
-	defer cancel()
-	if flushErr := s.flush(closing); flushErr != nil {
-		return flushErr
-	}
-	s.noteProgress(closing)
-	s.snapshots.saveInterim(closing, s.fold, s.outputs)
-	if err == nil {
-		s.indexer.finish(ctx)
-	}
-	return err
-}
-
-func (s *session) follow(ctx context.Context, through uint64) error {
-	if err := s.correct(ctx); err != nil {
-		return err
-	}
-	start := s.fold.Position()
-	queue := flow.Ahead(ctx, readAhead, func(ctx context.Context) iter.Seq2[projector.Input, error] {
-		return flow.Map(s.log.Facts(ctx, start, through), projector.Parse)
-	})
-	defer queue.Stop()
-	facts := queue.Items()
-	progress, check := time.NewTicker(progressInterval), time.NewTicker(checkInterval)
-	defer progress.Stop()
-	defer check.Stop()
-	for {
-		var err error
-		select {
-		case fact, more := <-facts:
-			if !more {
-				return context.Cause(ctx)
-			}
-			if err = s.apply(ctx, fact); err == nil && len(facts) == 0 {
-				err = s.flush(ctx)
-			}
-		case <-progress.C:
-			if err = s.flush(ctx); err == nil {
-				s.noteProgress(ctx)
-				s.indexer.nudge(ctx)
-			}
-		case <-check.C:
-			err = s.checkStreams(ctx)
-		}
-		if err != nil {
-			return err
-		}
-	}
-}
-
-func (s *session) apply(ctx context.Context, fact flow.Item[projector.Input]) error {
-	if fact.Err != nil {
-		return fact.Err
-	}
-	outputs := s.fold.Apply(fact.Value)
-	for _, o := range s.outputs {
-		var changes []events.Change
-		if len(outputs) > 0 && outputs[0].Projection == o.origin.Projection {
-			changes, outputs = outputs[0].Changes, outputs[1:]
-		}
-		if err := o.take(ctx, s.fold.Position(), changes); err != nil {
-			return err
-		}
-	}
-	if err := s.correct(ctx); err != nil {
-		return err
-	}
-	if s.options.Progress != nil {
-		s.options.Progress(s.fold.Position().Sequence)
-	}
-	if !s.snapshots.due(s.fold) {
+	s.options.Logger.Error("a projection has stopped, and the others go on", "projection", projection, "error", err)
+	s.progress.stop(projection, err)
+	if s.through != eventlog.Follow {
 		return nil
 	}
-	// A snapshot may only hold state whose decisions are all stored.
-	if err := s.flush(ctx); err != nil {
-		return err
-	}
-	s.snapshots.save(ctx, s.fold, s.outputs, false)
+	delay := s.progress.nextRetry(projection)
+	s.trail(func() (*lane, error) {
+		if err := wait.For(s.ctx, delay); err != nil {
+			return nil, err
+		}
+		lanes, err := s.open(s.ctx, []events.Projection{projection})
+		if len(lanes) == 0 {
+			return nil, err
+		}
+		return lanes[0], err
+	})
 	return nil
 }
 
-func (s *session) correct(ctx context.Context) error {
-	for _, o := range s.outputs {
-		if err := o.correct(ctx, s.fold); err != nil {
+// trail brings a lane near the lead in the background. open may give none.
+func (s *session) trail(open func() (*lane, error)) {
+	s.trailing.Add(1)
+	s.done.Go(func() {
+		l, err := open()
+		for err == nil && l != nil && len(l.outputs) > 0 && l.position()+joinDistance < s.leadAt.Load() {
+			err = l.follow(s.ctx, s.leadAt.Load())
+		}
+		select {
+		case s.arrivals <- arrival{l, err}:
+		case <-s.ctx.Done():
+			if l != nil {
+				_ = l.close(s.ctx, cmp.Or(err, s.ctx.Err())) // The lead reports why the session ends.
+			}
+		}
+	})
+}
+
+// lead folds in the lead lane, and takes the others in as they arrive.
+func (s *session) lead(ctx context.Context, lead *lane) error {
+	for {
+		lead.live.show(lead.engine, &s.progress)
+		err := lead.follow(ctx, s.through)
+		if errors.Is(err, errJoined) {
+			continue
+		}
+		if err != nil || s.trailing.Load() == 0 {
+			return err
+		}
+		select {
+		case a := <-s.arrivals:
+			err = lead.join(ctx, a)
+		case <-ctx.Done():
+			err = context.Cause(ctx)
+		}
+		if !errors.Is(err, errJoined) {
 			return err
 		}
 	}
-	return nil
-}
-
-func (s *session) flush(ctx context.Context) error {
-	for _, o := range s.outputs {
-		if err := o.Flush(ctx); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (s *session) checkStreams(ctx context.Context) error {
-	for _, o := range s.outputs {
-		if err := o.Check(ctx); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// noteProgress must follow a flush. Its failure stops nothing, since the note only informs.
-func (s *session) noteProgress(ctx context.Context) {
-	position := s.fold.Position()
-	if position.Sequence == s.noted {
-		return
-	}
-	if err := s.log.Hub().SetProgress(ctx, position); err != nil && ctx.Err() == nil {
-		s.options.Logger.Warn("status will show too much lag", "error", err)
-	}
-	s.noted = position.Sequence
 }

@@ -6,56 +6,74 @@ import (
 
 	"github.com/fleetfold/fleetfold/eventlog"
 	"github.com/fleetfold/fleetfold/events"
+	"github.com/fleetfold/fleetfold/internal/core/fold"
 )
 
 // A snapshotter saves a fold now and then, in the background. Snapshots are only a cache, so its
 // failures are logged and stop nothing.
 type snapshotter struct {
-	hub     *eventlog.Hub
-	options Options
+	*session
 	// kept is the fact of the last snapshot that stays, and latest that of the last of any sort.
 	kept, latest uint64
-	saving       sync.WaitGroup
+	// tidy is set while snapshots of other rules may have become useless.
+	tidy   bool
+	saving sync.WaitGroup
 }
 
-// begin looks for the last snapshot that stays, up to the fact at which a session starts.
-func (s *snapshotter) begin(ctx context.Context, start uint64) {
-	s.latest = start
-	snapshots, _ := s.hub.Snapshots(ctx) // Restoring has just reported any such error.
+// newSnapshotter looks for the last snapshot that stays, up to the fact at which a lane starts.
+func newSnapshotter(ctx context.Context, session *session, start uint64) *snapshotter {
+	s := &snapshotter{session: session, latest: start}
+	snapshots, _ := s.log.Hub().Snapshots(ctx) // Restoring has just reported any such error.
 	for _, snapshot := range snapshots {
 		if !snapshot.Interim && snapshot.Sequence <= start {
 			s.kept = max(s.kept, snapshot.Sequence)
 		}
 	}
+	return s
 }
 
-func (s *snapshotter) due(f fold) bool {
-	return f.Position().Sequence-s.kept >= max(s.options.SnapshotEvery, uint64(f.Objects())/5) //nolint:gosec // A count is not negative.
+func (s *snapshotter) due(engine *fold.Engine) bool {
+	return engine.World().Position.Sequence-s.kept >= max(s.options.SnapshotEvery, uint64(engine.Size())/5) //nolint:gosec // A count is not negative.
 }
 
 // saveInterim spares the next start the facts since the last snapshot.
-func (s *snapshotter) saveInterim(ctx context.Context, f fold, outputs []*output) {
-	if f.Position().Sequence > s.latest {
-		s.save(ctx, f, outputs, true)
+func (s *snapshotter) saveInterim(ctx context.Context, l *lane) {
+	if l.position() > s.latest {
+		s.save(ctx, l, true)
 		s.wait()
 	}
 }
 
-func (s *snapshotter) save(ctx context.Context, f fold, outputs []*output, interim bool) {
+func (s *snapshotter) save(ctx context.Context, l *lane, interim bool) {
 	s.wait()
+	world, all := l.engine.World(), s.rules.Projections(fold.Scope{})
 	snapshot := eventlog.Snapshot{
-		Position: f.Position(), Rules: s.options.rules.identity(), Coverage: f.Coverage(), Interim: interim,
+		Position: world.Position, Rules: s.rules.Fingerprint(l.engine.Projections()...), Coverage: world.Statuses(), Interim: interim,
 		Streams: map[events.Projection]eventlog.StreamMark{},
 	}
-	for _, o := range outputs {
+	for _, o := range l.outputs {
 		snapshot.Streams[o.origin.Projection] = o.mark()
 	}
-	if s.latest = snapshot.Position.Sequence; !interim {
+	s.latest = snapshot.Position.Sequence
+	if !interim {
 		s.kept = s.latest
 	}
-	lines := f.Snapshot()
+	if len(l.outputs) == 0 {
+		return
+	}
+	tidy := s.tidy && len(l.outputs) == len(all)
+	s.tidy = s.tidy && !tidy
+	var lines eventlog.Lines
+	l.live.change(func() { lines = l.engine.Snapshot() })
 	s.saving.Go(func() {
-		if err := s.hub.SaveSnapshot(ctx, snapshot, lines); err != nil && ctx.Err() == nil {
+		err := s.log.Hub().AddSnapshot(ctx, snapshot, lines)
+		if err == nil && tidy {
+			// The others stay for as long as some projection can start from them at a past moment.
+			err = s.log.Hub().RemoveSnapshots(ctx, snapshot.Rules, func(other eventlog.Snapshot) bool {
+				return other.Interim || len(s.rules.Restorable(other.Rules, all...)) == 0
+			})
+		}
+		if err != nil && ctx.Err() == nil {
 			s.options.Logger.Warn("the next start will take longer", "error", err)
 		}
 	})

@@ -8,61 +8,50 @@ import (
 
 	"github.com/fleetfold/fleetfold/eventlog"
 	"github.com/fleetfold/fleetfold/events"
-	"github.com/fleetfold/fleetfold/internal/logtest"
-	"github.com/fleetfold/fleetfold/projector"
+	"github.com/fleetfold/fleetfold/internal/core/fold"
+	"github.com/fleetfold/fleetfold/internal/dev/logtest"
+	"github.com/fleetfold/fleetfold/internal/products"
 )
 
-// nextRelease changes an answer: under its compliance rules, a cluster is at best Pending.
-type nextRelease struct{ thisRelease }
-
-func (r nextRelease) identity() string { return r.thisRelease.identity() + " next" }
-
-func (r nextRelease) version(projection events.Projection) int {
-	if projection == events.ProjectionCompliance {
-		return r.thisRelease.version(projection) + 1
-	}
-	return r.thisRelease.version(projection)
+// withRules returns this release's rules, with a step added to each Decide of one projection.
+func withRules(projection events.Projection, versions int, step func(*fold.World, *fold.Ledger)) *fold.Rules {
+	rules := &fold.Rules{Specs: slices.Clone(products.Rules.Specs), NewView: products.NewView}
+	spec := rules.Spec(projection)
+	inner := spec.New
+	spec.Version += versions
+	spec.New = func(world *fold.World) fold.Projection { return extended{inner(world), world, step} }
+	return rules
 }
 
-func (r nextRelease) start(lines eventlog.Lines) (fold, error) {
-	f, err := r.thisRelease.start(lines)
-	return strictFold{f}, err
+type extended struct {
+	fold.Projection
+	world *fold.World
+	step  func(*fold.World, *fold.Ledger)
 }
 
-type strictFold struct{ fold }
-
-func strict(value events.Value) events.Value {
-	if entry, ok := value.(*events.PolicyCluster); ok && entry.Compliant == events.Compliant {
-		return &events.PolicyCluster{Compliant: events.Pending}
-	}
-	return value
+func (e extended) Decide(ledger *fold.Ledger) {
+	e.Projection.Decide(ledger)
+	e.step(e.world, ledger)
 }
 
-func (f strictFold) Apply(input projector.Input) []projector.Output {
-	before := f.State(events.ProjectionCompliance)
-	outputs := f.fold.Apply(input)
-	for i := range outputs {
-		if outputs[i].Projection == events.ProjectionCompliance {
-			outputs[i].Changes = before.Diff(f.State(events.ProjectionCompliance))
+// nextRelease changes an answer: under its compliance rules, a policy is at best Pending.
+var nextRelease = withRules(events.ProjectionCompliance, 1, func(world *fold.World, ledger *fold.Ledger) {
+	for object := range world.Objects() {
+		key := events.Key{Entity: events.EntityPolicy, Namespace: object.Namespace, Name: object.Name}
+		if policy := fold.Published[events.Policy](ledger, key); policy != nil && policy.Compliant == events.Compliant {
+			strict := *policy
+			strict.Compliant = events.Pending
+			ledger.Set(key, &strict)
 		}
 	}
-	return outputs
-}
+})
 
-func (f strictFold) State(projections ...events.Projection) events.State {
-	state := f.fold.State(projections...)
-	for key, value := range state {
-		state[key] = strict(value)
-	}
-	return state
-}
-
-const upgradeAt = 170
+const upgradeAt = 240
 
 func TestAnUpgradeAppendsAMarkerAndCorrections(t *testing.T) {
 	t.Parallel()
 	s, facts := recorded(t)
-	next := Options{rules: nextRelease{}, SnapshotEvery: 1}
+	next := Options{rules: nextRelease, SnapshotEvery: 1}
 	logtest.Check(t, CatchUp(t.Context(), s.Hub, upgradeAt, Options{SnapshotEvery: 1}))
 	old := stored(t, s.Hub, events.ProjectionCompliance)
 	logtest.Check(t, CatchUp(t.Context(), s.Hub, last(facts), next))
@@ -80,10 +69,10 @@ func TestAnUpgradeAppendsAMarkerAndCorrections(t *testing.T) {
 		story = append(story, fmt.Sprint(change.Entity, " ", change.PreviousState, ">", change.State, " ", decision.Correction))
 	}
 	want := []string{
-		"rules >Upgraded true", "policy-cluster Compliant>Pending true",
-		"policy-cluster Pending>NonCompliant false", "policy Compliant>NonCompliant false",
-		"policy-cluster NonCompliant>Pending false", "policy NonCompliant>Compliant false",
-		"policy-cluster Pending>NonCompliant false", "policy Compliant>NonCompliant false",
+		"rules >Upgraded true", "policy Compliant>Pending true",
+		"policy-cluster Compliant>NonCompliant false", "policy Pending>NonCompliant false",
+		"policy-cluster NonCompliant>Compliant false", "policy NonCompliant>Pending false",
+		"policy-cluster Compliant>NonCompliant false", "policy Pending>NonCompliant false",
 	}
 	if got := slices.Compact(story); !slices.Equal(got, want) {
 		t.Errorf("got %q", got)
@@ -109,7 +98,7 @@ func TestAnUpgradeAppendsAMarkerAndCorrections(t *testing.T) {
 		}
 	})
 	t.Run("corrections that were cut short are completed", func(t *testing.T) {
-		for _, kept := range []int{1, 5} {
+		for _, kept := range []int{1, 2} {
 			hub := logtest.Must(s.Store.Hub(fmt.Sprint("cut-", kept)))(t)
 			copyFacts(t, hub, facts)
 			publish(t, hub, events.ProjectionCompliance, upgraded[:len(old)+kept])

@@ -1,19 +1,23 @@
 // Package workers runs the projections against a hub's log, and stores each decision exactly once.
 //
 // A worker keeps no cursor of its own. It reads the last decision of each stream, folds again from
-// a snapshot, and drops what it derives up to that decision. Any error starts that over.
+// a snapshot, and drops what it derives up to that decision. An error starts that over, for the
+// projection that it is about or for all.
 package workers
 
 import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"time"
 
 	"github.com/fleetfold/fleetfold/eventlog"
 	"github.com/fleetfold/fleetfold/events"
-	"github.com/fleetfold/fleetfold/internal/wait"
+	"github.com/fleetfold/fleetfold/internal/core/fold"
+	"github.com/fleetfold/fleetfold/internal/core/wait"
+	"github.com/fleetfold/fleetfold/internal/products"
 )
 
 // ErrNewerRules means that a later release has decided in one of the hub's streams.
@@ -34,23 +38,26 @@ type Options struct {
 	// SnapshotEvery is the least number of facts between two snapshots that are kept. A large hub
 	// gets one for every fifth as many facts as it has objects, so that snapshots never outweigh the log.
 	SnapshotEvery uint64
-	// Progress, unless nil, is told of each fact folded.
+	// Isolate has the other projections go on when one has a fault of its own, such as a stream that is full
+	// or does not follow from the facts. [Run] and [RunPool] then try it again now and then, and [CatchUp]
+	// returns the fault in the end. The hub's [eventlog.ProgressNote] names it.
+	Isolate bool
+	// Progress, unless nil, is told of each fact that the foremost projections fold.
 	Progress func(sequence uint64)
 	// Live, unless nil, shows the state of [Run]. A pool has no one state, and takes none.
 	Live   *Live
 	Logger *slog.Logger
 
-	// rules is replaced by tests, to stand for another release, and segmentLength to index short streams.
-	rules         rules
-	segmentLength uint64
+	// rules is replaced by tests, to stand for another release.
+	rules *fold.Rules
 }
 
 func (o Options) withDefaults() Options {
 	o.SnapshotEvery = cmp.Or(o.SnapshotEvery, defaultSnapshotEvery)
 	o.Logger = cmp.Or(o.Logger, slog.New(slog.DiscardHandler))
-	o.segmentLength = cmp.Or(o.segmentLength, eventlog.SegmentLength)
-	if o.rules == nil {
-		o.rules = thisRelease{}
+	o.rules = cmp.Or(o.rules, products.Rules)
+	if o.Progress == nil {
+		o.Progress = func(uint64) {}
 	}
 	return o
 }
@@ -98,9 +105,14 @@ func CatchUp(ctx context.Context, hub *eventlog.Hub, through uint64, options Opt
 	options = options.withDefaults()
 	for {
 		lease, err := hub.AwaitLease(ctx, eventlog.RoleWorker, "catching up", func(*eventlog.HeldError) error {
-			progress, err := hub.Progress(ctx)
-			if err == nil && progress.Sequence >= through {
+			note, err := hub.ProgressNote(ctx)
+			if err == nil && note.Sequence >= through {
 				return errDone
+			}
+			for _, projection := range events.Projections() {
+				if reached := note.Projections[projection]; reached.Fault != "" && reached.Through.Sequence < through {
+					return fmt.Errorf("the worker has stopped the %s projection: %s", projection, reached.Fault)
+				}
 			}
 			return err
 		})
@@ -128,13 +140,9 @@ func work(lease *eventlog.Lease, hub *eventlog.Hub, through uint64, options Opti
 	for errors.Is(err, eventlog.ErrNoLog) && through == eventlog.Follow && wait.For(ctx, poll/5) == nil {
 		log, err = hub.Log(ctx)
 	}
-	var s *session
 	if err == nil {
 		options.Live.setAway(false)
-		s, err = openSession(ctx, log, options)
-	}
-	if err == nil {
-		err = s.run(ctx, through)
+		err = runSession(ctx, log, through, options)
 	}
 	if err != nil && ctx.Err() != nil {
 		return context.Cause(ctx)
@@ -145,6 +153,6 @@ func work(lease *eventlog.Lease, hub *eventlog.Hub, through uint64, options Opti
 func permanent(err error) bool {
 	_, brokenChain := errors.AsType[*events.ChainError](err)
 	_, brokenStream := errors.AsType[*eventlog.DecisionError](err)
-	return brokenChain || brokenStream || errors.Is(err, ErrNewerRules) || errors.Is(err, ErrDiverged) ||
+	return brokenChain || brokenStream || errors.Is(err, errDefect) || errors.Is(err, ErrNewerRules) || errors.Is(err, ErrDiverged) ||
 		errors.Is(err, events.ErrNewerFormat) || errors.Is(err, eventlog.ErrForeignDecisions) || errors.Is(err, eventlog.ErrBaseLost)
 }

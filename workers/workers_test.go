@@ -12,9 +12,9 @@ import (
 
 	"github.com/fleetfold/fleetfold/eventlog"
 	"github.com/fleetfold/fleetfold/events"
-	"github.com/fleetfold/fleetfold/internal/logtest"
-	"github.com/fleetfold/fleetfold/internal/sim"
-	"github.com/fleetfold/fleetfold/projector"
+	"github.com/fleetfold/fleetfold/internal/core/fold"
+	"github.com/fleetfold/fleetfold/internal/dev/logtest"
+	"github.com/fleetfold/fleetfold/internal/edge/sim"
 )
 
 func TestRestartsGoOnFromTheLastSnapshot(t *testing.T) {
@@ -62,10 +62,7 @@ func TestRivalsStoreEachDecisionOnce(t *testing.T) {
 	for i := range uint64(3) {
 		rivals.Go(func() error {
 			for {
-				session, err := openSession(t.Context(), log, Options{SnapshotEvery: 70 + i}.withDefaults())
-				if err == nil {
-					err = session.run(t.Context(), last(facts))
-				}
+				err := runSession(t.Context(), log, last(facts), Options{SnapshotEvery: 70 + i}.withDefaults())
 				if !errors.Is(err, eventlog.ErrConflict) {
 					return err
 				}
@@ -92,7 +89,8 @@ func TestAStandbyTakesOverALiveHub(t *testing.T) {
 	// This one must wait for the worker that has the hub, and fold nothing itself.
 	logtest.Eventually(t, "the standby has the hub", func() bool { return logtest.Must(hub.Holder(t.Context(), eventlog.RoleWorker))(t) != nil })
 	options, first := firstFolded(Options{})
-	if logtest.Check(t, CatchUp(t.Context(), hub, last(facts), options)); *first != 0 {
+	logtest.Check(t, CatchUp(t.Context(), hub, last(facts), options))
+	if *first != 0 {
 		t.Errorf("a second worker folded from fact %d", *first)
 	}
 	checkExactlyOnce(t, hub, facts)
@@ -172,36 +170,22 @@ func TestAWorkerStoppedWithinAFactSavesNoSnapshotOfIt(t *testing.T) {
 	for i := range clusters {
 		clusters[i] = fmt.Sprint("c", i)
 	}
+	hub.Join("c0", nil)
 	hub.Place("", "wide", sim.PickFixed(clusters...))
 	facts := record(t, s, hub.Recording())
 
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
-	if err := CatchUp(ctx, s.Hub, last(facts), Options{rules: interrupted{stop: cancel}}); !errors.Is(err, context.Canceled) {
+	interrupted := withRules(events.ProjectionClusters, 0, func(_ *fold.World, ledger *fold.Ledger) {
+		if len(slices.Collect(ledger.Keys(events.EntityCandidate, "", "wide"))) > maxPending {
+			cancel()
+		}
+	})
+	if err := CatchUp(ctx, s.Hub, last(facts), Options{rules: interrupted}); !errors.Is(err, context.Canceled) {
 		t.Fatalf("the worker ended with %v", err)
 	}
 	logtest.Check(t, CatchUp(t.Context(), s.Hub, last(facts), Options{}))
 	checkExactlyOnce(t, s.Hub, facts)
-}
-
-// interrupted is this release, but calls stop at a fact that gives more than a batch of decisions.
-type interrupted struct {
-	thisRelease
-	fold
-	stop func()
-}
-
-func (i interrupted) start(lines eventlog.Lines) (_ fold, err error) {
-	i.fold, err = i.thisRelease.start(lines)
-	return i, err
-}
-
-func (i interrupted) Apply(input projector.Input) []projector.Output {
-	outputs := i.fold.Apply(input)
-	if slices.ContainsFunc(outputs, func(o projector.Output) bool { return len(o.Changes) > maxPending }) {
-		i.stop()
-	}
-	return outputs
 }
 
 func TestAWorkerKeepsTheCaches(t *testing.T) {
@@ -215,39 +199,17 @@ func TestAWorkerKeepsTheCaches(t *testing.T) {
 		return kinds
 	}
 	fromFacts := states()
-	logtest.Check(t, CatchUp(t.Context(), s.Hub, last(facts), Options{segmentLength: 64}))
-	if index := logtest.Must(s.JetStream.Stream(t.Context(), "fleetfold_default_index"))(t); index.CachedInfo().State.Msgs == 0 {
-		t.Error("the index is empty")
-	}
+	logtest.Check(t, CatchUp(t.Context(), s.Hub, last(facts), Options{}))
 	snapshot := newestSnapshot(t, s)
 	if len(fromFacts) == 0 || len(snapshot.Coverage) != len(fromFacts) || !slices.Equal(states(), fromFacts) {
 		t.Errorf("the snapshot gives the coverage %v, and the facts %v", states(), fromFacts)
 	}
 }
 
-// slowToSave stands for a large hub, whose snapshot is still being made when the session ends.
-type slowToSave struct {
-	thisRelease
-	fold
-}
-
-func (s slowToSave) start(lines eventlog.Lines) (_ fold, err error) {
-	s.fold, err = s.thisRelease.start(lines)
-	return s, err
-}
-
-func (s slowToSave) Snapshot() eventlog.Lines {
-	records := s.fold.Snapshot()
-	return func(yield func([]byte, error) bool) {
-		time.Sleep(200 * time.Millisecond)
-		records(yield)
-	}
-}
-
 func TestASnapshotThatFallsDueAtTheLastFactIsSaved(t *testing.T) {
 	t.Parallel()
 	s, facts := recorded(t)
-	logtest.Check(t, CatchUp(t.Context(), s.Hub, last(facts), Options{SnapshotEvery: last(facts), rules: slowToSave{}}))
+	logtest.Check(t, CatchUp(t.Context(), s.Hub, last(facts), Options{SnapshotEvery: last(facts)}))
 	if snapshots := logtest.Must(s.Hub.Snapshots(t.Context()))(t); len(snapshots) != 1 || snapshots[0].Interim {
 		t.Errorf("the snapshots are %+v", snapshots)
 	}

@@ -12,9 +12,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/fleetfold/fleetfold/internal/embedded"
-	"github.com/fleetfold/fleetfold/internal/progress"
-	"github.com/fleetfold/fleetfold/internal/render"
+	"github.com/fleetfold/fleetfold/internal/edge/embedded"
+	"github.com/fleetfold/fleetfold/internal/edge/progress"
+	"github.com/fleetfold/fleetfold/internal/edge/render"
 	"github.com/fleetfold/fleetfold/replay/archive"
 )
 
@@ -62,18 +62,17 @@ func withSteps[T any](cmd *cobra.Command, job func(archive.Progress) (T, error))
 	})
 }
 
-// openThrowaway starts a store in a temporary folder, for an archive to be read from.
-func openThrowaway(s *store, logger *slog.Logger) (err error) {
+// openThrowaway starts a store in a temporary folder, once prepare has had that.
+func openThrowaway(s *store, logger *slog.Logger, prepare func(dir string) error) (err error) {
 	// A reader such as head that stops early would otherwise end the process before it removes the folder.
 	signal.Ignore(syscall.SIGPIPE)
 	if s.throwaway, err = os.MkdirTemp("", "fleetfold-archive-"); err != nil {
 		return err
 	}
-	if s.folder, err = embedded.Open(embedded.Options{Dir: s.throwaway, Logger: logger, Throwaway: true}); err != nil {
-		return errors.Join(err, os.RemoveAll(s.throwaway))
+	if err = prepare(s.throwaway); err == nil {
+		s.folder, err = embedded.Open(embedded.Options{Dir: s.throwaway, Logger: logger, Throwaway: true})
 	}
-	s.conn = s.folder.Conn()
-	return nil
+	return err
 }
 
 // fillThrowaway restores an archive, so that every reading command works on it as on a store.
@@ -83,12 +82,13 @@ func fillThrowaway(cmd *cobra.Command, s *store, path string) error {
 		return err
 	}
 	defer input.Close()
+	return unsound(path, fillFrom(cmd, s, input))
+}
+
+func fillFrom(cmd *cobra.Command, s *store, input io.Reader) error {
 	restored, err := restore(cmd, s, input)
-	if err != nil {
-		return unsound(path, err)
-	}
-	if len(restored.Undecided) == 0 {
-		return nil
+	if err != nil || len(restored.Undecided) == 0 {
+		return err
 	}
 	note(cmd, "The worker was behind when this archive was exported, so its last decisions are derived from its facts.")
 	return catchUp(cmd, s.hub, restored.Head.Sequence)
@@ -199,15 +199,12 @@ func importArchive(cmd *cobra.Command, destination *storeFlags, file io.ReadSeek
 	if err != nil {
 		return unsound(path, err)
 	}
-	return output.print(cmd, restored, func() error {
-		summary := fmt.Sprintf("Restored %d facts and %d decisions.", restored.Facts, restored.Decisions)
-		if restored.Appended == 0 {
-			summary = "The hub had this archive's facts already."
-		} else if restored.Appended < restored.Facts {
-			summary = "Finished an interrupted restore. " + summary
-		}
-		_, err := fmt.Fprintf(cmd.OutOrStdout(), "%s Hub %s is at fact %d, %s.\nHead hash: %s\n",
-			summary, s.hub.Name(), restored.Head.Sequence, render.Time(restored.Head.Time), restored.Head.Hash)
-		return err
-	})
+	summary := fmt.Sprintf("Restored %d facts and %d decisions.", restored.Facts, restored.Decisions)
+	if restored.Appended == 0 {
+		summary = "The hub had this archive's facts already."
+	} else if restored.Appended < restored.Facts {
+		summary = "Finished an interrupted restore. " + summary
+	}
+	return output.printText(cmd, restored, fmt.Sprintf("%s Hub %s is at fact %d, %s.\nHead hash: %s",
+		summary, s.hub.Name(), restored.Head.Sequence, render.Time(restored.Head.Time), restored.Head.Hash))
 }

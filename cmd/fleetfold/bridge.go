@@ -8,15 +8,21 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/fleetfold/fleetfold/eventlog"
-	"github.com/fleetfold/fleetfold/internal/sim"
+	"github.com/fleetfold/fleetfold/internal/edge/sim"
 	"github.com/fleetfold/fleetfold/k8sbridge"
 )
 
-// bridgeFlags say which hub to watch, and how.
+// bridgeFlags say which hub to watch, how, and where to record it. bridge and up each add the site's flags that they take.
 type bridgeFlags struct {
-	config   k8sbridge.Config
-	rules    settingsFlags
-	simulate bool
+	config      k8sbridge.Config
+	rules       settingsFlags
+	simulate    bool
+	destination storeFlags
+	site        httpFlags
+	logging     logFlags
+	signing     signingFlags
+	// allHubs makes the site cover the store's other hubs too.
+	allHubs bool
 }
 
 func (f *bridgeFlags) add(cmd *cobra.Command) {
@@ -28,6 +34,8 @@ func (f *bridgeFlags) add(cmd *cobra.Command) {
 	f.rules.addRecordResources(cmd)
 	f.config.UsageInterval = k8sbridge.DefaultUsageInterval
 	usageIntervalFlag(cmd, &f.config.UsageInterval)
+	f.destination.addWriting(cmd)
+	f.logging.add(cmd)
 }
 
 func usageIntervalFlag(cmd *cobra.Command, target *time.Duration) {
@@ -50,48 +58,31 @@ func (f *bridgeFlags) bridge(cmd *cobra.Command, logger *slog.Logger) (*k8sbridg
 	return k8sbridge.New(f.config)
 }
 
-// recordingFlags are those that bridge and up share. Each adds the site's flags that it takes.
-type recordingFlags struct {
-	hub         bridgeFlags
-	destination storeFlags
-	site        httpFlags
-	logging     logFlags
-	// allHubs makes the site cover the store's other hubs too.
-	allHubs bool
-}
-
-func (f *recordingFlags) add(cmd *cobra.Command) {
-	f.hub.add(cmd)
-	f.destination.addWriting(cmd)
-	f.logging.add(cmd)
-}
-
 // run opens the store last, so that a bad kubeconfig or address creates nothing.
-func (f *recordingFlags) run(cmd *cobra.Command, record func(context.Context, *k8sbridge.Bridge, *eventlog.Hub, *slog.Logger) error) error {
+func (f *bridgeFlags) run(cmd *cobra.Command, record func(context.Context, *k8sbridge.Bridge, *eventlog.Hub, *slog.Logger) error) error {
 	logger := f.logging.logger(cmd)
-	bridge, err := f.hub.bridge(cmd, logger)
+	bridge, err := f.bridge(cmd, logger)
+	if err == nil {
+		err = f.signing.load(cmd)
+	}
 	if err != nil {
 		return err
 	}
-	endpoint, err := f.site.listen(cmd.Context(), logger)
-	if err != nil {
-		return err
-	}
-	defer endpoint.close()
-	s, err := f.destination.open(cmd, logger)
+	s, err := f.site.open(cmd, &f.destination, logger)
 	if err != nil {
 		return err
 	}
 	defer s.close()
 	logger.Info("the store is open", "nats", s.url())
-	if endpoint.bridgeReady = bridge.Ready; !f.allHubs {
-		endpoint.onlyHub = s.hub.Name()
+	s.bridgeReady = bridge.Ready
+	if !f.allHubs {
+		s.onlyHub = s.hub.Name()
 	}
-	return endpoint.serveDuring(cmd.Context(), s, func(ctx context.Context) error { return record(ctx, bridge, s.hub, logger) })
+	return s.serveDuring(cmd.Context(), f.signing.during(s, s.hub.Name(), func(ctx context.Context) error { return record(ctx, bridge, s.hub, logger) }))
 }
 
 func newBridge() *cobra.Command {
-	var flags recordingFlags
+	var flags bridgeFlags
 	cmd := &cobra.Command{
 		Use:   "bridge",
 		Short: "Record a hub's changes as facts",

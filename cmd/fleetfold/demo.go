@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -12,11 +13,10 @@ import (
 
 	"github.com/fleetfold/fleetfold/eventlog"
 	"github.com/fleetfold/fleetfold/events"
-	"github.com/fleetfold/fleetfold/internal/progress"
-	"github.com/fleetfold/fleetfold/internal/render"
-	"github.com/fleetfold/fleetfold/internal/sim"
+	"github.com/fleetfold/fleetfold/internal/edge/progress"
+	"github.com/fleetfold/fleetfold/internal/edge/render"
+	"github.com/fleetfold/fleetfold/internal/edge/sim"
 	"github.com/fleetfold/fleetfold/k8sbridge"
-	"github.com/fleetfold/fleetfold/projector"
 	"github.com/fleetfold/fleetfold/replay"
 )
 
@@ -28,8 +28,8 @@ func newDemo() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "demo",
 		Short: "Play a simulated fleet through the whole pipeline",
-		Long: `Record the last 45 minutes of a simulated fleet, decide on them, and show what happened: a rollout that stalls and
-recovers, policy violations, a blocked and an allowed eviction. It needs no cluster and no server.
+		Long: `Record the last 45 minutes of a simulated fleet, decide on them, and show what happened: a rollout that fails and
+recovers, a cluster that falls silent, policy violations, a blocked and an allowed eviction. It needs no cluster and no server.
 Without --data or --nats, the history is kept in a new temporary folder.
 In a terminal, or with --listen, it then serves the page until interrupted.`,
 		Example: `  fleetfold demo
@@ -44,20 +44,16 @@ In a terminal, or with --listen, it then serves the page until interrupted.`,
 				}
 			}
 			// A script must see the demo end.
-			if site.page = typed(cmd, "listen") || progress.IsTerminal(cmd.OutOrStdout()); !site.page {
+			site.page = typed(cmd, "listen") || progress.IsTerminal(cmd.OutOrStdout())
+			if !site.page {
 				site.address = ""
 			}
-			endpoint, err := site.listen(cmd.Context(), warnings(cmd))
-			if err != nil {
-				return err
-			}
-			defer endpoint.close()
-			s, err := destination.open(cmd, warnings(cmd))
+			s, err := site.open(cmd, &destination, warnings(cmd))
 			if err != nil {
 				return err
 			}
 			defer s.close()
-			log, err := playStory(cmd, s)
+			log, err := playStory(cmd, s.store)
 			if err != nil {
 				return err
 			}
@@ -65,11 +61,11 @@ In a terminal, or with --listen, it then serves the page until interrupted.`,
 			if err != nil {
 				return err
 			}
-			if err := suggestCommands(cmd, s, stalled, site.page); err != nil || !site.page {
+			if err := suggestCommands(cmd, s.store, stalled, site.page); err != nil || !site.page {
 				return err
 			}
-			fmt.Fprintf(cmd.OutOrStdout(), "\nThe page is at %s until you press Ctrl-C.\n", endpoint.url())
-			return endpoint.serveDuring(cmd.Context(), s, untilInterrupted)
+			fmt.Fprintf(cmd.OutOrStdout(), "\nThe page is at %s until you press Ctrl-C.\n", s.httpURL())
+			return s.serveDuring(cmd.Context(), untilInterrupted)
 		},
 	}
 	destination.addWriting(cmd)
@@ -84,7 +80,7 @@ func playStory(cmd *cobra.Command, s *store) (*eventlog.Log, error) {
 		return nil, err
 	}
 	recording := sim.Story(time.Now().Add(-sim.StoryLength).Truncate(time.Minute))
-	input, err := k8sbridge.ReadFiles([]string{"-"}, k8sbridge.ReadOptions{Stdin: bytes.NewReader(recording)})
+	input, err := k8sbridge.ReadFiles([]string{"-"}, k8sbridge.ReadOptions{Stdin: bytes.NewReader(slices.Concat([]byte(sim.UnusedKinds), recording))})
 	if err != nil {
 		return nil, err
 	}
@@ -100,7 +96,7 @@ func playStory(cmd *cobra.Command, s *store) (*eventlog.Log, error) {
 // tellStory prints what the stored decisions say, and returns the fact at which the rollout was stuck.
 func tellStory(cmd *cobra.Command, log *eventlog.Log) (stalled uint64, err error) {
 	w := cmd.OutOrStdout()
-	table := render.NewTable(w, "TIME", "WHAT", "CHANGE", "DETAIL")
+	var rows [][]any
 	for entry, err := range replay.History(cmd.Context(), log.Hub(), replay.Query{}) {
 		if err != nil {
 			return 0, err
@@ -115,13 +111,13 @@ func tellStory(cmd *cobra.Command, log *eventlog.Log) (stalled uint64, err error
 				detail = change.Value.Detail()
 			}
 			change.Item = ""
-			table.Row(entry.Time.Format(time.TimeOnly), change.Key, render.Transition(change), detail)
+			rows = append(rows, []any{entry.Time.In(render.Zone()).Format(time.TimeOnly), change.Key, render.Transition(change), detail})
 		}
 	}
-	if err := table.Flush(); err != nil {
+	if err := render.Table(w, []string{"TIME", "WHAT", "CHANGE", "DETAIL"}, rows); err != nil {
 		return 0, err
 	}
-	fold, err := foldAt(cmd, log, replay.Point{}, false, projector.Scope{})
+	fold, err := replay.FoldAt(cmd.Context(), log, replay.Point{}, replay.Options{})
 	if err != nil {
 		return 0, err
 	}
@@ -169,7 +165,7 @@ func suggestCommands(cmd *cobra.Command, s *store, stalled uint64, serving bool)
 		commands = append(commands, "serve")
 	}
 	for _, command := range commands {
-		if _, err := fmt.Fprintf(cmd.OutOrStdout(), "  %s %s %s\n", shellWord(os.Args[0]), command, where); err != nil {
+		if err := say(cmd, "  %s %s %s", shellWord(os.Args[0]), command, where); err != nil {
 			return err
 		}
 	}
@@ -177,7 +173,8 @@ func suggestCommands(cmd *cobra.Command, s *store, stalled uint64, serving bool)
 }
 
 func shellWord(word string) string {
-	if word = render.Text(word); strings.ContainsAny(word, " \"'$&;|<>()*?#`") {
+	word = render.Text(word)
+	if strings.ContainsAny(word, " \"'$&;|<>()*?#`") {
 		return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
 	}
 	return word

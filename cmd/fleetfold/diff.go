@@ -1,22 +1,20 @@
 package main
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/fleetfold/fleetfold/eventlog"
-	"github.com/fleetfold/fleetfold/internal/render"
+	"github.com/fleetfold/fleetfold/internal/edge/render"
+	"github.com/fleetfold/fleetfold/internal/query"
 	"github.com/fleetfold/fleetfold/replay"
 )
 
 func newDiff() *cobra.Command {
-	var (
-		source   storeFlags
-		from, to replay.Point
-		output   format
-	)
+	var flags readFlags
 	cmd := &cobra.Command{
 		Use:   "diff P1 P2",
 		Short: "Show what changed between two points",
@@ -24,28 +22,31 @@ func newDiff() *cobra.Command {
 What came and went between the two is left out: history lists that.`,
 		Example: `  fleetfold diff 2h head
   fleetfold diff 2030-01-30 2030-01-31 -o json`,
-		Args: func(_ *cobra.Command, args []string) (err error) {
+		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) != 2 {
 				return errors.New("give two points")
 			}
-			now := time.Now()
-			if from, err = replay.ParsePoint(args[0], now); err == nil {
-				to, err = replay.ParsePoint(args[1], now)
-			}
-			return err
+			return nil
 		},
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			return source.withLog(cmd, func(log *eventlog.Log) error {
+		RunE: func(cmd *cobra.Command, args []string) error {
+			// The zone is known only by now.
+			now := time.Now()
+			from, fromErr := parsePoint(cmd, args[0], now)
+			to, toErr := parsePoint(cmd, args[1], now)
+			if err := cmp.Or(fromErr, toErr); err != nil {
+				return usageError{err}
+			}
+			return flags.withPast(cmd, pastQuestion{answer: func(ctx context.Context, past *query.Past) error {
 				options, done := foldOptions(cmd)
-				diff, err := replay.DiffPoints(cmd.Context(), log, from, to, options)
-				if done(); err != nil {
+				diff, err := replay.DiffPoints(ctx, past.Log, from, to, options)
+				done()
+				if err != nil {
 					return err
 				}
-				return output.print(cmd, diff, func() error { return render.Diff(cmd.OutOrStdout(), diff) })
-			})
+				return flags.output.print(cmd, diff, func() error { return render.Diff(cmd.OutOrStdout(), diff) })
+			}})
 		},
 	}
-	source.add(cmd)
-	output.addFlag(cmd)
+	flags.add(cmd)
 	return cmd
 }

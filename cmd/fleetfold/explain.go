@@ -12,16 +12,16 @@ import (
 
 	"github.com/fleetfold/fleetfold/eventlog"
 	"github.com/fleetfold/fleetfold/events"
-	"github.com/fleetfold/fleetfold/internal/render"
+	"github.com/fleetfold/fleetfold/internal/edge/render"
+	"github.com/fleetfold/fleetfold/internal/query"
 	"github.com/fleetfold/fleetfold/replay/explain"
 )
 
 func newExplain() *cobra.Command {
 	var (
 		asked   question
-		source  storeFlags
+		flags   readFlags
 		options explain.Options
-		output  format
 	)
 	cmd := &cobra.Command{
 		Use:   "explain (KIND NAME | ID)",
@@ -36,26 +36,27 @@ with the name of a KubeFleet binding.`,
   fleetfold explain eviction drain-west-1
   fleetfold explain policy security/audit-logging -o json`,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return source.withLog(cmd, func(log *eventlog.Log) error {
+			defer allowGarbage()()
+			return flags.withPast(cmd, pastQuestion{about: options.At, answer: func(ctx context.Context, past *query.Past) error {
 				var done func()
 				options.Options, done = foldOptions(cmd)
-				explanations, err := asked.answer(cmd.Context(), log, options)
-				if done(); err != nil {
+				explanations, err := asked.answer(ctx, past.Log, options)
+				done()
+				if err != nil {
 					return err
 				}
 				document := struct {
 					Explanations []explain.Explanation `json:"explanations"`
 				}{explanations}
-				return output.print(cmd, document, func() error { return render.Explanations(cmd.OutOrStdout(), explanations) })
-			})
+				return flags.output.print(cmd, document, func() error { return render.Explanations(cmd.OutOrStdout(), explanations) })
+			}})
 		},
 	}
 	asked.bind(cmd)
 	cmd.Args = asked.parse
-	source.add(cmd)
+	flags.add(cmd)
 	cmd.Flags().StringVar(&asked.cluster, "cluster", "", "explain the entry for this cluster")
 	pointFlag(cmd, &options.At, "at", "the point to explain (default the present)")
-	output.addFlag(cmd)
 	return cmd
 }
 
@@ -92,8 +93,10 @@ func (q *question) answer(ctx context.Context, log *eventlog.Log, options explai
 			return nil, err
 		}
 		explanations, err := explain.Matching(ctx, log, selector, options)
-		if errors.Is(err, explain.ErrNotFound) && (q.plural == "clusters" || q.plural == "resources" || q.plural == "warnings") {
-			err = fmt.Errorf("%w (%s go by the name of their placement or policy)", err, q.plural)
+		if errors.Is(err, explain.ErrNotFound) && q.rows != q.plural {
+			err = fmt.Errorf("%w (%s go by the name of their placement)", err, q.plural)
+		} else if errors.Is(err, explain.ErrNotFound) && q.plural == "warnings" {
+			err = fmt.Errorf("%w (warnings go by the name of their placement, policy, eviction or cluster)", err)
 		}
 		return explanations, err
 	case q.binding != "":
@@ -110,13 +113,15 @@ func (q *question) answer(ctx context.Context, log *eventlog.Log, options explai
 
 // selector narrows the target to its roll-up, which every kind lists first, or to one cluster's entry.
 func (q *question) selector() (explain.Selector, error) {
-	selector := explain.Selector{Filter: q.filter, ClusterScoped: q.clusterScoped}
+	selector := explain.Selector{Filter: q.keys.Filter, ClusterScoped: q.keys.ClusterScoped}
 	i := 0
-	if selector.Cluster = q.cluster; q.cluster != "" {
-		if i = slices.IndexFunc(q.filter.Entities, events.Entity.PerCluster); i < 0 {
+	selector.Cluster = q.cluster
+	if q.cluster != "" {
+		i = slices.IndexFunc(q.keys.Entities, events.Entity.PerCluster)
+		if i < 0 {
 			return selector, usagef("--cluster goes with placements, policies and clusters, not with %s", q.plural)
 		}
 	}
-	selector.Entities = q.filter.Entities[i : i+1]
+	selector.Entities = q.keys.Entities[i : i+1]
 	return selector, nil
 }

@@ -2,20 +2,16 @@ package main
 
 import (
 	"fmt"
-	"io"
 
 	"github.com/spf13/cobra"
 
 	"github.com/fleetfold/fleetfold/eventlog"
-	"github.com/fleetfold/fleetfold/internal/render"
+	"github.com/fleetfold/fleetfold/internal/edge/render"
 	"github.com/fleetfold/fleetfold/replay/archive"
 )
 
 func newExport() *cobra.Command {
-	var (
-		source storeFlags
-		output format
-	)
+	var flags readFlags
 	cmd := &cobra.Command{
 		Use:   "export FILE",
 		Short: "Write a hub's facts and decisions to an archive",
@@ -32,11 +28,10 @@ func newExport() *cobra.Command {
 			return nil
 		},
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return source.withLog(cmd, func(log *eventlog.Log) error { return export(cmd, log, args[0], output) })
+			return flags.withLog(cmd, func(log *eventlog.Log) error { return export(cmd, log, args[0], flags.output) })
 		},
 	}
-	source.add(cmd)
-	output.addFlag(cmd)
+	flags.add(cmd)
 	return cmd
 }
 
@@ -57,13 +52,11 @@ func export(cmd *cobra.Command, log *eventlog.Log, path string, output format) e
 		note(cmd, "The worker is behind: the archive lacks %d %s decisions, from fact %d on, and says so. An import derives them.",
 			backlog.Decisions, backlog.Projection, backlog.FromFact)
 	}
-	describe := func(w io.Writer) error {
-		_, err := fmt.Fprintf(w, "Exported %d facts and %d decisions, up to fact %d, %s.\nHead hash: %s\n",
-			report.Facts, report.Decisions, report.Head.Sequence, render.Time(report.Head.Time), report.Head.Hash)
+	summary := fmt.Sprintf("Exported %d facts and %d decisions, up to fact %d, %s.\nHead hash: %s",
+		report.Facts, report.Decisions, report.Head.Sequence, render.Time(report.Head.Time), report.Head.Hash)
+	if path == "-" {
+		_, err := fmt.Fprintln(cmd.ErrOrStderr(), summary)
 		return err
 	}
-	if path == "-" {
-		return describe(cmd.ErrOrStderr())
-	}
-	return output.print(cmd, report, func() error { return describe(cmd.OutOrStdout()) })
+	return output.printText(cmd, report, summary)
 }

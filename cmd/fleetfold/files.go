@@ -5,13 +5,15 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/fleetfold/fleetfold/internal/progress"
+	"github.com/fleetfold/fleetfold/events"
+	"github.com/fleetfold/fleetfold/internal/edge/progress"
+	"github.com/fleetfold/fleetfold/internal/edge/render"
 	"github.com/fleetfold/fleetfold/k8sbridge"
 )
 
 const filesHelp = `A FILE holds manifests, what "kubectl get -o yaml" or "-o json" prints, or the watch events of
 "kubectl get --watch --output-watch-events -o json", each with an optional "time". It may be gzipped.
-A folder stands for the YAML and JSON files in it, and "-" for standard input.`
+A folder stands for the Kubernetes objects in its YAML and JSON files, and "-" for standard input.`
 
 func readFiles(cmd *cobra.Command, paths []string, keepPayloads bool) (*k8sbridge.Input, error) {
 	meter := progress.Start(cmd.ErrOrStderr(), "Reading objects")
@@ -36,5 +38,21 @@ func readFiles(cmd *cobra.Command, paths []string, keepPayloads bool) (*k8sbridg
 		return done.input, done.err
 	case <-cmd.Context().Done():
 		return nil, context.Cause(cmd.Context())
+	}
+}
+
+// kindsShown keeps the many kinds of a must-gather from burying the answer.
+const kindsShown = 10
+
+func notePassedOver(cmd *cobra.Command, passed []k8sbridge.PassedOver) {
+	for _, ofKind := range passed[:min(len(passed), kindsShown)] {
+		note(cmd, "Passed over %s.", ofKind)
+	}
+	if len(passed) > kindsShown {
+		var rest []events.Kind
+		for _, ofKind := range passed[kindsShown:] {
+			rest = append(rest, events.Kind(ofKind.Kind))
+		}
+		note(cmd, "Also passed over: %s.", render.Kinds(rest))
 	}
 }

@@ -11,8 +11,7 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/api/resource"
 
-	"github.com/fleetfold/fleetfold/internal/render"
-	"github.com/fleetfold/fleetfold/replay"
+	"github.com/fleetfold/fleetfold/internal/edge/render"
 )
 
 // A parsedFlag refuses a bad value while the command line is read, which makes it a usage error.
@@ -55,23 +54,6 @@ func choiceFlag[T ~string](cmd *cobra.Command, target *T, name, shorthand, usage
 	cmd.Flags().VarP(&parsedFlag[T]{target, parse, words[0], "string"}, name, shorthand, usage+": "+strings.Join(words, ", "))
 	// This fails only for a flag that does not exist.
 	_ = cmd.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(words, cobra.ShellCompDirectiveNoFileComp))
-}
-
-func pointFlag(cmd *cobra.Command, target *replay.Point, name, usage string) {
-	parse := func(text string) (replay.Point, error) { return replay.ParsePoint(text, time.Now()) }
-	cmd.Flags().Var(&parsedFlag[replay.Point]{target, parse, "", "P"}, name, usage)
-}
-
-// timeFlag adds a flag that takes any point but a fact sequence.
-func timeFlag(cmd *cobra.Command, target *time.Time, name, usage string) {
-	parse := func(text string) (time.Time, error) {
-		point, _ := replay.ParsePoint(text, time.Now())
-		if t, isTime := point.Time(); isTime {
-			return t, nil
-		}
-		return time.Time{}, errors.New("give a time (2030-01-31T12:00:00Z), a date (2030-01-31) or an age (2h)")
-	}
-	cmd.Flags().Var(&parsedFlag[time.Time]{target, parse, "", "TIME"}, name, usage)
 }
 
 // durationFlag adds a flag for a span of at least a second, whose default is what target holds.
@@ -117,6 +99,22 @@ func (f format) print(cmd *cobra.Command, value any, table func() error) error {
 		return render.YAML(cmd.OutOrStdout(), value)
 	}
 	return table()
+}
+
+// printText is print for a value whose table is a sentence or two.
+func (f format) printText(cmd *cobra.Command, value any, text string) error {
+	return f.print(cmd, value, func() error { return say(cmd, "%s", text) })
+}
+
+// readFlags are those of a command that reads a store and prints what it finds.
+type readFlags struct {
+	storeFlags
+	output format
+}
+
+func (f *readFlags) add(cmd *cobra.Command, moreFormats ...format) {
+	f.storeFlags.add(cmd)
+	f.output.addFlag(cmd, moreFormats...)
 }
 
 // logFlags configure the log of a command that keeps running.

@@ -1,7 +1,10 @@
 package main
 
 import (
+	"context"
+	"errors"
 	"fmt"
+	"iter"
 	"maps"
 	"slices"
 
@@ -9,43 +12,46 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
 
-	"github.com/fleetfold/fleetfold/eventlog"
 	"github.com/fleetfold/fleetfold/events"
-	"github.com/fleetfold/fleetfold/internal/progress"
-	"github.com/fleetfold/fleetfold/internal/render"
-	"github.com/fleetfold/fleetfold/projector"
+	"github.com/fleetfold/fleetfold/internal/core/fold"
+	"github.com/fleetfold/fleetfold/internal/core/resume"
+	"github.com/fleetfold/fleetfold/internal/edge/progress"
+	"github.com/fleetfold/fleetfold/internal/edge/render"
+	"github.com/fleetfold/fleetfold/internal/query"
 	"github.com/fleetfold/fleetfold/replay"
 )
 
 func newGet() *cobra.Command {
 	var (
-		what   target
-		source storeFlags
-		at     replay.Point
-		output format
+		what  target
+		flags readFlags
+		at    replay.Point
 	)
 	cmd := &cobra.Command{
 		Use:   "get [KIND [NAME]]",
 		Short: "Show the state, now or at a past point",
-		Long:  "Show the state, from the nearest snapshot and the facts after it. Without a kind, show the whole result document.\n\n" + targetHelp,
+		Long: "Show the state under this release's rules. Without a kind, show the whole result document.\n" +
+			"A kind comes with its open warnings. A name adds its clusters, and their failed resources, drifts and diffs.\n\n" + targetHelp,
 		Example: `  fleetfold get
   fleetfold get placements storefront --at 2h
   fleetfold get policies security/audit-logging -o json`,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			defer allowGarbage()()
-			return source.withLog(cmd, func(log *eventlog.Log) error {
-				fold, err := foldAt(cmd, log, at, false, projector.Scope{Projections: what.filter.Projections, Name: what.filter.Name})
-				if err != nil {
-					return err
+			return flags.withPast(cmd, pastQuestion{about: at, answer: func(ctx context.Context, past *query.Past) error {
+				state, err := stateAt(ctx, cmd, past, at, what.projections())
+				if err == nil {
+					err = what.print(ctx, cmd, past, state, flags.output)
 				}
-				return what.print(cmd, fold, output)
-			})
+				if err == nil {
+					noteState(cmd, past, state.At, what.projections()...)
+				}
+				return err
+			}})
 		},
 	}
 	what.bind(cmd)
-	source.add(cmd)
+	flags.add(cmd)
 	pointFlag(cmd, &at, "at", "the point to show (default the present)")
-	output.addFlag(cmd)
 	return cmd
 }
 
@@ -58,45 +64,116 @@ func foldOptions(cmd *cobra.Command) (options replay.Options, done func()) {
 	}, meter.Stop
 }
 
-func foldAt(cmd *cobra.Command, log *eventlog.Log, at replay.Point, fromStart bool, scope projector.Scope) (*projector.Fold, error) {
-	options, done := foldOptions(cmd)
-	options.FromStart = fromStart
-	fold, err := replay.FoldScopeAt(cmd.Context(), log, scope, at, options)
-	done()
-	if err == nil && fold.Position().Sequence == 0 {
+func stateAt(ctx context.Context, cmd *cobra.Command, past *query.Past, at replay.Point, projections []events.Projection) (query.State, error) {
+	position, err := at.Locate(ctx, past.Log)
+	if err != nil {
+		return query.State{}, err
+	}
+	if position.Sequence == 0 {
 		note(cmd, "Nothing had been recorded by %s.", at)
 	}
-	return fold, err
+	options, done := foldOptions(cmd)
+	defer done()
+	return past.Folding(resume.FoldOptions(options)).State(ctx, position, projections...)
 }
 
-func (t *target) print(cmd *cobra.Command, fold *projector.Fold, output format) error {
-	if t.plural == "" {
-		return printResult(cmd, fold.View().Result(), output)
+var errNoResources = errors.New("resources are not recorded: pass --record-resources to up, bridge or import")
+
+// projections returns those that decide the target, or warn of it.
+func (t *target) projections() []events.Projection {
+	switch t.plural {
+	case "":
+		return events.Projections()
+	case "placements":
+		return []events.Projection{events.ProjectionPlacement, events.ProjectionEviction}
+	case "warnings":
+		return events.EntityWarning.Projections()
 	}
-	state, found := events.State{}, false
-	for _, projection := range events.Projections() {
-		if _, selected := t.filter.Subjects(projection); !selected {
-			continue
-		}
-		for key, value := range fold.View(projection).All() {
-			// Staleness goes with every answer that it puts in doubt.
-			if matches := t.matches(projection, key); matches || key.Entity == events.EntityFreshness {
-				state[key], found = value, found || matches
+	return t.keys.Projections
+}
+
+// shows reports whether a key is part of the target, or an open warning that goes with it.
+func (t *target) shows(projection events.Projection, key events.Key, value events.Value) bool {
+	warning, isWarning := value.(*events.Warning)
+	switch {
+	case !isWarning || t.plural == "warnings":
+		return t.keys.Has(projection, key)
+	case warning.About == events.AboutCluster:
+		// Under a name, the entries say which clusters are unreachable.
+		return t.name == "" && t.keys.Has(projection, key)
+	}
+	return string(warning.About) == t.singular && t.names(key)
+}
+
+// items yields the target's keys, and the freshness that may put them in doubt. It reports whether there were any of the former.
+func (t *target) items(ctx context.Context, state query.State) (items iter.Seq2[query.Item, error], found *bool) {
+	own := t.keys
+	own.Entities = slices.DeleteFunc(slices.Clone(own.Entities), func(entity events.Entity) bool { return entity == events.EntityWarning })
+	sequences := []iter.Seq2[query.Item, error]{
+		state.Items(ctx, query.Selection{Filter: events.Filter{Entities: []events.Entity{events.EntityFreshness}}}),
+		state.Items(ctx, query.Selection{Filter: events.Filter{Entities: []events.Entity{events.EntityWarning}, Name: t.keys.Name}}),
+	}
+	if len(own.Entities) > 0 {
+		sequences = append(sequences, state.Items(ctx, own))
+	}
+	found = new(false)
+	return func(yield func(query.Item, error) bool) {
+		for item, err := range query.Merge(func(a, b *query.Item) int { return a.Compare(b.Key) }, sequences...) {
+			shown := err == nil && t.shows(item.Projection, item.Key, item.Value)
+			*found = *found || shown
+			if (shown || err != nil || item.Entity == events.EntityFreshness) && !yield(item, err) {
+				return
 			}
 		}
+	}, found
+}
+
+func (t *target) print(ctx context.Context, cmd *cobra.Command, past *query.Past, state query.State, output format) error {
+	if t.plural == "" {
+		return printWhole(ctx, cmd, state, output)
 	}
-	if !found && t.name != "" && t.plural != "warnings" {
-		return fmt.Errorf("%q is not among the %s at fact %d", t.name, t.plural, fold.Position().Sequence)
+	items, found := t.items(ctx, state)
+	result, err := query.Result(items)
+	var header fold.Header
+	if err == nil && t.plural == "resources" {
+		header, err = past.Header(ctx, state.At)
 	}
-	if t.plural == "resources" && !fold.Settings().RecordResources {
-		note(cmd, "Resources are not recorded: pass --record-resources to up, bridge or import.")
+	if err != nil {
+		return err
 	}
-	result := state.Result()
+	ifEmpty := "There are no " + t.rows + "."
+	switch unrecorded := t.plural == "resources" && !header.Settings.RecordResources; {
+	case unrecorded && t.name != "":
+		return errNoResources
+	case unrecorded:
+		note(cmd, "There is nothing to show, since %v.", errNoResources)
+		ifEmpty = ""
+	case !*found && t.name != "" && t.plural != "warnings":
+		return fmt.Errorf("%q is not among the %s at fact %d", t.name, t.rows, state.At.Sequence)
+	}
+	if output == formatTable {
+		return printTables(cmd, result, t.name != "", ifEmpty)
+	}
 	lists, err := keepLists(result, t.list)
 	if err != nil {
 		return err
 	}
-	return output.print(cmd, lists, func() error { return printTables(cmd, result, t.name != "", "There are no "+t.plural+".") })
+	return output.print(cmd, lists, nil)
+}
+
+func printWhole(ctx context.Context, cmd *cobra.Command, state query.State, output format) error {
+	if output == formatJSON {
+		document, err := state.Document(ctx)
+		if err != nil {
+			return err
+		}
+		return output.print(cmd, document, nil)
+	}
+	result, err := query.Result(state.Items(ctx, query.Selection{}))
+	if err != nil {
+		return err
+	}
+	return printResult(cmd, result, output)
 }
 
 // keepLists drops the result document's other empty lists, which would read as answers.
@@ -118,7 +195,7 @@ func printResult(cmd *cobra.Command, result events.Result, output format) error 
 
 func printTables(cmd *cobra.Command, result events.Result, detail bool, ifEmpty string) error {
 	written, err := render.Result(cmd.OutOrStdout(), result, detail)
-	if !written {
+	if !written && ifEmpty != "" {
 		note(cmd, "%s", ifEmpty)
 	}
 	return err

@@ -2,66 +2,86 @@ package main
 
 import (
 	"bufio"
+	"cmp"
+	"context"
 	"fmt"
-	"io"
 	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
 
-	"github.com/fleetfold/fleetfold/eventlog"
 	"github.com/fleetfold/fleetfold/events"
-	"github.com/fleetfold/fleetfold/internal/render"
+	"github.com/fleetfold/fleetfold/internal/edge/render"
+	"github.com/fleetfold/fleetfold/internal/query"
 	"github.com/fleetfold/fleetfold/replay"
 )
 
 func newHistory() *cobra.Command {
 	var (
 		what       target
-		source     storeFlags
-		query      replay.Query
+		flags      readFlags
+		q          replay.Query
 		cluster    string
 		eventNames []string
-		output     format
 	)
 	cmd := &cobra.Command{
 		Use:   "history [KIND [NAME]]",
 		Short: "List past decisions",
-		Long:  "List the stored decisions, oldest first. With -o json, each is a structured CloudEvent on a line of its own.\n\n" + targetHelp,
-		Example: `  fleetfold history placements storefront
+		Long: "List the stored decisions, oldest first, or with --transitions one line for each change of state.\n" +
+			"With -o json, each is a structured CloudEvent on a line of its own.\n\n" + targetHelp,
+		Example: `  fleetfold history placements storefront --transitions
+  fleetfold history --cluster west-2 --transitions --from 24h
   fleetfold history policies --cluster west-2 --state NonCompliant --from 7d
   fleetfold history warnings --event added -o json`,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			query.Filter, query.ClusterScoped = what.filter, what.clusterScoped
-			query.Cluster = cluster
+			q.Filter, q.ClusterScoped = what.keys.Filter, what.keys.ClusterScoped
+			q.Cluster = cluster
+			if q.Transitions {
+				q.Entities = transitionEntities(q.Entities)
+			}
 			for _, name := range eventNames {
 				event := events.KeyEvent(name)
 				if !slices.Contains([]events.KeyEvent{events.KeyAdded, events.KeyChanged, events.KeyRemoved}, event) {
 					return usagef("--event takes added, changed or removed, not %q", name)
 				}
-				query.Events = append(query.Events, event)
+				q.Events = append(q.Events, event)
 			}
 			defer allowGarbage()()
-			return source.withLog(cmd, func(log *eventlog.Log) error { return printHistory(cmd, log, query, output) })
+			return flags.withPast(cmd, pastQuestion{about: q.To, answer: func(ctx context.Context, past *query.Past) error {
+				return printHistory(ctx, cmd, past, q, flags.output)
+			}})
 		},
 	}
 	what.bind(cmd)
-	source.add(cmd)
-	pointFlag(cmd, &query.From, "from", "the first point to include")
-	pointFlag(cmd, &query.To, "to", "the last point to include")
-	cmd.Flags().StringVar(&cluster, "cluster", "", "only decisions about this cluster")
-	cmd.Flags().StringSliceVar(&query.States, "state", nil, "only decisions with one of these new states")
+	flags.add(cmd)
+	pointFlag(cmd, &q.From, "from", "the first point to include")
+	pointFlag(cmd, &q.To, "to", "the last point to include")
+	cmd.Flags().StringVar(&cluster, "cluster", "", "only decisions about this cluster, and the warnings that name it")
+	cmd.Flags().BoolVar(&q.Transitions, "transitions", false, "only changes of state, a cluster's becoming unreachable or reachable included")
+	cmd.Flags().StringSliceVar(&q.States, "state", nil, "only decisions with one of these new states")
 	cmd.Flags().StringSliceVar(&eventNames, "event", nil, "only keys that were added, changed or removed")
-	output.addFlag(cmd)
 	return cmd
 }
 
-func printHistory(cmd *cobra.Command, log *eventlog.Log, query replay.Query, output format) error {
+// transitionEntities leaves out of a kind's entities, or of all, those that only lead up to another's state.
+func transitionEntities(ofKind []events.Entity) []events.Entity {
+	if len(ofKind) > 0 {
+		return slices.DeleteFunc(slices.Clone(ofKind), func(entity events.Entity) bool { return entity == events.EntitySchedule })
+	}
+	return []events.Entity{
+		events.EntityPlacement, events.EntityPlacementCluster, events.EntityPolicy, events.EntityPolicyCluster,
+		events.EntityEviction, events.EntityWarning, events.EntityMalformed, events.EntityFreshness, events.EntityRules,
+	}
+}
+
+func printHistory(ctx context.Context, cmd *cobra.Command, past *query.Past, q replay.Query, output format) error {
 	w := bufio.NewWriter(cmd.OutOrStdout())
 	defer w.Flush()
-	write, found := output.decisionWriter(w), false
-	for entry, err := range replay.History(cmd.Context(), log.Hub(), query) {
+	write, found := output.decisionWriter(&render.Feed{W: w, Transitions: q.Transitions}), false
+	var first uint64
+	for entry, err := range replay.History(ctx, past.Log.Hub(), q) {
 		if err == nil {
+			first = cmp.Or(first, entry.Fact)
 			found, err = true, write(entry.Decision, entry.Change)
 		}
 		if err != nil {
@@ -74,29 +94,19 @@ func printHistory(cmd *cobra.Command, log *eventlog.Log, query replay.Query, out
 	if err := w.Flush(); err != nil {
 		return err
 	}
-	if pruning, err := log.Pruning(cmd.Context()); err == nil && pruning.Fact > 0 && query.From.IsHead() {
+	if pruning := past.Pruning; pruning.Fact > 0 && q.From.IsHead() {
 		note(cmd, "Up to fact %d the store has only each key's last decision. The others are in the archive %s.", pruning.Through.Sequence, pruning.Archive)
 	}
-	return noteIdleWorker(cmd, log)
+	noteDecided(cmd, past, first, (&query.Selection{Filter: events.Filter{Projections: q.Projections, Entities: q.Entities}}).Reads()...)
+	return nil
 }
 
-// noteIdleWorker keeps a history that nobody is bringing up to date from passing for a complete one.
-func noteIdleWorker(cmd *cobra.Command, log *eventlog.Log) error {
-	lag, err := replay.Lag(cmd.Context(), log)
-	if lag == 0 || err != nil {
-		return err
-	}
-	worker, err := log.Hub().Holder(cmd.Context(), eventlog.RoleWorker)
-	if worker == nil && err == nil {
-		note(cmd, `No worker is running, and the last %d facts may lack their decisions: run "fleetfold worker --once".`, lag)
-	}
-	return err
-}
-
-func (f format) decisionWriter(w io.Writer) func(events.Decision, events.Change) error {
+// decisionWriter writes a table through the feed, and the other formats to the feed's writer.
+func (f format) decisionWriter(feed *render.Feed) func(events.Decision, events.Change) error {
 	if f == formatTable {
-		return (&render.Feed{W: w}).Write
+		return feed.Write
 	}
+	w := feed.W
 	return func(decision events.Decision, _ events.Change) error {
 		event, err := decision.Structured()
 		switch {

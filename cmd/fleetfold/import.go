@@ -2,13 +2,14 @@ package main
 
 import (
 	"fmt"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/fleetfold/fleetfold/eventlog"
 	"github.com/fleetfold/fleetfold/events"
-	"github.com/fleetfold/fleetfold/internal/progress"
-	"github.com/fleetfold/fleetfold/internal/render"
+	"github.com/fleetfold/fleetfold/internal/edge/progress"
+	"github.com/fleetfold/fleetfold/internal/edge/render"
 	"github.com/fleetfold/fleetfold/k8sbridge"
 	"github.com/fleetfold/fleetfold/workers"
 )
@@ -27,15 +28,25 @@ func newImport() *cobra.Command {
 first, so invalid input appends nothing. Run the same command again to finish an import that was interrupted.
 Settings that are not given stay as the log has them.
 
+--complete deletes what a dump lacks, so it refuses one that cannot be whole or is older than the log, and one that
+lacks a kind altogether unless --emptied names it. "fleetfold eval --help" shows how to dump every kind.
+
 An archive that "export" or "prune" wrote is restored as it is, on its own and into an empty hub.
 
 ` + filesHelp,
 		Example: `  fleetfold import watch.jsonl
-  fleetfold import --hub prod --complete dump.yaml`,
+  fleetfold import --hub prod --complete dump.yaml
+  fleetfold import --complete --emptied all --at 14:02 dump.yaml`,
 		Args: needsFiles,
 		RunE: func(cmd *cobra.Command, files []string) error {
 			if _, err := rules.settings(cmd); err != nil {
 				return err
+			}
+			if typed(cmd, "emptied") && !options.Complete {
+				return usagef("--emptied needs --complete")
+			}
+			if time.Until(options.At) > time.Minute {
+				note(cmd, "warning: --at %s is in the future, and nothing dated earlier can be added after it.", render.Time(options.At))
 			}
 			archive, err := findArchive(cmd, files)
 			if err != nil {
@@ -59,6 +70,7 @@ An archive that "export" or "prune" wrote is restored as it is, on its own and i
 			if err != nil {
 				return err
 			}
+			notePassedOver(cmd, result.PassedOver)
 			return output.print(cmd, result, func() error { return describeImport(cmd, s.hub.Name(), result) })
 		},
 	}
@@ -66,7 +78,8 @@ An archive that "export" or "prune" wrote is restored as it is, on its own and i
 	rules.add(cmd)
 	rules.addRecordResources(cmd)
 	cmd.Flags().BoolVar(&options.Complete, "complete", false, "the dump holds the whole hub, so an object that it lacks was deleted")
-	timeFlag(cmd, &options.At, "at", "when the dump was taken (default its newest time, or now if the log is past that)")
+	cmd.Flags().StringSliceVar(&options.Emptied, "emptied", nil, "with --complete, the `kinds` of which the hub really has none left, or all")
+	timeFlag(cmd, &options.At, "at", "when the dump was taken (default the time that its objects suggest, or now if the log is past that)")
 	usageIntervalFlag(cmd, &options.UsageInterval)
 	output.addFlag(cmd)
 	return cmd
@@ -87,7 +100,7 @@ func catchUp(cmd *cobra.Command, hub *eventlog.Hub, head uint64) error {
 	meter := progress.Start(cmd.ErrOrStderr(), "Deciding on facts")
 	defer meter.Stop()
 	meter.Set(0, head)
-	options := workers.Options{Logger: warnings(cmd), Progress: func(sequence uint64) { meter.Set(sequence, head) }}
+	options := workers.Options{Isolate: true, Logger: warnings(cmd), Progress: func(sequence uint64) { meter.Set(sequence, head) }}
 	if err := workers.CatchUp(cmd.Context(), hub, head, options); err != nil {
 		return fmt.Errorf("the facts are stored, but not all their decisions: %w", err)
 	}
@@ -98,12 +111,15 @@ func describeImport(cmd *cobra.Command, hub string, result k8sbridge.ImportResul
 	if result.Ignored > 0 {
 		note(cmd, "Objects of other kinds, passed over without --record-resources: %d.", result.Ignored)
 	}
+	if unseen := result.Unseen; len(unseen) > 0 {
+		note(cmd, "Kinds not seen, in the input or the log: %s. Nothing is concluded from their absence; "+
+			"--complete says that a dump holds every kind.", render.Kinds(unseen))
+	}
 	summary := fmt.Sprintf("Objects read: %d. Facts appended: %d.", result.Objects, result.Facts)
 	if result.Repeated {
 		summary = "This input was imported already, so nothing was appended."
 	} else if result.Resumed {
 		summary = "Finished an interrupted import. " + summary
 	}
-	_, err := fmt.Fprintf(cmd.OutOrStdout(), "%s Hub %s is at fact %d, %s.\n", summary, hub, result.Head.Sequence, render.Time(result.Head.Time))
-	return err
+	return say(cmd, "%s Hub %s is at fact %d, %s.", summary, hub, result.Head.Sequence, render.Time(result.Head.Time))
 }

@@ -8,20 +8,24 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/fleetfold/fleetfold/events"
+	"github.com/fleetfold/fleetfold/internal/query"
 )
 
 // A kind is a word for one sort of answer, as in "get placements".
 type kind struct {
 	plural, singular string
-	// list is its field in the result document.
-	list   string
-	filter events.Filter
+	// list is its field in the result document, and rows says what its table has a row for.
+	list, rows string
+	keys       query.Selection
 }
 
 func kindOf(plural, singular, list string, projection events.Projection, entities ...events.Entity) kind {
-	k := kind{plural, singular, list, events.Filter{Entities: entities}}
+	k := kind{plural, singular, list, plural, query.Selection{Filter: events.Filter{Entities: entities}}}
+	if projection == events.ProjectionClusters || projection == events.ProjectionResources {
+		k.rows = "placements"
+	}
 	if projection != "" {
-		k.filter.Projections = []events.Projection{projection}
+		k.keys.Projections = []events.Projection{projection}
 	}
 	return k
 }
@@ -44,16 +48,15 @@ func kindNames() []string {
 	return names
 }
 
-const targetHelp = `KIND is placements, policies, evictions, warnings, clusters (those that each placement can pick) or
-resources (those that each placement selects). NAME is NAMESPACE/NAME, a bare NAME in any namespace, or
-/NAME for the cluster-scoped one alone.`
+const targetHelp = `KIND is placements, policies, evictions, warnings, clusters or resources. The last two list placements,
+with the clusters that each can pick or the resources that each selects, so their NAME is a placement's.
+NAME is NAMESPACE/NAME, a bare NAME in any namespace, or /NAME for the cluster-scoped one alone.`
 
 // A target is the [KIND [NAME]] of a command line. The zero value is everything.
 type target struct {
 	kind
 	// name is as it was typed.
-	name          string
-	clusterScoped bool
+	name string
 }
 
 // bind makes a command take the target as its arguments.
@@ -79,19 +82,21 @@ func (t *target) parse(args []string) error {
 	if i < 0 {
 		return fmt.Errorf("%q is not a kind: use one of %s", args[0], strings.Join(kindNames(), ", "))
 	}
-	if t.kind = kinds[i]; len(args) == 1 {
+	t.kind = kinds[i]
+	if len(args) == 1 {
 		return nil
 	}
-	t.name, t.filter.Name = args[1], args[1]
+	t.name, t.keys.Name = args[1], args[1]
 	if namespace, name, qualified := strings.Cut(t.name, "/"); qualified {
-		t.filter.Namespace, t.filter.Name, t.clusterScoped = namespace, name, namespace == ""
+		t.keys.Namespace, t.keys.Name, t.keys.ClusterScoped = namespace, name, namespace == ""
 	}
-	if t.filter.Name == "" {
+	if t.keys.Name == "" {
 		return fmt.Errorf("%q is not a name", t.name)
 	}
 	return nil
 }
 
-func (t *target) matches(projection events.Projection, key events.Key) bool {
-	return t.filter.Matches(projection, key) && (!t.clusterScoped || key.Namespace == "")
+// names reports whether the target's name, if it has one, is the key's.
+func (t *target) names(key events.Key) bool {
+	return events.Filter{Namespace: t.keys.Namespace, Name: t.keys.Name}.Matches("", key) && (!t.keys.ClusterScoped || key.Namespace == "")
 }

@@ -8,13 +8,15 @@ import (
 	"log/slog"
 	"net"
 	"net/netip"
+	"path/filepath"
 	"strconv"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/fleetfold/fleetfold/internal/metrics"
-	"github.com/fleetfold/fleetfold/internal/web"
+	"github.com/fleetfold/fleetfold/internal/edge/metrics"
+	"github.com/fleetfold/fleetfold/internal/edge/pasts"
+	"github.com/fleetfold/fleetfold/internal/edge/web"
 	"github.com/fleetfold/fleetfold/workers"
 )
 
@@ -62,9 +64,10 @@ func isLoopback(address string) bool {
 	return host == "localhost" || err == nil && ip.IsLoopback()
 }
 
-// An endpoint is an address that is bound, and not yet served.
-type endpoint struct {
+// A service is what a process that keeps running has open: a store, and an address that is bound and not yet served.
+type service struct {
 	*httpFlags
+	*store
 	// listener is nil for a process that answers no HTTP.
 	listener net.Listener
 	logger   *slog.Logger
@@ -73,59 +76,75 @@ type endpoint struct {
 	bridgeReady func() error
 }
 
-// listen comes before any other work, so that a bad address changes nothing.
-func (f *httpFlags) listen(ctx context.Context, logger *slog.Logger) (*endpoint, error) {
-	e := &endpoint{httpFlags: f, logger: logger}
-	if !f.page && f.address == "" {
-		return e, nil
+// open listens before it opens the store, so that a bad address changes nothing.
+func (f *httpFlags) open(cmd *cobra.Command, source *storeFlags, logger *slog.Logger) (_ *service, err error) {
+	s := &service{httpFlags: f, logger: logger}
+	if f.page || f.address != "" {
+		if s.listener, err = f.listen(cmd.Context(), logger); err != nil {
+			return nil, err
+		}
 	}
+	if s.store, err = source.open(cmd, logger); err != nil {
+		s.close()
+		return nil, err
+	}
+	return s, nil
+}
+
+func (f *httpFlags) listen(ctx context.Context, logger *slog.Logger) (net.Listener, error) {
 	address := cmp.Or(f.address, defaultListen)
 	if f.page && !isLoopback(address) && f.access.Token == "" && !f.access.BehindProxy {
 		return nil, usagef("other machines can reach %s: give --token, or --behind-proxy if a proxy checks who may look", address)
 	}
-	var (
-		config net.ListenConfig
-		err    error
-	)
-	if e.listener, err = config.Listen(ctx, "tcp", address); err != nil && f.address == "" {
+	var config net.ListenConfig
+	listener, err := config.Listen(ctx, "tcp", address)
+	if err != nil && f.address == "" {
 		logger.Warn("the default address is taken, so a free port is used", "address", address)
-		e.listener, err = config.Listen(ctx, "tcp", "127.0.0.1:0")
+		listener, err = config.Listen(ctx, "tcp", "127.0.0.1:0")
 	}
 	if err != nil {
 		return nil, fmt.Errorf("--listen: %w", err)
 	}
-	return e, nil
+	return listener, nil
 }
 
-func (e *endpoint) close() {
-	if e.listener != nil {
-		_ = e.listener.Close() // The server may have closed it.
+func (s *service) close() {
+	if s.store != nil {
+		s.store.close()
+	}
+	if s.listener != nil {
+		_ = s.listener.Close() // The server may have closed it.
 	}
 }
 
-func (e *endpoint) url() string { return "http://" + e.listener.Addr().String() }
+func (s *service) httpURL() string { return "http://" + s.listener.Addr().String() }
 
 // serveDuring runs the work of a process that keeps running, and answers HTTP until that returns.
-func (e *endpoint) serveDuring(ctx context.Context, s *store, work func(context.Context) error) error {
+func (s *service) serveDuring(ctx context.Context, work func(context.Context) error) error {
 	tuning, stopTuning := context.WithCancel(ctx)
 	defer stopTuning()
 	go boundGarbage(tuning)
-	if e.listener == nil {
+	if s.listener == nil {
 		return work(ctx)
 	}
 	group, workCtx := errgroup.WithContext(ctx)
 	ctx, stop := context.WithCancel(context.WithoutCancel(ctx))
 	defer stop()
-	exporter := metrics.New(s.conn, s.Store, e.onlyHub, e.logger)
-	mux := web.Health(s.Store, e.bridgeReady, exporter.Handler())
-	if e.page {
-		site := web.New(web.Options{Conn: s.conn, Store: s.Store, Hub: s.hub.Name(), Live: e.live, Access: e.access, Logger: e.logger})
+	exporter := metrics.New(s.conn, s.Store, s.onlyHub, s.logger)
+	mux := web.Health(s.Store, s.bridgeReady, exporter.Handler())
+	if s.page {
+		indexes := &pasts.Server{Options: s.pastOptions(s.logger), Home: s.hub, Live: s.live}
+		if s.throwaway != "" {
+			// Unlike a command, the page has many questions for an archive.
+			indexes.Dir = filepath.Join(s.throwaway, "index")
+		}
+		site := web.New(web.Options{Conn: s.conn, Store: s.Store, Hub: s.hub.Name(), Pasts: indexes, Access: s.access, Logger: s.logger})
 		mux.Handle("/", site.Handler())
-		group.Go(func() error { giveWay(ctx, e.live); site.Run(ctx); return nil })
+		group.Go(func() error { indexes.Run(ctx); return nil })
 	}
-	e.logger.Info("listening", "url", e.url())
-	group.Go(func() error { giveWay(ctx, e.live); exporter.Run(ctx); return nil })
-	group.Go(func() error { return web.Serve(ctx, e.listener, mux, e.logger) })
+	s.logger.Info("listening", "url", s.httpURL())
+	group.Go(func() error { awaitRestore(ctx, s.live); exporter.Run(ctx); return nil })
+	group.Go(func() error { return web.Serve(ctx, s.listener, mux, s.logger) })
 	group.Go(func() error { defer stop(); return work(workCtx) })
 	return group.Wait()
 }

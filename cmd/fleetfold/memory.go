@@ -16,29 +16,38 @@ const (
 	garbageShare = 8
 	// limitStep is the least change of the memory limit, since setting it stops the world.
 	limitStep = 8 << 20
+	readRoom  = 64 << 20
+	// minHeap is the runtime's least goal, which it scales by GOGC too.
+	minHeap = 4 << 20
 )
 
-// allowGarbage spares a command that reads much and keeps little from collecting every few megabytes,
-// until it calls done. The collector counts the ballast as live, and nothing touches its pages.
+// allowGarbage spares a command that reads much and keeps little from collecting every few megabytes:
+// until it calls done, the heap may double and grow by readRoom besides.
 func allowGarbage() (done func()) {
-	ballast := make([]byte, garbageRoom/2)
-	return func() { runtime.KeepAlive(ballast) }
+	ctx, done := context.WithCancel(context.Background())
+	go tuneCollector(ctx, func(live, _ int64) { debug.SetGCPercent(int(100 + 100*readRoom/max(live, minHeap))) })
+	return done
 }
 
-// boundGarbage trades some processor time for memory in a process that keeps running, unless GOGC or
-// GOMEMLIMIT says otherwise. It moves the soft limit along with what the process needs: unlike a
-// lower GOGC, that also has free pages given back at once. It returns when the context ends.
+// boundGarbage trades some processor time for memory in a process that keeps running. It moves the soft
+// limit along with what the process needs: unlike a lower GOGC, that also has free pages given back at once.
 func boundGarbage(ctx context.Context) {
+	tuneCollector(ctx, func(live, overhead int64) {
+		if limit := (live + overhead + max(garbageRoom, live/garbageShare)) / limitStep * limitStep; limit != debug.SetMemoryLimit(-1) {
+			debug.SetMemoryLimit(limit)
+		}
+	})
+}
+
+// tuneCollector calls adjust after each collection until the context ends, unless the user has tuned it.
+func tuneCollector(ctx context.Context, adjust func(live, overhead int64)) {
 	if os.Getenv("GOGC") != "" || os.Getenv("GOMEMLIMIT") != "" {
 		return
 	}
+	defer debug.SetGCPercent(100)
 	defer debug.SetMemoryLimit(math.MaxInt64)
-	for current := int64(0); awaitCollection(ctx); {
-		live, overhead := memoryInUse()
-		if limit := (live + overhead + max(garbageRoom, live/garbageShare)) / limitStep * limitStep; limit != current {
-			current = limit
-			debug.SetMemoryLimit(limit)
-		}
+	for awaitCollection(ctx) {
+		adjust(memoryInUse())
 	}
 }
 

@@ -5,9 +5,10 @@ import (
 	"math"
 	"runtime"
 	"runtime/debug"
+	"runtime/metrics"
 	"testing"
 
-	"github.com/fleetfold/fleetfold/internal/logtest"
+	"github.com/fleetfold/fleetfold/internal/dev/logtest"
 )
 
 func TestTheMemoryLimitFollowsTheLiveHeap(t *testing.T) {
@@ -32,7 +33,24 @@ func TestTheMemoryLimitFollowsTheLiveHeap(t *testing.T) {
 	expect("the limit falls with the heap", garbageRoom-limitStep, held)
 
 	stop()
-	if <-stopped; debug.SetMemoryLimit(-1) != math.MaxInt64 {
+	<-stopped
+	if debug.SetMemoryLimit(-1) != math.MaxInt64 {
 		t.Error("the limit outlived its keeper")
 	}
+}
+
+func TestAReadCommandGivesASmallHeapRoom(t *testing.T) {
+	t.Setenv("GOGC", "")
+	t.Setenv("GOMEMLIMIT", "")
+	percent := func() uint64 {
+		runtime.GC()
+		sample := []metrics.Sample{{Name: "/gc/gogc:percent"}}
+		metrics.Read(sample)
+		return sample[0].Value.Uint64()
+	}
+	done := allowGarbage()
+	defer done()
+	logtest.Eventually(t, "the heap may more than double", func() bool { return percent() > 100 })
+	done()
+	logtest.Eventually(t, "the default is back", func() bool { return percent() == 100 })
 }

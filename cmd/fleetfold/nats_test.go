@@ -19,7 +19,7 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nkeys"
 
-	. "github.com/fleetfold/fleetfold/internal/logtest" //nolint:revive // Nearly every line calls Must or Check.
+	. "github.com/fleetfold/fleetfold/internal/dev/logtest" //nolint:revive // Nearly every line calls Must or Check.
 )
 
 // A natsServer runs commands against an external server.

@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/fleetfold/fleetfold/eventlog"
-	"github.com/fleetfold/fleetfold/internal/render"
+	"github.com/fleetfold/fleetfold/internal/edge/render"
 	"github.com/fleetfold/fleetfold/replay/archive"
 )
 
@@ -38,10 +38,7 @@ A running bridge lists its hub again afterwards, and records that moment as a ga
 				if err != nil {
 					return err
 				}
-				return output.print(cmd, result, func() error {
-					_, err := fmt.Fprintln(cmd.OutOrStdout(), render.Text(describePrune(result)))
-					return err
-				})
+				return output.printText(cmd, result, render.Text(describePrune(result)))
 			})
 		},
 	}

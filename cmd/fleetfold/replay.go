@@ -4,15 +4,13 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/fleetfold/fleetfold/eventlog"
-	"github.com/fleetfold/fleetfold/projector"
 	"github.com/fleetfold/fleetfold/replay"
 )
 
 func newReplay() *cobra.Command {
 	var (
-		source storeFlags
-		at     replay.Point
-		output format
+		flags readFlags
+		at    replay.Point
 	)
 	cmd := &cobra.Command{
 		Use:   "replay",
@@ -23,17 +21,22 @@ It uses no snapshot and no stored decision, and writes nothing.`,
   fleetfold replay --at 2030-01-31T12:00:00Z -o json`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return source.withLog(cmd, func(log *eventlog.Log) error {
-				fold, err := foldAt(cmd, log, at, true, projector.Scope{})
+			return flags.withLog(cmd, func(log *eventlog.Log) error {
+				options, done := foldOptions(cmd)
+				options.FromStart = true
+				fold, err := replay.FoldAt(cmd.Context(), log, at, options)
+				done()
 				if err != nil {
 					return err
 				}
-				return printResult(cmd, fold.View().Result(), output)
+				if fold.Position().Sequence == 0 {
+					note(cmd, "Nothing had been recorded by %s.", at)
+				}
+				return printResult(cmd, fold.View().Result(), flags.output)
 			})
 		},
 	}
-	source.add(cmd)
+	flags.add(cmd)
 	pointFlag(cmd, &at, "at", "the point to stop at (default the last fact)")
-	output.addFlag(cmd)
 	return cmd
 }

@@ -1,22 +1,29 @@
 package main
 
 import (
-	"bufio"
 	"context"
 	"errors"
+	"io"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/fleetfold/fleetfold/eventlog"
-	"github.com/fleetfold/fleetfold/internal/render"
+	"github.com/fleetfold/fleetfold/internal/edge/render"
+	"github.com/fleetfold/fleetfold/internal/query"
 	"github.com/fleetfold/fleetfold/replay"
 	"github.com/fleetfold/fleetfold/replay/report"
 )
 
 const (
-	formatCSV  format = "csv"
-	formatHTML format = "html"
+	formatCSV   format = "csv"
+	formatHTML  format = "html"
+	formatOSCAL format = "oscal"
 )
+
+var sheetWriters = map[format]func(render.Sheet, io.Writer) error{
+	formatTable: render.Sheet.Table, formatCSV: render.Sheet.CSV, formatHTML: render.Sheet.HTML,
+}
 
 func newReport() *cobra.Command {
 	cmd := &cobra.Command{
@@ -30,12 +37,12 @@ func newReport() *cobra.Command {
 		Short:   "List each eviction's verdict and outcome",
 		Long:    "List the eviction requests that were decided in a range, deleted ones too, with what had become of them by its end.",
 		Example: "  fleetfold report evictions --from 7d --cluster west-1 -o csv",
-	}, report.Evictions, render.EvictionSheet), reportCommand(&cobra.Command{
+	}, reportKind[report.EvictionReport]{build: report.Evictions, layOut: render.EvictionSheet}), reportCommand(&cobra.Command{
 		Use:     "rollouts",
 		Short:   "List each rollout's duration, stalls and slowest clusters",
 		Long:    "List the rollouts that were under way in a range. Each is measured from its own start, even if that is earlier.",
 		Example: "  fleetfold report rollouts --from 7d -o html > rollouts.html",
-	}, report.Rollouts, render.RolloutSheet))
+	}, reportKind[report.RolloutReport]{build: report.Rollouts, layOut: render.RolloutSheet}))
 	return cmd
 }
 
@@ -45,60 +52,83 @@ func newComplianceReport() *cobra.Command {
 		Use:   "compliance",
 		Short: "Show how long each policy was in each state on each cluster",
 		Long: `Show, for each policy and cluster, the exact time in each state, the number of transitions and the last violation.
-Time in which the hub was not observed is shown as such, and never counts as compliant.`,
+Time in which the hub was not observed, the cluster was unreachable or the policy was disabled is shown as
+such, and never counts as compliant. A row's times add up to its span.`,
 		Example: `  fleetfold report compliance --from 2030-01-01 --to 2030-02-01 -o html > january.html
-  fleetfold report compliance --from 7d --standard "NIST SP 800-53" --control AU-2 -o csv`,
-	}, func(ctx context.Context, log *eventlog.Log, common report.Options) (report.ComplianceReport, error) {
-		options.Options = common
-		return report.Compliance(ctx, log, options)
-	}, render.ComplianceSheet)
+  fleetfold report compliance --from 7d --standard "NIST SP 800-53" --control AU-2 -o csv
+  fleetfold report compliance --from 30d --episodes --provenance -o csv
+  fleetfold report compliance --from 30d -o oscal > assessment-results.json`,
+	}, reportKind[report.ComplianceReport]{
+		build: func(ctx context.Context, log *eventlog.Log, common report.Options) (report.ComplianceReport, error) {
+			options.Options = common
+			return report.Compliance(ctx, log, options)
+		},
+		layOut: func(r report.ComplianceReport) render.Sheet { return complianceSheet(r, options.Episodes) },
+		oscal:  render.OSCAL,
+	})
+	annotationFlags(cmd, &options)
+	cmd.Flags().BoolVar(&options.Episodes, "episodes", false, "list each time that a policy was NonCompliant on a cluster")
+	return cmd
+}
+
+func complianceSheet(r report.ComplianceReport, episodes bool) render.Sheet {
+	if episodes {
+		return render.EpisodeSheet(r)
+	}
+	return render.ComplianceSheet(r)
+}
+
+func annotationFlags(cmd *cobra.Command, options *report.ComplianceOptions) {
 	cmd.Flags().StringSliceVar(&options.Standards, "standard", nil, "only policies of one of these standards, each in full or by its first words")
 	cmd.Flags().StringSliceVar(&options.Categories, "category", nil, "only policies of one of these categories")
 	cmd.Flags().StringSliceVar(&options.Controls, "control", nil, "only policies of one of these controls")
-	return cmd
 }
 
-// reportCommand gives a command the flags that all reports have, and makes it print one.
-func reportCommand[R any](
-	cmd *cobra.Command, build func(context.Context, *eventlog.Log, report.Options) (R, error), layOut func(R) render.Sheet,
-) *cobra.Command {
-	var (
-		source  storeFlags
-		options report.Options
-		output  format
-	)
-	cmd.Args = cobra.NoArgs
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		return source.withLog(cmd, func(log *eventlog.Log) error {
-			result, err := build(cmd.Context(), log, options)
-			if errors.Is(err, replay.ErrBadRange) {
-				return usageError{err}
-			}
-			if err != nil {
-				return err
-			}
-			return output.print(cmd, result, func() error { return printSheet(cmd, layOut(result), output) })
-		})
-	}
-	source.add(cmd)
+func rangeFlags(cmd *cobra.Command, options *report.Options) {
 	pointFlag(cmd, &options.From, "from", "the start of the range (default the oldest fact)")
 	pointFlag(cmd, &options.To, "to", "the end of the range (default the newest fact)")
 	cmd.Flags().StringSliceVar(&options.Clusters, "cluster", nil, "only these clusters")
-	output.addFlag(cmd, formatCSV, formatHTML)
-	return cmd
 }
 
-func printSheet(cmd *cobra.Command, sheet render.Sheet, output format) error {
-	write := sheet.Table
-	switch output {
-	case formatCSV:
-		write = sheet.CSV
-	case formatHTML:
-		write = sheet.HTML
+// A reportKind says how a report is made and written. Only compliance has oscal.
+type reportKind[R any] struct {
+	build  func(context.Context, *eventlog.Log, report.Options) (R, error)
+	layOut func(R) render.Sheet
+	oscal  func(io.Writer, R) error
+}
+
+// reportCommand gives a command the flags that all reports have, and makes it print one.
+func reportCommand[R any](cmd *cobra.Command, kind reportKind[R]) *cobra.Command {
+	var (
+		flags      readFlags
+		options    report.Options
+		provenance bool
+	)
+	cmd.Args = cobra.NoArgs
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		return flags.withPast(cmd, pastQuestion{timeout: 5 * time.Second, answer: func(ctx context.Context, past *query.Past) error {
+			result, err := kind.build(ctx, past.Log, options)
+			switch {
+			case errors.Is(err, replay.ErrBadRange):
+				return usageError{err}
+			case err != nil:
+				return err
+			case flags.output == formatOSCAL:
+				return kind.oscal(cmd.OutOrStdout(), result)
+			}
+			return flags.output.print(cmd, result, func() error {
+				sheet := kind.layOut(result)
+				sheet.Provenance = provenance
+				return sheetWriters[flags.output](sheet, cmd.OutOrStdout())
+			})
+		}})
 	}
-	w := bufio.NewWriter(cmd.OutOrStdout())
-	if err := write(w); err != nil {
-		return err
+	formats := []format{formatCSV, formatHTML}
+	if kind.oscal != nil {
+		formats = append(formats, formatOSCAL)
 	}
-	return w.Flush()
+	flags.add(cmd, formats...)
+	rangeFlags(cmd, &options)
+	cmd.Flags().BoolVar(&provenance, "provenance", false, "name the hub, the range, the log's head and each unobserved span, in a table and in CSV too")
+	return cmd
 }

@@ -4,19 +4,22 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 )
 
 func newRoot(begin func()) *cobra.Command {
+	var zone *time.Location
 	root := &cobra.Command{
 		Use:   "fleetfold",
 		Short: "Record a Kubernetes fleet's hub, publish decisions about it, and rebuild any past state",
 		Long: `fleetfold records a KubeFleet or Open Cluster Management hub's changes as facts, folds them into
 decisions that any service can subscribe to, and rebuilds any past state.
 
-A point P is a fact sequence (1042), an RFC 3339 time, a date (its first instant, in UTC) or an age (2h, 3d).
+A point P is a fact sequence (1042), a time (14:02, "2030-01-31 12:00", 2030-01-31T12:00:00Z), a date (its first
+instant) or an age (2h, 3d, 1w). Times without a zone are in that of --tz.
 Each flag has a variable: --nats-listen is FLEETFOLD_NATS_LISTEN.
 Exit status: 0 success, 1 failure, 2 bad usage, 3 a check whose answer is no.`,
 		Example: `  fleetfold demo
@@ -31,14 +34,19 @@ Exit status: 0 success, 1 failure, 2 bad usage, 3 a check whose answer is no.`,
 			if err := cmd.ValidateRequiredFlags(); err != nil {
 				return err
 			}
+			if err := applyZone(cmd, zone); err != nil {
+				return err
+			}
 			begin()
 			return nil
 		},
 	}
+	zoneFlag(root, &zone)
 	addGroup(root, "Record", newDemo(), newUp(), newBridge(), newWorker(), newImport())
 	addGroup(root, "Look", newGet(), newWatch(), newHistory(), newReplay(), newEval(), newStatus(), newServe())
 	addGroup(root, "Ask", newExplain(), newDiff(), newWhatIf(), newReport())
-	addGroup(root, "Keep", newVerify(), newExport(), newPrune())
+	addGroup(root, "Keep", newVerify(), newExport(), newPrune(), newRepair())
+	addGroup(root, "Prove", newKeygen(), newCheckpoint(), newEvidence())
 	root.AddCommand(newProbe(), newVersion())
 	refuseUnknownCommands(root)
 	return root

@@ -1,9 +1,11 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"regexp"
 	"strconv"
 	"testing"
@@ -11,11 +13,23 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"github.com/fleetfold/fleetfold/internal/logtest"
-	"github.com/fleetfold/fleetfold/internal/sim"
+	"github.com/fleetfold/fleetfold/internal/dev/logtest"
+	"github.com/fleetfold/fleetfold/internal/edge/sim"
 )
 
-func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"fleetfold": main}) }
+func TestMain(m *testing.M) { testscript.Main(privateCache{m}, map[string]func(){"fleetfold": main}) }
+
+// privateCache keeps the tests' indexes out of the user's cache folder.
+type privateCache struct{ *testing.M }
+
+func (m privateCache) Run() int {
+	cache, err := os.MkdirTemp("", "fleetfold-cache")
+	if err := cmp.Or(err, os.Setenv("XDG_CACHE_HOME", cache)); err != nil {
+		panic(err)
+	}
+	defer os.RemoveAll(cache)
+	return m.M.Run()
+}
 
 // TestScripts runs the commands as a user would, each in a process of its own. Every script starts
 // with story.jsonl, the simulated fleet's recording from 2030-01-01T00:00:00Z on.
@@ -25,6 +39,7 @@ func TestScripts(t *testing.T) {
 		Dir:                 "testdata/script",
 		RequireExplicitExec: true,
 		Setup: func(env *testscript.Env) error {
+			env.Setenv("XDG_CACHE_HOME", filepath.Join(env.WorkDir, ".cache"))
 			// The race detector otherwise sleeps for a second whenever a process exits.
 			env.Setenv("GORACE", "atexit_sleep_ms=0")
 			return os.WriteFile(env.WorkDir+"/story.jsonl", story, 0o600)
@@ -62,7 +77,8 @@ func TestEveryCommandHasExamplesThatUseItsOwnFlags(t *testing.T) {
 	commands := root.Commands()
 	for len(commands) > 0 {
 		cmd := commands[0]
-		if commands = append(commands[1:], cmd.Commands()...); cmd.Example == "" {
+		commands = append(commands[1:], cmd.Commands()...)
+		if cmd.Example == "" {
 			t.Errorf("%s has no example", cmd.CommandPath())
 		}
 		for _, line := range regexp.MustCompile(`fleetfold ([^|>\n]*)`).FindAllStringSubmatch(cmd.Example, -1) {

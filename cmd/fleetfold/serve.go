@@ -19,18 +19,12 @@ An address that other machines can reach needs --token or --behind-proxy.`,
   FLEETFOLD_TOKEN=$(cat token) fleetfold serve --nats nats://127.0.0.1:4222 --listen :8080`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			logger := logging.logger(cmd)
-			endpoint, err := site.listen(cmd.Context(), logger)
-			if err != nil {
-				return err
-			}
-			defer endpoint.close()
-			s, err := source.open(cmd, logger)
+			s, err := site.open(cmd, &source, logging.logger(cmd))
 			if err != nil {
 				return err
 			}
 			defer s.close()
-			return endpoint.serveDuring(cmd.Context(), s, untilInterrupted)
+			return s.serveDuring(cmd.Context(), untilInterrupted)
 		},
 	}
 	source.add(cmd)

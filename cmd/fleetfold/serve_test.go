@@ -37,7 +37,8 @@ func scriptFetch(ts *testscript.TestScript, _ bool, args []string) {
 	ts.Check(err)
 	defer response.Body.Close()
 	_, err = io.Copy(ts.Stdout(), response.Body)
-	if ts.Check(err); strconv.Itoa(response.StatusCode) != args[0] {
+	ts.Check(err)
+	if strconv.Itoa(response.StatusCode) != args[0] {
 		ts.Fatalf("the answer is %s", response.Status)
 	}
 }

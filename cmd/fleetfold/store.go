@@ -1,10 +1,12 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"log/slog"
 	"os"
+	"path/filepath"
 	"strings"
 
 	"github.com/nats-io/nats.go"
@@ -12,7 +14,8 @@ import (
 
 	"github.com/fleetfold/fleetfold/eventlog"
 	"github.com/fleetfold/fleetfold/events"
-	"github.com/fleetfold/fleetfold/internal/embedded"
+	"github.com/fleetfold/fleetfold/internal/damage"
+	"github.com/fleetfold/fleetfold/internal/edge/embedded"
 )
 
 const (
@@ -26,13 +29,15 @@ type storeFlags struct {
 	data, listen, hub string
 	external          natsFlags
 	options           eventlog.Options
-	writes            bool
-	archive           string
+	// reads is set for a command that only reads, and writes for one that may create the store.
+	reads, writes bool
+	archive       string
 }
 
 // add gives a command the flags for reading a store, or an archive in its place.
 func (f *storeFlags) add(cmd *cobra.Command) {
 	f.addStore(cmd)
+	f.reads = true
 	cmd.Flags().StringVar(&f.archive, "archive", "", "read this archive `file` in place of a store")
 }
 
@@ -64,8 +69,12 @@ type store struct {
 	folder *embedded.Folder
 	// place names the folder or the server in messages.
 	place string
-	// throwaway is the temporary folder into which an archive was restored.
+	// throwaway is the temporary folder into which an archive was restored, or a read-only folder mirrored.
 	throwaway string
+	// data is the folder that the server runs on, unless that holds an archive.
+	data string
+	// writes is set for a command that records or decides, whose own checks come before each write.
+	writes bool
 }
 
 func (f *storeFlags) isArchive(cmd *cobra.Command) bool {
@@ -90,26 +99,21 @@ func (f *storeFlags) open(cmd *cobra.Command, logger *slog.Logger) (*store, erro
 	if err := f.checkOnePlace(cmd); err != nil {
 		return nil, err
 	}
-	s, options := new(store), f.options
+	s, options := &store{writes: f.writes}, f.options
 	var err error
 	if f.isArchive(cmd) {
-		s.place, err = f.archive, openThrowaway(s, logger)
+		s.place, err = f.archive, openThrowaway(s, logger, func(string) error { return nil })
 	} else if f.isExternal(cmd) {
 		s.place = f.external.redactedURL()
 		s.conn, err = f.external.connect(logger)
 	} else {
-		if options.MaxStreamBytes == 0 {
-			options.MaxStreamBytes = defaultStreamCap
-		}
+		options.MaxStreamBytes = cmp.Or(options.MaxStreamBytes, defaultStreamCap)
 		err = f.openFolder(s, logger)
 	}
-	if err != nil {
-		return nil, err
+	if err == nil {
+		err = s.attach(f.hub, options)
 	}
-	if s.Store, err = eventlog.Open(s.conn, options); err == nil {
-		s.hub, err = s.Hub(f.hub)
-	}
-	if err == nil && s.throwaway != "" {
+	if err == nil && f.isArchive(cmd) {
 		err = fillThrowaway(cmd, s, f.archive)
 	}
 	if err != nil {
@@ -119,18 +123,45 @@ func (f *storeFlags) open(cmd *cobra.Command, logger *slog.Logger) (*store, erro
 	return s, nil
 }
 
+// attach opens a hub through the store's folder or connection.
+func (s *store) attach(hub string, options eventlog.Options) (err error) {
+	if s.folder != nil {
+		s.conn = s.folder.Conn()
+	}
+	if s.Store, err = eventlog.Open(s.conn, options); err == nil {
+		s.hub, err = s.Hub(hub)
+	}
+	return err
+}
+
 func (f *storeFlags) openFolder(s *store, logger *slog.Logger) (err error) {
 	if !f.writes && !embedded.Exists(f.data) {
 		return fmt.Errorf("there is no store in %s: name one with --data or --nats, or make one with up, import or demo", f.data)
 	}
+	if embedded.Exists(f.data) && embedded.ReadOnly(f.data) {
+		if !f.reads {
+			return fmt.Errorf("data folder %s is read-only, and this command writes", f.data)
+		}
+		err = openThrowaway(s, logger, func(mirror string) error { return embedded.Mirror(f.data, mirror) })
+		s.place, s.data = f.data, s.throwaway
+		return err
+	}
 	if s.folder, err = embedded.Open(embedded.Options{Dir: f.data, Listen: f.listen, Logger: logger}); err != nil {
 		return err
 	}
-	s.place, s.conn = f.data, s.folder.Conn()
+	s.place, s.data = f.data, f.data
 	if f.listen != "" && !s.folder.Serving() {
 		logger.Warn("another process serves the data folder, so --nats-listen applies only once it has gone", "nats", s.folder.URL())
 	}
 	return nil
+}
+
+// indexDir returns the folder for the hubs' indexes, or nothing for an external server or an archive.
+func (s *store) indexDir() string {
+	if s.data == "" {
+		return ""
+	}
+	return filepath.Join(s.data, "index")
 }
 
 // url returns where subscribers connect.
@@ -144,7 +175,7 @@ func (s *store) url() string {
 func (s *store) close() {
 	if s.folder != nil {
 		s.folder.Close()
-	} else {
+	} else if s.conn != nil {
 		s.conn.Close()
 	}
 	if s.throwaway != "" {
@@ -154,6 +185,11 @@ func (s *store) close() {
 
 // withLog opens the hub's log for the length of a call.
 func (f *storeFlags) withLog(cmd *cobra.Command, use func(*eventlog.Log) error) error {
+	return f.withStore(cmd, func(_ *store, log *eventlog.Log) error { return use(log) })
+}
+
+// withStore is withLog for a call that needs the store too.
+func (f *storeFlags) withStore(cmd *cobra.Command, use func(*store, *eventlog.Log) error) error {
 	s, err := f.open(cmd, warnings(cmd))
 	if err != nil {
 		return err
@@ -163,11 +199,14 @@ func (f *storeFlags) withLog(cmd *cobra.Command, use func(*eventlog.Log) error) 
 	if err != nil {
 		return err
 	}
-	return use(log)
+	return use(s, log)
 }
 
 func (s *store) log(cmd *cobra.Command, hub *eventlog.Hub) (*eventlog.Log, error) {
 	log, err := hub.Log(cmd.Context())
+	if err == nil && !s.writes {
+		err = damage.CheckHead(cmd.Context(), log)
+	}
 	if !errors.Is(err, eventlog.ErrNoLog) {
 		return log, err
 	}

@@ -9,16 +9,21 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/fleetfold/fleetfold/eventlog"
+	"github.com/fleetfold/fleetfold/internal/core/wait"
 	"github.com/fleetfold/fleetfold/k8sbridge"
 	"github.com/fleetfold/fleetfold/replay"
 	"github.com/fleetfold/fleetfold/workers"
 )
 
-// drainTimeout bounds how long a stopping worker goes on with the bridge's last facts.
-const drainTimeout = 3 * time.Second
+const (
+	// restoreTimeout bounds how long a worker that is slow to start holds anything else back.
+	restoreTimeout = 8 * time.Second
+	// drainTimeout bounds how long a stopping worker goes on with the bridge's last facts.
+	drainTimeout = 3 * time.Second
+)
 
 func newUp() *cobra.Command {
-	flags := recordingFlags{allHubs: true, site: httpFlags{live: new(workers.Live)}}
+	flags := bridgeFlags{allHubs: true, site: httpFlags{live: new(workers.Live)}}
 	cmd := &cobra.Command{
 		Use:   "up",
 		Short: "Record a hub, decide on it and serve the page, in one process",
@@ -29,12 +34,13 @@ while it runs, and subscribers connect to the NATS address that it logs.`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return flags.run(cmd, func(ctx context.Context, bridge *k8sbridge.Bridge, hub *eventlog.Hub, logger *slog.Logger) error {
-				return runBoth(ctx, bridge, hub, workers.Options{Live: flags.site.live, Logger: logger})
+				return runBoth(ctx, bridge, hub, workers.Options{Isolate: true, Live: flags.site.live, Logger: logger})
 			})
 		},
 	}
 	flags.add(cmd)
 	flags.site.addPage(cmd)
+	flags.signing.addRunning(cmd)
 	return cmd
 }
 
@@ -63,7 +69,20 @@ func awaitDecisions(ctx context.Context, hub *eventlog.Hub) {
 	ctx, cancel := context.WithTimeout(ctx, drainTimeout)
 	defer cancel()
 	log, err := hub.Log(ctx)
-	for lag := uint64(1); err == nil && lag > 0; time.Sleep(20 * time.Millisecond) {
-		lag, err = replay.Lag(ctx, log)
+	if err != nil {
+		return
+	}
+	_ = wait.Until(ctx, 20*time.Millisecond, func() bool {
+		lag, err := replay.Lag(ctx, log)
+		return err != nil || lag == 0
+	})
+}
+
+// awaitRestore waits until the process's worker, if it has one, has a state or is not about to have one.
+func awaitRestore(ctx context.Context, live *workers.Live) {
+	if live != nil {
+		ctx, cancel := context.WithTimeout(ctx, restoreTimeout)
+		defer cancel()
+		live.View(ctx, 0)
 	}
 }

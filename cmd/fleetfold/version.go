@@ -38,10 +38,7 @@ func newVersion() *cobra.Command {
 				info.RulesVersions[projection] = projector.RulesVersion(projection)
 				rules += fmt.Sprintf(" %s=%d", projection, info.RulesVersions[projection])
 			}
-			return output.print(cmd, info, func() error {
-				_, err := fmt.Fprintf(cmd.OutOrStdout(), "fleetfold %s (%s)\nlog format: %d\nrules versions:%s\n", info.Version, info.Go, info.LogFormat, rules)
-				return err
-			})
+			return output.printText(cmd, info, fmt.Sprintf("fleetfold %s (%s)\nlog format: %d\nrules versions:%s", info.Version, info.Go, info.LogFormat, rules))
 		},
 	}
 	output.addFlag(cmd)

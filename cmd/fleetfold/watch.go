@@ -10,7 +10,9 @@ import (
 
 	"github.com/fleetfold/fleetfold/eventlog"
 	"github.com/fleetfold/fleetfold/events"
-	"github.com/fleetfold/fleetfold/internal/embedded"
+	"github.com/fleetfold/fleetfold/internal/core/wait"
+	"github.com/fleetfold/fleetfold/internal/edge/embedded"
+	"github.com/fleetfold/fleetfold/internal/edge/render"
 	"github.com/fleetfold/fleetfold/replay"
 	"github.com/fleetfold/fleetfold/subscribe"
 )
@@ -18,11 +20,10 @@ import (
 func newWatch() *cobra.Command {
 	var (
 		what    target
-		source  storeFlags
+		flags   readFlags
 		from    replay.Point
 		options subscribe.Options
 		reset   bool
-		output  format
 	)
 	cmd := &cobra.Command{
 		Use:   "watch [KIND [NAME]]",
@@ -36,17 +37,17 @@ func newWatch() *cobra.Command {
 			if reset && options.Durable == "" {
 				return usagef("--reset needs --durable")
 			}
-			if !source.isExternal(cmd) && !source.isArchive(cmd) && !awaitFolder(cmd, source.data) {
+			if !flags.isExternal(cmd) && !flags.isArchive(cmd) && !awaitFolder(cmd, flags.data) {
 				return nil
 			}
-			options.Hub, options.Filter, options.Logger = source.hub, what.filter, warnings(cmd)
+			options.Hub, options.Filter, options.Logger = flags.hub, what.keys.Filter, warnings(cmd)
 			if cmd.Flags().Changed("from") {
 				options.Start = startAt(from)
 			}
-			if source.isArchive(cmd) {
+			if flags.isArchive(cmd) {
 				options.CaughtUp = func(context.Context, subscribe.Position) error { return errArchiveEnds }
 			}
-			s, err := source.open(cmd, options.Logger)
+			s, err := flags.open(cmd, options.Logger)
 			if err != nil {
 				return err
 			}
@@ -59,15 +60,14 @@ func newWatch() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return follow(cmd, subscriber, &what, output)
+			return follow(cmd, subscriber, &what, flags.output)
 		},
 	}
 	what.bind(cmd)
-	source.add(cmd)
+	flags.add(cmd)
 	pointFlag(cmd, &from, "from", `start with the decisions at this point, or with new ones for "head"`)
 	cmd.Flags().StringVar(&options.Durable, "durable", "", "keep the position under this `name`, and go on from there next time")
 	cmd.Flags().BoolVar(&reset, "reset", false, "forget the position of --durable first")
-	output.addFlag(cmd)
 	return cmd
 }
 
@@ -84,9 +84,9 @@ func noteMissingLog(cmd *cobra.Command, s *store) {
 var errArchiveEnds = errors.New("an archive gets no new decisions")
 
 func follow(cmd *cobra.Command, subscriber *subscribe.Subscriber, what *target, output format) error {
-	write := output.decisionWriter(cmd.OutOrStdout())
+	write := output.decisionWriter(&render.Feed{W: cmd.OutOrStdout()})
 	err := subscriber.Run(cmd.Context(), func(_ context.Context, delivery subscribe.Delivery) error {
-		if !what.matches(delivery.Decision.Projection, delivery.Change.Key) {
+		if !what.keys.Has(delivery.Decision.Projection, delivery.Change.Key) {
 			return nil
 		}
 		return write(delivery.Decision, delivery.Change)
@@ -112,15 +112,8 @@ func startAt(point replay.Point) subscribe.Start {
 
 // awaitFolder lets watch be started beside the up that makes the folder. It reports whether the folder came.
 func awaitFolder(cmd *cobra.Command, dir string) bool {
-	for first := true; !embedded.Exists(dir); first = false {
-		if first {
-			note(cmd, "Waiting: there is no store in %s.", dir)
-		}
-		select {
-		case <-cmd.Context().Done():
-			return false
-		case <-time.After(100 * time.Millisecond):
-		}
+	if !embedded.Exists(dir) {
+		note(cmd, "Waiting: there is no store in %s.", dir)
 	}
-	return true
+	return wait.Until(cmd.Context(), 100*time.Millisecond, func() bool { return embedded.Exists(dir) }) == nil
 }

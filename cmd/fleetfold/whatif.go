@@ -8,7 +8,7 @@ import (
 
 	"github.com/fleetfold/fleetfold/eventlog"
 	"github.com/fleetfold/fleetfold/events"
-	"github.com/fleetfold/fleetfold/internal/render"
+	"github.com/fleetfold/fleetfold/internal/edge/render"
 	"github.com/fleetfold/fleetfold/replay"
 	"github.com/fleetfold/fleetfold/replay/whatif"
 )
@@ -26,15 +26,13 @@ func newWhatIf() *cobra.Command {
 
 // whatIfFlags are those of both previews.
 type whatIfFlags struct {
-	source storeFlags
-	at     replay.Point
-	output format
+	readFlags
+	at replay.Point
 }
 
 func (f *whatIfFlags) add(cmd *cobra.Command) {
-	f.source.add(cmd)
+	f.readFlags.add(cmd)
 	pointFlag(cmd, &f.at, "at", "the point to start from (default the present)")
-	f.output.addFlag(cmd)
 }
 
 func newDrain() *cobra.Command {
@@ -53,10 +51,11 @@ namespace and name. An allowed eviction counts against those after it. Exit with
 			return nil
 		},
 		RunE: func(cmd *cobra.Command, clusters []string) error {
-			return flags.source.withLog(cmd, func(log *eventlog.Log) error {
+			return flags.withLog(cmd, func(log *eventlog.Log) error {
 				options, done := foldOptions(cmd)
 				preview, err := whatif.Drain(cmd.Context(), log, clusters, whatif.Options{At: flags.at, Options: options})
-				if done(); err != nil {
+				done()
+				if err != nil {
 					return err
 				}
 				if err := flags.output.print(cmd, preview, func() error { return render.Drain(cmd.OutOrStdout(), preview) }); err != nil {
@@ -98,10 +97,11 @@ A FILE holds YAML or JSON manifests. A folder stands for the files in it, and "-
 			if err != nil {
 				return err
 			}
-			return flags.source.withLog(cmd, func(log *eventlog.Log) error {
+			return flags.withLog(cmd, func(log *eventlog.Log) error {
 				options, done := foldOptions(cmd)
 				preview, err := whatif.Apply(cmd.Context(), log, input, whatif.Options{At: flags.at, Options: options})
-				if done(); err != nil {
+				done()
+				if err != nil {
 					return err
 				}
 				return flags.output.print(cmd, preview, func() error { return render.Apply(cmd.OutOrStdout(), preview) })

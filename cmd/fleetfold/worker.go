@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/fleetfold/fleetfold/events"
 	"github.com/fleetfold/fleetfold/workers"
 )
 
@@ -13,7 +14,9 @@ func newWorker() *cobra.Command {
 		source  storeFlags
 		site    httpFlags
 		logging logFlags
+		signing signingFlags
 		once    bool
+		rebuilt string
 	)
 	cmd := &cobra.Command{
 		Use:   "worker",
@@ -21,38 +24,48 @@ func newWorker() *cobra.Command {
 		Long: `Fold facts into decisions, until interrupted. Any number of workers share all the store's hubs evenly, and take
 over from one that dies. With --hub, a worker takes that hub alone, or stands by for it.`,
 		Example: `  fleetfold worker --nats nats://127.0.0.1:4222
-  fleetfold worker --once --hub prod`,
+  fleetfold worker --once --hub prod
+  fleetfold worker --once --rebuild placement`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			options := workers.Options{Logger: logging.logger(cmd)}
+			options := workers.Options{Isolate: true, Logger: logging.logger(cmd)}
+			if rebuilt != "" && (!once || !typed(cmd, "rebuild")) {
+				return usagef("--rebuild deletes a stream, so it needs --once, and is not taken from a variable")
+			}
+			if once && typed(cmd, "signing-key") {
+				return usagef(`--once signs nothing: use "fleetfold checkpoint"`)
+			}
 			if once {
 				// FLEETFOLD_LISTEN is then that of a process which keeps running.
 				site.address = ""
-			}
-			endpoint, err := site.listen(cmd.Context(), options.Logger)
-			if err != nil {
+			} else if err := signing.load(cmd); err != nil {
 				return err
 			}
-			defer endpoint.close()
-			s, err := source.open(cmd, options.Logger)
+			s, err := site.open(cmd, &source, options.Logger)
 			if err != nil {
 				return err
 			}
 			defer s.close()
+			if rebuilt != "" {
+				return rebuild(cmd, s.store, events.Projection(rebuilt))
+			}
 			if once {
-				return catchUpToHead(cmd, s)
+				return catchUpToHead(cmd, s.store)
 			}
 			options.Logger.Info("the store is open", "nats", s.url())
+			work := func(ctx context.Context) error { return workers.RunPool(ctx, s.Store, options) }
 			if cmd.Flags().Changed("hub") {
-				endpoint.onlyHub = s.hub.Name()
-				return endpoint.serveDuring(cmd.Context(), s, func(ctx context.Context) error { return workers.Run(ctx, s.hub, options) })
+				s.onlyHub = s.hub.Name()
+				work = func(ctx context.Context) error { return workers.Run(ctx, s.hub, options) }
 			}
-			return endpoint.serveDuring(cmd.Context(), s, func(ctx context.Context) error { return workers.RunPool(ctx, s.Store, options) })
+			return s.serveDuring(cmd.Context(), signing.during(s, s.onlyHub, work))
 		},
 	}
 	source.addWriting(cmd)
 	cmd.Flags().BoolVar(&once, "once", false, "decide on the facts that one hub has now, then exit")
+	checkedFlag(cmd, &rebuilt, "rebuild", "PROJECTION", "with --once, first delete this projection's decisions, and make them again from the facts", checkProjection)
 	site.add(cmd)
+	signing.addRunning(cmd)
 	logging.add(cmd)
 	return cmd
 }

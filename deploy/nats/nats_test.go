@@ -14,7 +14,7 @@ import (
 
 	"github.com/fleetfold/fleetfold/eventlog"
 	"github.com/fleetfold/fleetfold/events"
-	. "github.com/fleetfold/fleetfold/internal/logtest" //nolint:revive // Nearly every line calls Must or Check.
+	. "github.com/fleetfold/fleetfold/internal/dev/logtest" //nolint:revive // Nearly every line calls Must or Check.
 	"github.com/fleetfold/fleetfold/subscribe"
 )
 
@@ -69,7 +69,8 @@ func (e *example) expect(t *testing.T, options subscribe.Options, name string) {
 		if d.Change.Name != name || seen[d.Decision.Projection] {
 			return fmt.Errorf("got %s from %s, want %s once", d.Change.Name, d.Decision.Projection, name)
 		}
-		if seen[d.Decision.Projection] = true; len(seen) == len(events.Projections()) {
+		seen[d.Decision.Projection] = true
+		if len(seen) == len(events.Projections()) {
 			stop()
 		}
 		return nil

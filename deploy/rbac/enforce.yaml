@@ -4,12 +4,16 @@ kind: ClusterRole
 metadata:
   name: fleetfold-enforce
 rules:
+  # make generate writes these rules from the descriptors in internal/products.
   - apiGroups: [placement.kubernetes-fleet.io]
-    resources: [clusterresourcebindings]
+    resources:
+      - clusterresourcebindings
     verbs: [delete]
   - apiGroups: [placement.kubernetes-fleet.io]
-    resources: [clusterresourceplacementevictions/status]
+    resources:
+      - clusterresourceplacementevictions/status
     verbs: [patch]
+  # End of what is generated.
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -15,8 +15,10 @@ kind: ClusterRole
 metadata:
   name: fleetfold-read-only
 rules:
+  # make generate writes these rules from the descriptors in internal/products.
   - apiGroups: [cluster.kubernetes-fleet.io]
-    resources: [memberclusters]
+    resources:
+      - memberclusters
     verbs: [list, watch]
   - apiGroups: [placement.kubernetes-fleet.io]
     resources:
@@ -32,17 +34,27 @@ rules:
       - schedulingpolicysnapshots
     verbs: [list, watch]
   - apiGroups: [fleet.azure.com]
-    resources: [clusterresourceplacements, memberclusters]
+    resources:
+      - clusterresourceplacements
+      - memberclusters
     verbs: [list, watch]
   - apiGroups: [cluster.open-cluster-management.io]
-    resources: [managedclusters, placementdecisions, placements]
+    resources:
+      - managedclusters
+      - placementdecisions
+      - placements
     verbs: [list, watch]
   - apiGroups: [apps.open-cluster-management.io]
-    resources: [placementrules]
+    resources:
+      - placementrules
     verbs: [list, watch]
   - apiGroups: [policy.open-cluster-management.io]
-    resources: [placementbindings, policies, policysets]
+    resources:
+      - placementbindings
+      - policies
+      - policysets
     verbs: [list, watch]
+  # End of what is generated.
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

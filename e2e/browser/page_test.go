@@ -11,10 +11,10 @@ import (
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
-	"github.com/fleetfold/fleetfold/internal/logtest"
-	"github.com/fleetfold/fleetfold/internal/sim"
-	"github.com/fleetfold/fleetfold/internal/simtest"
-	"github.com/fleetfold/fleetfold/internal/web"
+	"github.com/fleetfold/fleetfold/internal/dev/logtest"
+	"github.com/fleetfold/fleetfold/internal/dev/simtest"
+	"github.com/fleetfold/fleetfold/internal/edge/sim"
+	"github.com/fleetfold/fleetfold/internal/edge/web"
 )
 
 var (
@@ -88,7 +88,8 @@ func TestTheKeyboardIsEnough(t *testing.T) {
 	b.await(`document.querySelectorAll("#clusters li").length === 1`)
 	b.settle()
 	for tabs := 0; b.eval(`document.activeElement.matches("#clusters a")`) != "true"; tabs++ {
-		if b.press(kb.Tab); tabs > 50 {
+		b.press(kb.Tab)
+		if tabs > 50 {
 			t.Fatal("the tab key does not reach the cluster")
 		}
 	}
@@ -103,7 +104,7 @@ func TestTheKeyboardIsEnough(t *testing.T) {
 	b.await(`document.querySelector("#why").hidden && document.activeElement.closest(".row")?.textContent.includes("monitoring")`)
 
 	b.press("[")
-	b.await(`document.querySelector("#moment").value === "2024-03-01 12:52:00"`)
+	b.await(`document.querySelector("#moment").value === "2024-03-01 12:45:00"`)
 	b.eval(`(document.querySelector("#moment").focus(), document.querySelector("#moment").select())`)
 	b.press("12:05" + kb.Enter)
 	b.await(`location.search.includes("at=2024-03-01T12:05:00Z")`)

@@ -19,9 +19,10 @@ import (
 	"github.com/chromedp/chromedp"
 
 	"github.com/fleetfold/fleetfold/events"
-	"github.com/fleetfold/fleetfold/internal/logtest"
-	"github.com/fleetfold/fleetfold/internal/simtest"
-	"github.com/fleetfold/fleetfold/internal/web"
+	"github.com/fleetfold/fleetfold/internal/dev/logtest"
+	"github.com/fleetfold/fleetfold/internal/dev/pasttest"
+	"github.com/fleetfold/fleetfold/internal/dev/simtest"
+	"github.com/fleetfold/fleetfold/internal/edge/web"
 )
 
 // prefix makes every test show that the page works under a proxy's path.
@@ -79,7 +80,7 @@ func newTab(t testing.TB, access web.Access, recordings ...[]byte) *tab {
 	for _, recording := range recordings {
 		simtest.Play(t, b.Hub, recording)
 	}
-	options := web.Options{Conn: b.Folder.Conn(), Store: b.Store, Hub: events.DefaultHub, Access: access, Logger: slog.New(slog.DiscardHandler)}
+	options := web.Options{Conn: b.Folder.Conn(), Store: b.Store, Hub: events.DefaultHub, Pasts: pasttest.Serve(t, b.Server), Access: access, Logger: slog.New(slog.DiscardHandler)}
 	site := http.StripPrefix(prefix, web.New(options).Handler())
 	b.server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if b.away.Load() {

@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/fleetfold/fleetfold/events"
-	"github.com/fleetfold/fleetfold/internal/simtest"
-	"github.com/fleetfold/fleetfold/internal/web"
+	"github.com/fleetfold/fleetfold/internal/dev/simtest"
+	"github.com/fleetfold/fleetfold/internal/edge/web"
 )
 
 // BenchmarkOpenTimeline opens a week of 1,000 clusters. A link is timed until the whole page has loaded.

@@ -1,5 +1,11 @@
 package kube
 
+import (
+	"time"
+
+	"github.com/fleetfold/fleetfold/events"
+)
+
 // MemberCluster is a KubeFleet member cluster, of either API. Its heartbeat is in the fact.
 type MemberCluster struct {
 	Common
@@ -38,6 +44,8 @@ func (m *MemberCluster) MemberAgent() *AgentStatus {
 type AgentStatus struct {
 	Type       string     `json:"type"`
 	Conditions Conditions `json:"conditions,omitempty"`
+	// LastReceivedHeartbeat is as of the cluster's last fact, since a heartbeat alone adds none.
+	LastReceivedHeartbeat time.Time `json:"lastReceivedHeartbeat,omitzero"`
 }
 
 // Taint keeps placements off a cluster unless they have a matching [Toleration].
@@ -45,4 +53,20 @@ type Taint struct {
 	Key    string `json:"key,omitempty"`
 	Value  string `json:"value,omitempty"`
 	Effect string `json:"effect,omitempty"`
+}
+
+// ManagedCluster is an OCM managed cluster.
+type ManagedCluster struct {
+	Common
+	Status struct {
+		Conditions Conditions `json:"conditions,omitempty"`
+	} `json:"status,omitzero"`
+}
+
+// Unavailable returns the cluster's Available condition if that is there and not True, or else nil.
+func (m *ManagedCluster) Unavailable() *events.Condition {
+	if available := m.Status.Conditions.Find("ManagedClusterConditionAvailable"); available != nil && available.Status != events.True {
+		return available
+	}
+	return nil
 }

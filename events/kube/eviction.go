@@ -1,6 +1,10 @@
 package kube
 
-import "github.com/fleetfold/fleetfold/events"
+import (
+	"cmp"
+
+	"github.com/fleetfold/fleetfold/events"
+)
 
 // The conditions of an eviction.
 const (
@@ -30,16 +34,8 @@ func (e *Eviction) Outcome() *events.HubOutcome {
 	if executed == nil {
 		return nil
 	}
-	outcome := &events.HubOutcome{Reason: executed.Reason, Message: executed.Message}
-	switch executed.Status {
-	case events.True:
-		outcome.Verdict = events.Allowed
-	case events.False:
-		outcome.Verdict = events.Blocked
-	default:
-		outcome.Verdict = events.Undetermined
-	}
-	return outcome
+	verdicts := map[events.ConditionStatus]events.Verdict{events.True: events.Allowed, events.False: events.Blocked}
+	return &events.HubOutcome{Verdict: cmp.Or(verdicts[executed.Status], events.Undetermined), Reason: executed.Reason, Message: executed.Message}
 }
 
 // Budget is a disruption budget. It guards the placement of the same name.

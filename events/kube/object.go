@@ -3,9 +3,12 @@
 //
 // A view encodes to a subset of the object that it was decoded from, and that subset decodes to the
 // same view.
+//
+// Deprecated: internal to fleetfold. Decode [events.ObjectChange.Object] into types of your own.
 package kube
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"reflect"
@@ -86,12 +89,18 @@ func New(kind events.Kind) Object {
 		return new(Placement)
 	case events.KindClusterPolicySnapshot, events.KindPolicySnapshot:
 		return new(PolicySnapshot)
+	case events.KindClusterResourceSnapshot, events.KindResourceSnapshot:
+		return new(ResourceSnapshot)
 	case events.KindBudget:
 		return new(Budget)
 	case events.KindEviction:
 		return new(Eviction)
 	case events.KindMemberCluster, events.KindLegacyMemberCluster:
 		return new(MemberCluster)
+	case events.KindManagedCluster:
+		return new(ManagedCluster)
+	case events.KindOCMPlacement:
+		return new(OCMPlacement)
 	case events.KindPolicySet:
 		return new(PolicySet)
 	case events.KindPlacementBinding:
@@ -110,10 +119,18 @@ func New(kind events.Kind) Object {
 // An error names the field at fault and never quotes the object, so it is safe to record.
 func Decode(kind events.Kind, data []byte) (Object, error) {
 	object := New(kind)
-	if err := json.Unmarshal(data, object); err != nil {
-		return nil, describe(err)
+	if err := Unmarshal(data, object); err != nil {
+		return nil, err
 	}
 	return object, nil
+}
+
+// Unmarshal is [Decode] into a view of the caller's own.
+func Unmarshal(data []byte, view Object) error {
+	if err := json.Unmarshal(data, view); err != nil {
+		return describe(err)
+	}
+	return nil
 }
 
 func describe(err error) error {
@@ -137,18 +154,10 @@ func wanted(t reflect.Type) string {
 	case t == reflect.TypeFor[Scalar]():
 		return "a number or a string"
 	}
-	switch t.Kind() {
-	case reflect.String:
-		return "a string"
-	case reflect.Bool:
-		return "true or false"
-	case reflect.Slice:
-		return "a list"
-	case reflect.Struct, reflect.Map:
-		return "a mapping"
-	default:
-		return "a whole number"
+	names := map[reflect.Kind]string{
+		reflect.String: "a string", reflect.Bool: "true or false", reflect.Slice: "a list", reflect.Struct: "a mapping", reflect.Map: "a mapping",
 	}
+	return cmp.Or(names[t.Kind()], "a whole number")
 }
 
 func found(err *json.SemanticError) string {

@@ -8,8 +8,8 @@ import (
 
 	"github.com/fleetfold/fleetfold/events"
 	"github.com/fleetfold/fleetfold/events/kube"
-	"github.com/fleetfold/fleetfold/internal/logtest"
-	"github.com/fleetfold/fleetfold/internal/schematest"
+	"github.com/fleetfold/fleetfold/internal/dev/logtest"
+	"github.com/fleetfold/fleetfold/internal/dev/schematest"
 )
 
 // kinds has one kind for each view.
@@ -85,7 +85,8 @@ func TestErrorsNeverQuoteAValue(t *testing.T) {
 					t.Errorf("%s, %s: %s", kind, name, text)
 				}
 			}
-			if object[name] = right; refusals == 0 {
+			object[name] = right
+			if refusals == 0 {
 				t.Errorf("%s, %s takes any type", kind, name)
 			}
 		})

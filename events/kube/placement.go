@@ -140,6 +140,16 @@ type PolicySnapshot struct {
 	} `json:"status,omitzero"`
 }
 
+// ResourceSnapshot is a resource snapshot of either scope, or one part of one that is split.
+type ResourceSnapshot struct {
+	Common
+	Spec struct {
+		SelectedResources []struct {
+			Kind string `json:"kind,omitempty"`
+		} `json:"selectedResources,omitempty"`
+	} `json:"spec,omitzero"`
+}
+
 // Binding is a ClusterResourceBinding or a ResourceBinding.
 type Binding struct {
 	Common

@@ -47,7 +47,8 @@ type Report struct {
 func (h *History) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
 	var reports []Report
 	err := json.UnmarshalDecode(decoder, &reports)
-	if *h = nil; len(reports) > 0 {
+	*h = nil
+	if len(reports) > 0 {
 		*h = History{reports[0]}
 	}
 	return err
@@ -59,6 +60,46 @@ type PolicySet struct {
 	Spec struct {
 		Policies []string `json:"policies,omitempty"`
 	} `json:"spec,omitzero"`
+	// Exclusions are spec.exclusions. They stand beside Spec so that its type stays as it was released.
+	Exclusions []Exclusion `json:"-"`
+}
+
+// An Exclusion keeps one of a set's policies off some clusters.
+type Exclusion struct {
+	PolicyName   string   `json:"policyName,omitempty"`
+	ClusterNames []string `json:"clusterNames,omitempty"`
+}
+
+// wholePolicySet is a [PolicySet] in the shape of its JSON.
+type wholePolicySet struct {
+	Common
+	Spec struct {
+		Policies   []string    `json:"policies,omitempty"`
+		Exclusions []Exclusion `json:"exclusions,omitempty"`
+	} `json:"spec,omitzero"`
+}
+
+// MarshalJSONTo implements [json.MarshalerTo].
+func (s *PolicySet) MarshalJSONTo(encoder *jsontext.Encoder) error {
+	whole := wholePolicySet{Common: s.Common}
+	whole.Spec.Policies, whole.Spec.Exclusions = s.Spec.Policies, s.Exclusions
+	return json.MarshalEncode(encoder, whole)
+}
+
+// UnmarshalJSONFrom implements [json.UnmarshalerFrom].
+func (s *PolicySet) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
+	var whole wholePolicySet
+	err := json.UnmarshalDecode(decoder, &whole)
+	s.Common, s.Spec.Policies, s.Exclusions = whole.Common, whole.Spec.Policies, whole.Spec.Exclusions
+	return err
+}
+
+// OCMPlacement is an OCM placement. The clusters that it selects are in its PlacementDecisions.
+type OCMPlacement struct {
+	Common
+	Status struct {
+		NumberOfSelectedClusters *int32 `json:"numberOfSelectedClusters,omitzero"`
+	} `json:"status,omitzero"`
 }
 
 // PlacementBinding binds policies and policy sets to the clusters of a placement or a placement rule.

@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/fleetfold/fleetfold/events"
-	"github.com/fleetfold/fleetfold/internal/logtest"
+	"github.com/fleetfold/fleetfold/internal/dev/logtest"
 )
 
 func TestPrintsAViolationAndItsEnd(t *testing.T) {
@@ -35,7 +35,8 @@ func TestPrintsAViolationAndItsEnd(t *testing.T) {
 	lines := bufio.NewScanner(r)
 	expect := func(want string) {
 		t.Helper()
-		if lines.Scan(); lines.Text() != want || lines.Err() != nil {
+		lines.Scan()
+		if lines.Text() != want || lines.Err() != nil {
 			t.Fatalf("got %q and %v, want %q", lines.Text(), lines.Err(), want)
 		}
 	}

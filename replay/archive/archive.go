@@ -8,7 +8,6 @@ package archive
 
 import (
 	"fmt"
-	"iter"
 
 	"github.com/fleetfold/fleetfold/events"
 )
@@ -25,8 +24,8 @@ type entry struct {
 	own *events.ArchiveEvent
 }
 
-// entries ends at its first error.
-type entries = iter.Seq2[entry, error]
+// entries hands each one to take, and returns the first error of either.
+type entries = func(take func(entry) error) error
 
 // Progress is told of each fact that a step has dealt with. A total of 0 is one that is not known.
 type Progress func(step string, done, total uint64)
@@ -62,6 +61,8 @@ type Report struct {
 // Pruned describes the part of a log that a base replaces.
 type Pruned struct {
 	Through events.Position `json:"through"`
+	// Fact is the one that commits the log to the base.
+	Fact uint64 `json:"fact,omitzero"`
 	// Archive names the file that holds the pruned events.
 	Archive string `json:"archive,omitempty"`
 	// Kept counts the decisions of pruned facts that remain. They are checked against the base's digests.

@@ -20,6 +20,19 @@ func Export(ctx context.Context, log *eventlog.Log, w io.Writer, progress Progre
 	return c.export(ctx, w, progress)
 }
 
+// ExportThrough is [Export] up to an earlier fact. It goes on to the one that commits a pruned log to its base.
+func ExportThrough(ctx context.Context, log *eventlog.Log, through uint64, w io.Writer, progress Progress) (Report, error) {
+	c, err := cutAtHead(ctx, log)
+	if err != nil {
+		return Report{}, err
+	}
+	if through < c.through {
+		// The worker's note is about decisions beyond this cut.
+		c.through, c.noted = max(through, c.pruning.Fact), eventlog.ProgressNote{}
+	}
+	return c.export(ctx, w, progress)
+}
+
 // ExportFile is [Export] to a file, compressed if its name ends in .gz or .zst. The name never
 // stands for a part of an archive. It does not replace one that holds facts which the log has pruned.
 func ExportFile(ctx context.Context, log *eventlog.Log, path string, progress Progress) (report Report, err error) {
@@ -39,18 +52,16 @@ func ExportFile(ctx context.Context, log *eventlog.Log, path string, progress Pr
 
 func (c cut) export(ctx context.Context, w io.Writer, progress Progress) (Report, error) {
 	v, lines := newVerifier(VerifyOptions{Progress: progress}), newLineWriter(w)
-	v.step, v.total = "Exporting facts", c.through
+	v.step, v.total, v.noted = "Exporting facts", c.through, c.noted
 	var finding error
-	for e, err := range c.entries(ctx) {
-		if err == nil {
-			err = lines.entry(e)
-		}
-		if err != nil {
-			return Report{}, err
-		}
+	err := c.merge(ctx, func(e entry) error {
 		if finding == nil {
 			finding = v.take(e)
 		}
+		return lines.entry(e)
+	})
+	if err != nil {
+		return Report{}, err
 	}
 	if finding == nil {
 		finding = v.end()
@@ -76,11 +87,14 @@ func (c cut) checkNotOnlyCopy(path string) error {
 	}
 	defer file.Close()
 	base := c.pruning.Through
-	for first := range readFile(file) {
-		if first.fact != nil && first.fact.Log == base.Log || first.base != nil && first.base.Through.Log == base.Log && first.base.Through.Sequence < base.Sequence {
-			return fmt.Errorf("%s holds facts that were pruned from the store, so it is not replaced: name another file", path)
-		}
-		break
+	var first entry
+	// A file that does not begin with a sound entry is no such archive.
+	_ = readFile(file)(func(e entry) error {
+		first = e
+		return io.EOF
+	})
+	if first.fact != nil && first.fact.Log == base.Log || first.base != nil && first.base.Through.Log == base.Log && first.base.Through.Sequence < base.Sequence {
+		return fmt.Errorf("%s holds facts that were pruned from the store, so it is not replaced: name another file", path)
 	}
 	return nil
 }

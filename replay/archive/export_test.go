@@ -16,10 +16,10 @@ import (
 
 	"github.com/fleetfold/fleetfold/eventlog"
 	"github.com/fleetfold/fleetfold/events"
-	. "github.com/fleetfold/fleetfold/internal/logtest" //nolint:revive // See fixture_test.go.
-	"github.com/fleetfold/fleetfold/internal/schematest"
-	"github.com/fleetfold/fleetfold/internal/sim"
-	"github.com/fleetfold/fleetfold/internal/simtest"
+	. "github.com/fleetfold/fleetfold/internal/dev/logtest" //nolint:revive // See fixture_test.go.
+	"github.com/fleetfold/fleetfold/internal/dev/schematest"
+	"github.com/fleetfold/fleetfold/internal/dev/simtest"
+	"github.com/fleetfold/fleetfold/internal/edge/sim"
 	"github.com/fleetfold/fleetfold/replay"
 	"github.com/fleetfold/fleetfold/workers"
 )
@@ -74,15 +74,13 @@ func TestAnInterruptedRestoreIsFinished(t *testing.T) {
 	s := StartUnsynced(t)
 	head := simtest.Play(t, s.Hub, flips())
 	whole := exported(t, s.Hub)
-	prune(t, s.Hub, replay.AtFact(head.Sequence-3))
+	mustPrune(t, s.Hub, replay.AtFact(head.Sequence-3))
 	for name, f := range map[string]file{"whole": whole, "pruned": exported(t, s.Hub)} {
 		// With 0, all is lost that was waiting for the first flush.
 		for _, lacking := range []int{0, 1, 4, 7} {
 			hub := Must(s.Store.Hub(name + strconv.Itoa(lacking)))(t)
 			job := restoration{hub: hub}
-			for e, err := range readFile(bytes.NewReader(f[:len(f)-lacking].bytes())) {
-				Check(t, errors.Join(err, job.take(t.Context(), e)))
-			}
+			Check(t, readFile(bytes.NewReader(f[:len(f)-lacking].bytes()))(func(e entry) error { return job.take(t.Context(), e) }))
 			if lacking == 0 {
 				job.appended = 0
 			} else {
@@ -101,7 +99,7 @@ func TestAHubThatIsNotEmptyIsLeftAlone(t *testing.T) {
 	s, shorter := small(t)
 	other := Must(s.Store.Hub("other"))(t)
 	simtest.Play(t, other, flips())
-	prune(t, other, replay.AtFact(8))
+	mustPrune(t, other, replay.AtFact(8))
 	before := exported(t, s.Hub)
 	for name, f := range map[string]file{"a shorter one": shorter, "a pruned one": exported(t, other)} {
 		if _, err := Restore(t.Context(), s.Hub, bytes.NewReader(f.bytes()), nil); !errors.Is(err, eventlog.ErrNotEmpty) {
@@ -143,7 +141,8 @@ func TestARunningStoreExportsConsistently(t *testing.T) {
 	}()
 	for head := uint64(0); head < uint64(len(facts)); {
 		report := exported(t, live).verify(t)
-		if head = report.Head.Sequence; report.Fault != nil {
+		head = report.Head.Sequence
+		if report.Fault != nil {
 			t.Fatal(report.Fault)
 		}
 	}
@@ -156,7 +155,7 @@ func TestAFailedExportKeepsTheFileThatWasThere(t *testing.T) {
 	t.Parallel()
 	path := filepath.Join(t.TempDir(), "a.gz")
 	Check(t, os.WriteFile(path, []byte("earlier"), 0o600))
-	killed := Must(createPartial(path))(t)
+	killed := Must(os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+".partial-"))(t)
 	Check(t, killed.Close())
 	errFull := errors.New("no room")
 	err := writeFile(path, func(w io.Writer) error {

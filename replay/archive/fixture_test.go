@@ -8,8 +8,8 @@ import (
 
 	"github.com/fleetfold/fleetfold/eventlog"
 	"github.com/fleetfold/fleetfold/events"
-	. "github.com/fleetfold/fleetfold/internal/logtest" //nolint:revive // Must and Check are most of every line.
-	"github.com/fleetfold/fleetfold/internal/sim"
+	. "github.com/fleetfold/fleetfold/internal/dev/logtest" //nolint:revive // Must and Check are most of every line.
+	"github.com/fleetfold/fleetfold/internal/edge/sim"
 	"github.com/fleetfold/fleetfold/workers"
 )
 

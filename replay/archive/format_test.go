@@ -3,6 +3,7 @@ package archive
 import (
 	"archive/zip"
 	"bytes"
+	"context"
 	"flag"
 	"fmt"
 	"os"
@@ -14,9 +15,9 @@ import (
 
 	"github.com/fleetfold/fleetfold/eventlog"
 	"github.com/fleetfold/fleetfold/events"
-	. "github.com/fleetfold/fleetfold/internal/logtest" //nolint:revive // See fixture_test.go.
-	"github.com/fleetfold/fleetfold/internal/sim"
-	"github.com/fleetfold/fleetfold/internal/simtest"
+	. "github.com/fleetfold/fleetfold/internal/dev/logtest" //nolint:revive // See fixture_test.go.
+	"github.com/fleetfold/fleetfold/internal/dev/simtest"
+	"github.com/fleetfold/fleetfold/internal/edge/sim"
 	"github.com/fleetfold/fleetfold/replay"
 )
 
@@ -45,13 +46,11 @@ func TestFixturesOfEveryFormatOpenWhole(t *testing.T) {
 	for format := 1; format <= events.Format; format++ {
 		folder := fixtureFolder(format)
 		var pins map[string]pin
-		if Check(t, json.Unmarshal(Must(os.ReadFile(filepath.Join(folder, "pins.json")))(t), &pins)); len(pins) != 2 {
+		Check(t, json.Unmarshal(Must(os.ReadFile(filepath.Join(folder, "pins.json")))(t), &pins))
+		if len(pins) != 2 {
 			t.Fatalf("%s pins %d hubs", folder, len(pins))
 		}
-		data, packed := t.TempDir(), Must(zip.OpenReader(filepath.Join(folder, "data.zip")))(t)
-		Check(t, os.CopyFS(data, packed))
-		Check(t, packed.Close())
-		s := Open(t, data, eventlog.Options{})
+		s := openZip(t, filepath.Join(folder, "data.zip"))
 		for name, want := range pins {
 			restored := Must(s.Store.Hub(name + "-restored"))(t)
 			Must(Restore(t.Context(), restored, bytes.NewReader(Must(os.ReadFile(filepath.Join(folder, name+".jsonl.zst")))(t)), nil))(t)
@@ -59,6 +58,15 @@ func TestFixturesOfEveryFormatOpenWhole(t *testing.T) {
 			expectOpensWhole(t, Must(s.Store.Hub(name))(t), want)
 		}
 	}
+}
+
+// openZip starts a server on a copy of a packed data folder.
+func openZip(t *testing.T, file string) *Server {
+	t.Helper()
+	data, packed := t.TempDir(), Must(zip.OpenReader(file))(t)
+	Check(t, os.CopyFS(data, packed))
+	Check(t, packed.Close())
+	return Open(t, data, eventlog.Options{})
 }
 
 func expectOpensWhole(t *testing.T, hub *eventlog.Hub, want pin) {
@@ -88,12 +96,11 @@ func writeFixtures(t *testing.T, folder string) {
 	simtest.Play(t, s.Hub, sim.Story(start))
 	pruned := exported(t, s.Hub).restore(t, s, "pruned")
 	// The log records the archive's path, which should be no particular machine's.
-	log := logOf(t, pruned)
-	through := Must(midway.Resolve(t.Context(), log))(t)
-	base := Must((&pruner{log: log}).makeBase(t.Context(), cut{}, through))(t)
-	Check(t, pruned.SaveBase(t.Context(), base))
-	Check(t, log.MarkPruned(t.Context(), base, "/archives/past.jsonl.zst"))
-	prune(t, pruned, midway)
+	p := newPruner(logOf(t, pruned), PruneOptions{Before: midway, Archive: "/archives/past.jsonl.zst"})
+	p.job.WriteArchive = func(context.Context, uint64) error { return nil }
+	_, _, err := p.job.Run(t.Context())
+	Check(t, err)
+	mustPrune(t, pruned, midway)
 	for _, hub := range []*eventlog.Hub{s.Hub, pruned} {
 		pins[hub.Name()] = pinOf(Must(ExportFile(t.Context(), logOf(t, hub), filepath.Join(folder, hub.Name()+".jsonl.zst"), nil))(t))
 	}

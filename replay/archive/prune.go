@@ -14,6 +14,7 @@ import (
 
 	"github.com/fleetfold/fleetfold/eventlog"
 	"github.com/fleetfold/fleetfold/events"
+	"github.com/fleetfold/fleetfold/internal/prune"
 	"github.com/fleetfold/fleetfold/projector"
 	"github.com/fleetfold/fleetfold/replay"
 )
@@ -52,68 +53,35 @@ func Prune(ctx context.Context, log *eventlog.Log, options PruneOptions) (PruneR
 		return PruneResult{}, fmt.Errorf("cannot prune: %w", err)
 	}
 	defer lease.Release()
-	p := &pruner{log: log, PruneOptions: options}
-	if p.Archive, err = filepath.Abs(options.Archive); err != nil {
+	if options.Archive, err = filepath.Abs(options.Archive); err != nil {
 		return PruneResult{}, err
 	}
-	// Without the lease, a rival could take the stored base for one that an interruption left.
-	if err = p.run(lease.Context()); err != nil {
+	p := newPruner(log, options)
+	facts, resumed, err := p.job.Run(lease.Context())
+	if err != nil {
 		return PruneResult{}, cmp.Or(context.Cause(lease.Context()), err)
 	}
 	pruning, err := log.Pruning(ctx)
-	p.result.Through, p.result.Archive = pruning.Through, pruning.Archive
-	if err == nil && p.Decide != nil && (p.result.Facts > 0 || p.result.Resumed) {
+	if err == nil && p.Decide != nil && (facts > 0 || resumed) {
 		// The Pruned fact decides nothing, but would count as the worker's lag.
 		err = p.Decide(ctx, pruning.Fact)
 	}
-	return p.result, err
+	return PruneResult{Through: pruning.Through, Archive: pruning.Archive, Facts: facts, Resumed: resumed}, err
 }
 
+// A pruner does the parts of a job that need the file or a fold.
 type pruner struct {
 	PruneOptions
-	log    *eventlog.Log
-	result PruneResult
+	job prune.Job
 }
 
-func (p *pruner) run(ctx context.Context) (err error) {
-	if p.result.Resumed, err = p.purge(ctx); err != nil {
-		return err
+func newPruner(log *eventlog.Log, options PruneOptions) *pruner {
+	p := &pruner{PruneOptions: options}
+	p.job = prune.Job{
+		Log: log, Archive: p.Archive, Through: p.lastBefore, WriteArchive: p.writeArchive, MakeBase: p.makeBase,
+		RulesVersion: projector.RulesVersion, Progress: p.Progress.tell, After: p.after,
 	}
-	through, err := p.lastBefore(ctx)
-	if err != nil {
-		return err
-	}
-	c, err := cutAt(ctx, p.log, through)
-	if err != nil || through <= c.pruning.Through.Sequence {
-		return err
-	}
-	// An age, or the head, has moved on since the same command was interrupted or ran to its end.
-	if c.pruning.Archive == p.Archive && (p.result.Resumed || through == c.pruning.Fact) {
-		return nil
-	}
-	if err := p.writeArchive(ctx, c); err != nil {
-		return err
-	}
-	base, err := p.makeBase(ctx, c, through)
-	if err != nil {
-		return err
-	}
-	if err := p.step("base", p.log.Hub().SaveBase(ctx, base)); err != nil {
-		return err
-	}
-	if err := p.step("fact", p.commit(ctx, base)); err != nil {
-		return err
-	}
-	p.result.Facts = through - c.pruning.Through.Sequence
-	_, err = p.purge(ctx)
-	return err
-}
-
-func (p *pruner) step(name string, err error) error {
-	if err != nil || p.after == nil {
-		return err
-	}
-	return p.after(name)
+	return p
 }
 
 // lastBefore returns the last fact before the point, or 0 if none is left.
@@ -124,14 +92,18 @@ func (p *pruner) lastBefore(ctx context.Context) (uint64, error) {
 	} else if sequence, isFact := last.Fact(); isFact {
 		last = replay.AtFact(max(sequence, 1) - 1)
 	}
-	through, err := last.Resolve(ctx, p.log)
+	through, err := last.Resolve(ctx, p.job.Log)
 	if _, pruned := errors.AsType[*eventlog.PrunedError](err); pruned {
 		return 0, nil
 	}
 	return through, err
 }
 
-func (p *pruner) writeArchive(ctx context.Context, c cut) error {
+func (p *pruner) writeArchive(ctx context.Context, through uint64) error {
+	c, err := cutAt(ctx, p.job.Log, through)
+	if err != nil {
+		return err
+	}
 	if err := p.checkReplaceable(ctx, c); err != nil {
 		return err
 	}
@@ -141,7 +113,7 @@ func (p *pruner) writeArchive(ctx context.Context, c cut) error {
 		}
 	}
 	var written Report
-	err := writeFile(p.Archive, func(w io.Writer) (err error) {
+	err = writeFile(p.Archive, func(w io.Writer) (err error) {
 		switch written, err = c.export(ctx, w, p.Progress); {
 		case err != nil:
 			return err
@@ -151,9 +123,9 @@ func (p *pruner) writeArchive(ctx context.Context, c cut) error {
 			return fmt.Errorf("the %s decisions from fact %d on are not stored yet, so nothing is pruned: run a worker",
 				written.Undecided[0].Projection, written.Undecided[0].FromFact)
 		}
-		return p.step("partial archive", nil)
+		return p.job.Step("partial archive", nil)
 	})
-	if err := p.step("archive", err); err != nil {
+	if err := p.job.Step("archive", err); err != nil {
 		return err
 	}
 	read, err := p.verifyArchive(ctx)
@@ -185,30 +157,20 @@ func (p *pruner) checkReplaceable(ctx context.Context, c cut) error {
 	if err != nil {
 		return err
 	}
-	if fact, err := p.log.Fact(ctx, existing.Head.Sequence); existing.Fault != nil || err != nil || fact.Hash != existing.Head.Hash {
+	if fact, err := p.job.Log.Fact(ctx, existing.Head.Sequence); existing.Fault != nil || err != nil || fact.Hash != existing.Head.Hash {
 		return fmt.Errorf("%s exists and is not an archive of this log, so it is not replaced: name another file", p.Archive)
 	}
 	return nil
 }
 
-func (p *pruner) makeBase(ctx context.Context, c cut, through uint64) (*events.Base, error) {
-	var streams events.PrunedStreams
-	for _, projection := range events.Projections() {
-		stream, err := p.describeStream(ctx, projection, through)
-		if err != nil {
-			return nil, err
-		}
-		if stream.Kept > 0 {
-			streams = append(streams, stream)
-		}
-	}
-	fold, err := replay.FoldAt(ctx, p.log, replay.AtFact(through), replay.Options{
+func (p *pruner) makeBase(ctx context.Context, through uint64, facts iter.Seq2[events.Fact, error], streams events.PrunedStreams) (*events.Base, error) {
+	fold, err := replay.FoldAt(ctx, p.job.Log, replay.AtFact(through), replay.Options{
 		FromStart: true, Progress: func(done, total uint64) { p.Progress.tell("Making the base", done, total) },
 	})
 	if err != nil {
 		return nil, err
 	}
-	base, err := fold.Base(p.factsThrough(ctx, c.pruning.Through, through), streams)
+	base, err := fold.Base(facts, streams)
 	if err != nil {
 		return nil, err
 	}
@@ -217,95 +179,4 @@ func (p *pruner) makeBase(ctx context.Context, c cut, through uint64) (*events.B
 		err = errors.New("the base does not give back the state that it was made from, so nothing is pruned")
 	}
 	return base, err
-}
-
-// factsThrough yields the facts of the present base, and then the chain after it.
-func (p *pruner) factsThrough(ctx context.Context, base events.Position, through uint64) iter.Seq2[events.Fact, error] {
-	return func(yield func(events.Fact, error) bool) {
-		for fact, err := range p.log.FactsOn(ctx, 0, base.Sequence) {
-			if !yield(fact, err) || err != nil {
-				return
-			}
-		}
-		p.log.Facts(ctx, base, through)(yield)
-	}
-}
-
-func (p *pruner) describeStream(ctx context.Context, projection events.Projection, through uint64) (none events.PrunedStream, _ error) {
-	stream, err := p.log.Hub().Decisions(ctx, projection)
-	if errors.Is(err, eventlog.ErrNoDecisions) {
-		return none, nil
-	}
-	if err != nil {
-		return none, err
-	}
-	tail, err := stream.Tail(ctx)
-	if err != nil || tail.Sequence == 0 {
-		return none, err
-	}
-	// The worker goes on from the base, so the two must be of the same rules.
-	if ours := projector.RulesVersion(projection); tail.RulesVersion != ours {
-		return none, fmt.Errorf("the %s rules are at version %d in the store and %d here: prune with the workers' release", projection, tail.RulesVersion, ours)
-	}
-	floor, err := stream.Search(ctx, func(d events.Decision) bool { return d.Fact <= through })
-	if err != nil {
-		return none, err
-	}
-	kept, err := stream.Kept(ctx, floor)
-	if err != nil {
-		return none, err
-	}
-	lines := make([][]byte, len(kept))
-	for i, decision := range kept {
-		if lines[i], err = decision.Structured(); err != nil {
-			return none, err
-		}
-	}
-	return events.PrunedStream{
-		Projection: projection, Epoch: tail.Epoch, Sequence: floor, Kept: uint64(len(kept)), Digest: events.SumLines(lines),
-	}, nil
-}
-
-// commit appends the Pruned fact beside a bridge, which takes that in its stride, but not beside an import.
-func (p *pruner) commit(ctx context.Context, base *events.Base) error {
-	hub := p.log.Hub()
-	holder, err := hub.Holder(ctx, eventlog.RoleBridge)
-	if err != nil {
-		return err
-	}
-	if holder == nil || holder.Purpose != string(eventlog.RoleBridge) {
-		lease, err := hub.TakeLease(ctx, eventlog.RoleBridge, "prune")
-		if err != nil {
-			return fmt.Errorf("cannot prune now: %w", err)
-		}
-		defer lease.Release()
-	}
-	return p.log.MarkPruned(ctx, base, p.Archive)
-}
-
-// purge removes whatever the log's last pruning allows, and reports whether there was any.
-func (p *pruner) purge(ctx context.Context) (bool, error) {
-	purged, err := p.log.PurgeFacts(ctx)
-	if purged {
-		err = p.step("facts", err)
-	}
-	if err != nil {
-		return false, err
-	}
-	projections := events.Projections()
-	for i, projection := range projections {
-		p.Progress.tell("Purging decision streams", uint64(i), uint64(len(projections)))
-		stream, err := p.log.Hub().Decisions(ctx, projection)
-		found := false
-		if err == nil {
-			found, err = stream.Purge(ctx)
-		}
-		if found {
-			purged, err = true, p.step(string(projection), err)
-		}
-		if err != nil && !errors.Is(err, eventlog.ErrNoDecisions) {
-			return false, err
-		}
-	}
-	return purged, p.log.RemoveObsolete(ctx)
 }

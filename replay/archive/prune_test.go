@@ -14,9 +14,9 @@ import (
 
 	"github.com/fleetfold/fleetfold/eventlog"
 	"github.com/fleetfold/fleetfold/events"
-	. "github.com/fleetfold/fleetfold/internal/logtest" //nolint:revive // See fixture_test.go.
-	"github.com/fleetfold/fleetfold/internal/sim"
-	"github.com/fleetfold/fleetfold/internal/simtest"
+	. "github.com/fleetfold/fleetfold/internal/dev/logtest" //nolint:revive // See fixture_test.go.
+	"github.com/fleetfold/fleetfold/internal/dev/simtest"
+	"github.com/fleetfold/fleetfold/internal/edge/sim"
 	"github.com/fleetfold/fleetfold/projector"
 	"github.com/fleetfold/fleetfold/replay"
 	"github.com/fleetfold/fleetfold/replay/explain"
@@ -37,7 +37,7 @@ func pruneOptions(t *testing.T, hub *eventlog.Hub, before replay.Point) PruneOpt
 	}
 }
 
-func prune(t *testing.T, hub *eventlog.Hub, before replay.Point) PruneResult {
+func mustPrune(t *testing.T, hub *eventlog.Hub, before replay.Point) PruneResult {
 	t.Helper()
 	return Must(Prune(t.Context(), logOf(t, hub), pruneOptions(t, hub, before)))(t)
 }
@@ -91,7 +91,7 @@ func TestLaterDecisionsAreThoseOfAWholeLog(t *testing.T) {
 		t.Errorf("%d facts are left of %d, after %d were pruned", size.Events, head.Sequence, first.Facts)
 	}
 
-	second := prune(t, s.Hub, replay.AtTime(start.Add(30*time.Minute+20*time.Second)))
+	second := mustPrune(t, s.Hub, replay.AtTime(start.Add(30*time.Minute+20*time.Second)))
 	expectWhole(t, verified(t, s.Hub))
 	for _, at := range []replay.Point{replay.AtFact(second.Through.Sequence), replay.AtTime(start.Add(35 * time.Minute)), {}} {
 		expectSame(t, "the state at "+at.String(), stateAt(t, s.Hub, at), stateAt(t, whole, at))
@@ -178,7 +178,7 @@ func TestReadersOfAPrunedLog(t *testing.T) {
 	s, ctx := StartUnsynced(t), t.Context()
 	simtest.Play(t, s.Hub, sim.Story(start))
 	whole := exported(t, s.Hub).restore(t, s, "whole")
-	result, log := prune(t, s.Hub, midway), logOf(t, s.Hub)
+	result, log := mustPrune(t, s.Hub, midway), logOf(t, s.Hub)
 	ignore := func(context.Context, subscribe.Delivery) error { return nil }
 
 	t.Run("an earlier point names the archive", func(t *testing.T) {
@@ -241,7 +241,7 @@ func TestAnImportAfterAPruneFindsTheSameChanges(t *testing.T) {
 	s := StartUnsynced(t)
 	simtest.Play(t, s.Hub, flips())
 	whole := exported(t, s.Hub).restore(t, s, "whole")
-	prune(t, s.Hub, replay.Point{})
+	mustPrune(t, s.Hub, replay.Point{})
 	later := sim.NewHub(start.Add(time.Hour))
 	later.Govern("sec", "audit", "", "", "", "c1", "c2")
 	recording := later.Recording()
@@ -263,10 +263,10 @@ func TestAStreamLostAfterPruningIsRebuiltAsANewEpoch(t *testing.T) {
 	t.Parallel()
 	s := StartUnsynced(t)
 	head := simtest.Play(t, s.Hub, flips())
-	result := prune(t, s.Hub, replay.AtFact(head.Sequence-3))
+	result := mustPrune(t, s.Hub, replay.AtFact(head.Sequence-3))
 	want := storedState(t, s.Hub)
 	Check(t, s.JetStream.DeleteStream(t.Context(), "fleetfold_default_compliance"))
-	if report := verified(t, s.Hub); report.Fault != nil || len(report.Undecided) != 1 {
+	if report := verified(t, s.Hub); report.Fault == nil || len(report.Undecided) != 1 {
 		t.Errorf("without the stream: %+v", report)
 	}
 	decideAll(t, s.Hub)
@@ -280,14 +280,14 @@ func TestAStreamLostAfterPruningIsRebuiltAsANewEpoch(t *testing.T) {
 	if !exported(t, f.restore(t, s, "copied")).equal(f) {
 		t.Error("the rebuilt stream does not restore")
 	}
-	prune(t, s.Hub, replay.Point{})
+	mustPrune(t, s.Hub, replay.Point{})
 	expectWhole(t, verified(t, s.Hub))
 }
 
 func TestABaseOfOtherRulesIsDecidedAgain(t *testing.T) {
 	t.Parallel()
 	s, _ := small(t)
-	prune(t, s.Hub, replay.Point{})
+	mustPrune(t, s.Hub, replay.Point{})
 	log := logOf(t, s.Hub)
 	base := Must(log.Base(t.Context(), Must(log.Pruning(t.Context()))(t)))(t)
 	rewrite := func(old, replacement string) events.State {
@@ -327,7 +327,7 @@ func TestPruneBesideARunningWorkerAndBridge(t *testing.T) {
 
 	bridge := Must(s.Hub.Lease(ctx, eventlog.RoleBridge, "bridge"))(t)
 	appender := Must(s.Hub.Appender(ctx))(t)
-	prune(t, s.Hub, replay.Point{})
+	mustPrune(t, s.Hub, replay.Point{})
 	Must(appender.Add(head.Time, events.Tick{}))(t)
 	if err := appender.Flush(ctx); !errors.Is(err, eventlog.ErrConflict) {
 		t.Errorf("the bridge's next write gave %v", err)

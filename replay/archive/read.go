@@ -26,22 +26,18 @@ const (
 // Recognize reports whether a stream begins as an archive does, and returns a reader of all of it.
 func Recognize(r io.Reader) (bool, io.Reader) {
 	var seen bytes.Buffer
-	_, err := firstHeader(io.TeeReader(r, &seen))
-	return err == nil, io.MultiReader(&seen, r)
+	return beginsArchive(io.TeeReader(r, &seen)), io.MultiReader(&seen, r)
 }
 
-func firstHeader(r io.Reader) (events.Header, error) {
+func beginsArchive(r io.Reader) bool {
 	content, err := inflate(r)
 	if err != nil {
-		return nil, err
+		return false
 	}
 	defer content.Close()
 	line, _ := bufio.NewReader(io.LimitReader(content, maxFirstLine)).ReadBytes('\n') // A line cut short does not parse.
 	header, _, err := events.SplitStructured(line)
-	if err == nil && !events.IsFact(header) && !events.IsArchiveEvent(header) {
-		err = errors.New("it is no event of an archive")
-	}
-	return header, err
+	return err == nil && (events.IsFact(header) || events.IsArchiveEvent(header))
 }
 
 // inflate goes by the content, whatever the file's name.
@@ -70,20 +66,14 @@ type lineError struct {
 
 func (e *lineError) Error() string { return fmt.Sprintf("line %d: %v", e.line, e.err) }
 
-// readFile yields an archive's entries.
+// readFile gives an archive's entries.
 func readFile(r io.Reader) entries {
-	return func(yield func(entry, error) bool) {
-		if err := (&fileReader{yield: yield}).run(r); err != nil && !errors.Is(err, errStopped) {
-			yield(entry{}, err)
-		}
-	}
+	return func(take func(entry) error) error { return (&fileReader{send: take}).run(r) }
 }
 
-var errStopped = errors.New("the consumer wants no more")
-
 type fileReader struct {
-	yield func(entry, error) bool
-	line  int
+	send func(entry) error
+	line int
 	// base collects the events of a base until a line of another sort ends it.
 	base []events.ArchiveEvent
 }
@@ -178,7 +168,8 @@ func (f *fileReader) endBase() error {
 	f.base = nil
 	lines := make([][]byte, len(found))
 	for i, event := range found {
-		if lines[i] = event.Data; event.ID != baseID(found[0].Subject, i) {
+		lines[i] = event.Data
+		if event.ID != baseID(found[0].Subject, i) {
 			return &Fault{Line: i + 1, Problem: fmt.Sprintf("record %d of the base is missing or out of place", i+1)}
 		}
 	}
@@ -195,13 +186,6 @@ func (f *fileReader) endBase() error {
 		}
 	}
 	return f.send(entry{line: 1, base: base})
-}
-
-func (f *fileReader) send(next entry) error {
-	if !f.yield(next, nil) {
-		return errStopped
-	}
-	return nil
 }
 
 func baseID(digest string, index int) string { return digest + "." + strconv.Itoa(index+1) }

@@ -1,6 +1,7 @@
 package archive
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -40,10 +41,28 @@ func Restore(ctx context.Context, hub *eventlog.Hub, r io.Reader, progress Progr
 	case job.restorer.Head().Hash != report.Head.Hash:
 		return Restored{}, fmt.Errorf("hub %q goes on beyond the archive's last fact, %d: %w", hub.Name(), report.Head.Sequence, eventlog.ErrNotEmpty)
 	}
-	if err = job.restorer.Flush(ctx); err == nil && len(report.Undecided) == 0 {
-		err = hub.SetProgress(ctx, report.Head)
+	if err = job.restorer.Flush(ctx); err == nil {
+		err = hub.SetProgressNote(ctx, v.progressNote())
 	}
 	return Restored{Report: report, Appended: job.appended}, err
+}
+
+// progressNote says what a worker would of the streams that were verified. It claims no fact for one that is behind.
+func (v *verifier) progressNote() eventlog.ProgressNote {
+	note := eventlog.ProgressNote{Position: v.report.Head, Projections: map[events.Projection]eventlog.ProjectionProgress{}}
+	for _, s := range v.streams {
+		progress := eventlog.ProjectionProgress{
+			Through: v.report.Head, Stream: eventlog.StreamMark{Epoch: s.last.Epoch, Sequence: s.sequence}, RulesVersion: cmp.Or(s.last.RulesVersion, s.ours),
+		}
+		if !s.begun() {
+			progress.Stream.Epoch = events.Epoch(s.ours, 0)
+		}
+		if s.missing != nil || v.undecided != nil && v.undecided.Decisions[s.projection] > 0 {
+			progress.Through, note.Position = events.Position{}, events.Position{}
+		}
+		note.Projections[s.projection] = progress
+	}
+	return note
 }
 
 type restoration struct {
@@ -60,17 +79,13 @@ func (r *restoration) take(ctx context.Context, e entry) (err error) {
 	}
 	switch {
 	case e.fact != nil:
-		return r.takeFact(ctx, *e.fact)
+		lacked, err := r.restorer.Fact(ctx, *e.fact)
+		if lacked {
+			r.appended++
+		}
+		return err
 	case e.decision != nil:
 		return r.restorer.Decision(ctx, *e.decision)
 	}
 	return nil
-}
-
-func (r *restoration) takeFact(ctx context.Context, fact events.Fact) error {
-	lacked, err := r.restorer.Fact(ctx, fact)
-	if lacked {
-		r.appended++
-	}
-	return err
 }

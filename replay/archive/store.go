@@ -8,34 +8,59 @@ import (
 
 	"github.com/fleetfold/fleetfold/eventlog"
 	"github.com/fleetfold/fleetfold/events"
+	"github.com/fleetfold/fleetfold/internal/core/wait"
+	"github.com/fleetfold/fleetfold/internal/damage"
+	"github.com/fleetfold/fleetfold/internal/prune"
+	"github.com/fleetfold/fleetfold/internal/query"
 )
 
-// workerPatience is how long a running worker gets to reach the head before it counts as behind.
-const workerPatience = 3 * time.Second
+// workerTimeout is how long a running worker gets to reach the head before it counts as behind.
+const workerTimeout = 3 * time.Second
 
 // A cut is a fixed part of a store that may be growing: the facts from its base up to one of them.
 type cut struct {
 	log     *eventlog.Log
 	pruning eventlog.Pruning
 	through uint64
+	// noted is the worker's note from before the cut was made.
+	noted eventlog.ProgressNote
 }
 
 // cutAtHead gives a running worker a moment to decide on all of the cut.
 func cutAtHead(ctx context.Context, log *eventlog.Log) (cut, error) {
+	noted, _ := log.Hub().ProgressNote(ctx) // It is only a cache.
+	if err := damage.CheckHead(ctx, log); err != nil {
+		return cut{}, firstFault(ctx, log, err)
+	}
 	head, err := log.Head(ctx)
 	if err != nil {
 		return cut{}, err
 	}
 	c, err := cutAt(ctx, log, head.Sequence)
-	for deadline := time.Now().Add(workerPatience); err == nil && time.Now().Before(deadline); time.Sleep(50 * time.Millisecond) {
-		// Neither answer matters to the outcome, and a fault of the store shows in the read that follows.
+	if err != nil {
+		return cut{}, err
+	}
+	c.noted = noted
+	limited, cancel := context.WithTimeout(ctx, workerTimeout)
+	defer cancel()
+	// No error matters to the outcome, and a fault of the store shows in the read that follows.
+	_ = wait.Until(limited, 50*time.Millisecond, func() bool {
 		worker, _ := log.Hub().Holder(ctx, eventlog.RoleWorker)
 		progress, _ := log.Hub().Progress(ctx)
-		if worker == nil || progress.Sequence >= c.through {
-			break
-		}
+		return worker == nil || progress.Sequence >= c.through
+	})
+	return c, nil
+}
+
+// firstFault looks for a fault before one at the log's end.
+func firstFault(ctx context.Context, log *eventlog.Log, atEnd error) error {
+	if _, broken := errors.AsType[*events.ChainError](atEnd); !broken {
+		return atEnd
 	}
-	return c, err
+	if facts, _ := damage.CheckFacts(ctx, log.Hub(), func(uint64, uint64) {}); facts.Fault != nil {
+		return facts.Fault
+	}
+	return atEnd
 }
 
 // cutAt reaches at least to the fact that commits the log to its base.
@@ -44,15 +69,8 @@ func cutAt(ctx context.Context, log *eventlog.Log, through uint64) (cut, error) 
 	return cut{log: log.Strict(), pruning: pruning, through: max(through, pruning.Fact)}, err
 }
 
-func (c cut) entries(ctx context.Context) entries {
-	return func(yield func(entry, error) bool) {
-		if err := c.merge(ctx, yield); err != nil && !errors.Is(err, errStopped) {
-			yield(entry{}, err)
-		}
-	}
-}
-
-func (c cut) merge(ctx context.Context, yield func(entry, error) bool) error {
+// merge gives the cut's [entries].
+func (c cut) merge(ctx context.Context, take func(entry) error) error {
 	var streams []*storedStream
 	for _, projection := range events.Projections() {
 		decisions, err := c.decisions(ctx, projection)
@@ -68,16 +86,16 @@ func (c cut) merge(ctx context.Context, yield func(entry, error) bool) error {
 	if err != nil {
 		return err
 	}
-	emit := func(e entry, due func(fact uint64) bool) error {
-		if e != (entry{}) && !yield(e, nil) {
-			return errStopped
+	emit := func(e entry, due func(fact uint64) bool) (err error) {
+		if e != (entry{}) {
+			err = take(e)
 		}
 		for _, stream := range streams {
-			if err := stream.drain(due, yield); err != nil {
-				return err
+			if err == nil {
+				err = stream.drain(due, take)
 			}
 		}
-		return nil
+		return err
 	}
 	base, err := c.log.Base(ctx, c.pruning)
 	if base != nil {
@@ -101,7 +119,7 @@ func (c cut) merge(ctx context.Context, yield func(entry, error) bool) error {
 func (c cut) decisions(ctx context.Context, projection events.Projection) (iter.Seq2[eventlog.StoredDecision, error], error) {
 	stream, err := c.log.Hub().Decisions(ctx, projection)
 	if errors.Is(err, eventlog.ErrNoDecisions) {
-		return func(func(eventlog.StoredDecision, error) bool) {}, nil
+		return query.Concat[eventlog.StoredDecision](), nil
 	}
 	if err != nil {
 		return nil, err
@@ -111,19 +129,8 @@ func (c cut) decisions(ctx context.Context, projection events.Projection) (iter.
 	if err != nil {
 		return nil, err
 	}
-	floor, err := stream.Floor(ctx, c.pruning)
-	if err != nil {
-		return nil, err
-	}
-	kept, err := stream.Kept(ctx, floor)
-	return func(yield func(eventlog.StoredDecision, error) bool) {
-		for _, decision := range kept {
-			if !yield(decision, nil) {
-				return
-			}
-		}
-		stream.Read(ctx, floor, tail.Sequence)(yield)
-	}, err
+	start, err := prune.StartOf(ctx, stream, c.pruning)
+	return query.Concat(query.Slice(start.State), stream.Read(ctx, start.Sequence, tail.Sequence)), err
 }
 
 // A storedStream holds a projection's next decision until its fact has come.
@@ -132,7 +139,7 @@ type storedStream struct {
 	held *events.Decision
 }
 
-func (s *storedStream) drain(due func(fact uint64) bool, yield func(entry, error) bool) error {
+func (s *storedStream) drain(due func(fact uint64) bool, take func(entry) error) error {
 	for {
 		if s.held == nil {
 			decision, err, more := s.next()
@@ -144,8 +151,8 @@ func (s *storedStream) drain(due func(fact uint64) bool, yield func(entry, error
 		if !due(s.held.Fact) {
 			return nil
 		}
-		if !yield(entry{decision: s.held}, nil) {
-			return errStopped
+		if err := take(entry{decision: s.held}); err != nil {
+			return err
 		}
 		s.held = nil
 	}

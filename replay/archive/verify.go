@@ -11,6 +11,7 @@ import (
 
 	"github.com/fleetfold/fleetfold/eventlog"
 	"github.com/fleetfold/fleetfold/events"
+	"github.com/fleetfold/fleetfold/internal/core/fold"
 	"github.com/fleetfold/fleetfold/projector"
 )
 
@@ -19,18 +20,35 @@ type VerifyOptions struct {
 	// Anchor, unless nil, is a hash to look for in the chain.
 	Anchor   *events.Hash
 	Progress Progress
+	// Base and Fact, unless nil, are shown the chain as far as it is sound: where a pruned log begins, and each fact.
+	Base func(through events.Position, tree *events.Tree)
+	Fact func(events.Position)
 }
 
-// VerifyLog checks a log's chain and derives each of its decisions again. What it finds is in the
-// report; an error means that it could not look.
+// VerifyLog checks a log's chain and derives each of its decisions again. It holds the snapshots against the
+// facts too, and removes a bad one. What it finds is in the report; an error means that it could not look.
 func VerifyLog(ctx context.Context, log *eventlog.Log, options VerifyOptions) (Report, error) {
 	v := newVerifier(options)
 	c, err := cutAtHead(ctx, log)
 	if err != nil {
 		return v.conclude(err)
 	}
-	v.total = c.through
-	return v.run(ctx, c.entries(ctx), nil)
+	snapshots, err := newSnapshotCheck(ctx, log)
+	if err != nil {
+		return Report{}, err
+	}
+	v.total, v.noted = c.through, c.noted
+	stored := func(take func(entry) error) error { return c.merge(ctx, take) }
+	report, err := v.run(ctx, stored, func(e entry) error {
+		if e.fact == nil {
+			return nil
+		}
+		return snapshots.At(ctx, (*fold.Engine)(v.fold))
+	})
+	if fact, problem := snapshots.Conclude(ctx); problem != "" && report.Fault == nil {
+		report.Fault = &Fault{Fact: fact, Problem: problem}
+	}
+	return report, err
 }
 
 // VerifyFile does the same for an archive, which must hold every decision unless it says otherwise.
@@ -54,6 +72,8 @@ type verifier struct {
 	committed bool
 	undecided *events.Undecided
 	line      int
+	// noted is how far a worker had got in a store before it was read.
+	noted eventlog.ProgressNote
 }
 
 func newVerifier(options VerifyOptions) *verifier {
@@ -62,7 +82,8 @@ func newVerifier(options VerifyOptions) *verifier {
 		v.report.Anchor = &Anchor{Hash: *options.Anchor, Place: AnchorAbsent}
 	}
 	for _, projection := range events.Projections() {
-		v.streams = append(v.streams, newStreamCheck(projection, v))
+		s := &streamCheck{verifier: v, projection: projection, ours: projector.RulesVersion(projection), stored: map[string]events.Decision{}}
+		v.streams = append(v.streams, s)
 	}
 	return v
 }
@@ -75,25 +96,27 @@ func newFileVerifier(options VerifyOptions) *verifier {
 
 // run hands each sound entry to pass, unless that is nil.
 func (v *verifier) run(ctx context.Context, all entries, pass func(entry) error) (Report, error) {
-	for e, err := range all {
-		if err = cmp.Or(err, context.Cause(ctx)); err == nil {
+	err := all(func(e entry) error {
+		err := context.Cause(ctx)
+		if err == nil {
 			err = v.take(e)
 		}
 		if err == nil && pass != nil {
 			err = pass(e)
 		}
-		if err != nil {
-			return v.conclude(err)
-		}
+		return err
+	})
+	if err == nil {
+		err = v.end()
 	}
-	return v.conclude(v.end())
+	return v.conclude(err)
 }
 
 func (v *verifier) take(e entry) error {
-	if v.line = e.line; v.undecided != nil {
-		return &Fault{Line: e.line - 1, Problem: "the notice of undecided facts is not the last line"}
-	}
+	v.line = e.line
 	switch {
+	case v.undecided != nil:
+		return &Fault{Line: e.line - 1, Problem: "the notice of undecided facts is not the last line"}
 	case e.base != nil:
 		return v.takeBase(e.base)
 	case e.fact != nil:
@@ -114,6 +137,9 @@ func (v *verifier) takeBase(base *events.Base) (err error) {
 	}
 	v.base, v.committed, v.report.Pruned = base, false, &Pruned{Through: base.Through}
 	v.reach(base.Through)
+	if v.options.Base != nil {
+		v.options.Base(base.Through, base.Tree)
+	}
 	for _, s := range v.streams {
 		s.beginAtBase(base.Streams.Of(s.projection))
 	}
@@ -154,6 +180,9 @@ func (v *verifier) takeFact(fact events.Fact) error {
 	}
 	v.report.Facts++
 	v.reach(fact.Position)
+	if v.options.Fact != nil {
+		v.options.Fact(fact.Position)
+	}
 	for _, output := range v.fold.Apply(input) {
 		v.streams[slices.Index(events.Projections(), output.Projection)].expect(output.Changes, false)
 	}
@@ -164,7 +193,7 @@ func (v *verifier) takeFact(fact events.Fact) error {
 func (v *verifier) takePruned(fact events.Fact) {
 	body, _ := fact.Body() // The fold has just parsed it.
 	if pruned, _ := body.(events.Pruned); v.base != nil && pruned.Base == v.base.Digest {
-		v.committed, v.report.Pruned.Archive = true, pruned.Archive
+		v.committed, v.report.Pruned.Fact, v.report.Pruned.Archive = true, fact.Sequence, pruned.Archive
 	}
 }
 
@@ -195,6 +224,10 @@ func (v *verifier) takeDecision(decision events.Decision) error {
 			"a decision of fact %d belongs to the projection %q, which this release does not have", decision.Fact, decision.Projection)}
 	case v.inFile && decision.Fact >= next:
 		return &events.ChainError{Sequence: next, Problem: fmt.Sprintf("is missing or out of place: a decision of fact %d stands there", decision.Fact)}
+	case decision.Fact >= next && decision.Log == v.report.Head.Log && next > v.total:
+		sequence := v.streams[turn].sequence + 1
+		return &Fault{Fact: next, Projection: decision.Projection, Decision: sequence, Problem: fmt.Sprintf(
+			"fact %d is missing: the log ends before it, but %s decision %d cites fact %d", next, decision.Projection, sequence, decision.Fact)}
 	case turn < v.turn:
 		return v.streams[turn].fault("is out of place: it stands after another projection's")
 	}
@@ -239,7 +272,8 @@ func (v *verifier) conclude(err error) (Report, error) {
 	for _, s := range v.streams {
 		v.report.Unverified = append(v.report.Unverified, s.spans...)
 	}
-	if v.report.Fault = v.finding(err); v.report.Fault != nil {
+	v.report.Fault = v.finding(err)
+	if v.report.Fault != nil {
 		// What lies beyond the fault was not looked at.
 		if anchor := v.report.Anchor; anchor != nil && anchor.Place == AnchorAbsent {
 			v.report.Anchor = nil

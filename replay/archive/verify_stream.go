@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/fleetfold/fleetfold/events"
-	"github.com/fleetfold/fleetfold/projector"
 )
 
 // A streamCheck compares one projection's stored decisions with those that the fold gives.
@@ -33,10 +32,6 @@ type streamCheck struct {
 	kept     [][]byte
 	keptFrom int
 	spans    []Span
-}
-
-func newStreamCheck(projection events.Projection, v *verifier) *streamCheck {
-	return &streamCheck{verifier: v, projection: projection, ours: projector.RulesVersion(projection), stored: map[string]events.Decision{}}
 }
 
 func (s *streamCheck) begun() bool { return s.last.RulesVersion != 0 }
@@ -83,16 +78,10 @@ func (s *streamCheck) closeFact() error {
 func (s *streamCheck) take(decision events.Decision) error {
 	var err error
 	switch {
+	case decision.RulesVersion < 1 || decision.RulesVersion > s.ours:
+		return s.fault("claims rules version %d, which no release up to this one has had", decision.RulesVersion)
 	case s.kept != nil || !s.begun() && s.pruned.Kept > 0 && decision.Epoch == s.pruned.Epoch:
 		err = s.takeKept(decision)
-	case !s.begun():
-		if err = s.takeFirst(decision); err == nil {
-			err = s.takeDecided(decision)
-		}
-	case decision.RulesVersion != s.last.RulesVersion:
-		if err = s.takeMarker(decision); err == nil {
-			err = s.takeDecided(decision)
-		}
 	default:
 		err = s.takeDecided(decision)
 	}
@@ -106,7 +95,8 @@ func (s *streamCheck) takeKept(decision events.Decision) error {
 		s.sequence, s.expected, s.keptFrom = s.pruned.Sequence-s.pruned.Kept, nil, s.line
 	}
 	line, err := decision.Structured()
-	if s.kept = append(s.kept, line); err != nil || !s.atBase() || s.pruned.Kept > s.pruned.Sequence {
+	s.kept = append(s.kept, line)
+	if err != nil || !s.atBase() || s.pruned.Kept > s.pruned.Sequence {
 		return s.keptFault()
 	}
 	if uint64(len(s.kept)) < s.pruned.Kept {
@@ -116,7 +106,8 @@ func (s *streamCheck) takeKept(decision events.Decision) error {
 		return s.keptFault()
 	}
 	s.report.Pruned.Kept += s.pruned.Kept
-	if s.kept = nil; decision.RulesVersion != s.ours {
+	s.kept = nil
+	if decision.RulesVersion != s.ours {
 		s.openSpan(decision.RulesVersion)
 	}
 	return nil
@@ -139,8 +130,8 @@ func (s *streamCheck) takeFirst(decision events.Decision) error {
 		earlier, _ := strconv.ParseUint(suffix, 10, 64) // What is no number fails the comparison below.
 		floor = min(floor, earlier)
 	}
-	if decision.RulesVersion < 1 || decision.Epoch != events.Epoch(decision.RulesVersion, floor) {
-		return s.fault("has an epoch, %q, or a rules version that no worker begins this stream with", decision.Epoch)
+	if decision.Epoch != events.Epoch(decision.RulesVersion, floor) {
+		return s.fault("has an epoch, %q, that no worker begins this stream with", decision.Epoch)
 	}
 	s.last.Epoch, s.last.Last = decision.Epoch, true
 	if decision.RulesVersion != s.ours {
@@ -163,7 +154,8 @@ func (s *streamCheck) takeMarker(decision events.Decision) error {
 	if err != nil || !want.Equal(decision) || to < from || !decision.Correction || decision.Fact != s.last.Fact && !s.atBase() {
 		return s.fault("passes from rules version %d to %d as no worker does", from, to)
 	}
-	if s.expected = nil; to != s.ours {
+	s.expected = nil
+	if to != s.ours {
 		s.openSpan(to)
 		return nil
 	}
@@ -177,7 +169,15 @@ func (s *streamCheck) takeMarker(decision events.Decision) error {
 	return nil
 }
 
-func (s *streamCheck) takeDecided(decision events.Decision) error {
+func (s *streamCheck) takeDecided(decision events.Decision) (err error) {
+	if !s.begun() {
+		err = s.takeFirst(decision)
+	} else if decision.RulesVersion != s.last.RulesVersion {
+		err = s.takeMarker(decision)
+	}
+	if err != nil {
+		return err
+	}
 	if s.missing != nil {
 		return s.missing
 	}
@@ -231,7 +231,7 @@ func (s *streamCheck) takeForeign(decision events.Decision, origin events.Origin
 	return nil
 }
 
-// end accounts for the decisions that never came. A store may lack any, and an archive those that it admits to.
+// end accounts for the decisions that never came. A store may lack those that no worker has noted, and an archive those that it admits to.
 func (s *streamCheck) end() *Fault {
 	var admitted uint64
 	if s.undecided != nil {
@@ -249,5 +249,20 @@ func (s *streamCheck) end() *Fault {
 	if s.missing != nil {
 		s.report.Undecided = append(s.report.Undecided, Backlog{Projection: s.projection, FromFact: s.missing.Fact, Decisions: s.lacking})
 	}
-	return nil
+	return s.checkNoted()
+}
+
+// checkNoted tells a stream that was deleted, cut or replaced by an older copy from one whose worker is behind.
+func (s *streamCheck) checkNoted() *Fault {
+	noted := s.noted.Projections[s.projection]
+	if noted.Through.Log != s.report.Head.Log {
+		return nil
+	}
+	shorter := s.sequence < noted.Stream.Sequence && (!s.begun() || s.last.Epoch == noted.Stream.Epoch)
+	if !shorter && (!s.begun() || s.missing == nil || s.missing.Fact > noted.Through.Sequence) {
+		return nil
+	}
+	return &Fault{Projection: s.projection, Decision: s.sequence + 1, Problem: fmt.Sprintf(
+		`%s decision %d is missing: the stream ends before it, but a worker had stored %d, up to fact %d. Rebuild it from the facts with "fleetfold worker --once --rebuild %[1]s"`,
+		s.projection, s.sequence+1, noted.Stream.Sequence, noted.Through.Sequence)}
 }

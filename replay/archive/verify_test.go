@@ -2,6 +2,7 @@ package archive
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -14,8 +15,9 @@ import (
 
 	"github.com/fleetfold/fleetfold/eventlog"
 	"github.com/fleetfold/fleetfold/events"
-	. "github.com/fleetfold/fleetfold/internal/logtest" //nolint:revive // See fixture_test.go.
-	"github.com/fleetfold/fleetfold/internal/simtest"
+	. "github.com/fleetfold/fleetfold/internal/dev/logtest" //nolint:revive // See fixture_test.go.
+	"github.com/fleetfold/fleetfold/internal/dev/simtest"
+	"github.com/fleetfold/fleetfold/internal/edge/sim"
 	"github.com/fleetfold/fleetfold/projector"
 	"github.com/fleetfold/fleetfold/replay"
 	"github.com/fleetfold/fleetfold/workers"
@@ -135,7 +137,8 @@ func TestOnlyAKeptHashExposesALogThatWasCutShort(t *testing.T) {
 		facts[len(facts)-1].Hash: {Place: AnchorAbsent},
 	} {
 		report := Must(VerifyFile(t.Context(), bytes.NewReader(f.bytes()), VerifyOptions{Anchor: &hash}))(t)
-		if want.Hash = hash; report.Fault != nil || *report.Anchor != want {
+		want.Hash = hash
+		if report.Fault != nil || *report.Anchor != want {
 			t.Errorf("got %v and %+v, want %+v", report.Fault, report.Anchor, want)
 		}
 	}
@@ -187,7 +190,8 @@ func (f file) underOtherRules(t *testing.T, after uint64) (g file) {
 			later.Data = bytes.ReplaceAll(later.Data, []byte("flipped"), []byte("reworded"))
 			line = Must(later.Structured())(t)
 		}
-		if g = append(g, line); decision.Fact == after && decision.Last {
+		g = append(g, line)
+		if decision.Fact == after && decision.Last {
 			later.Index, later.Correction = later.Index+1, true
 			key := events.Key{Entity: events.EntityRules, Name: string(later.Projection)}
 			marker := Must(later.Decide(events.NewChange(key, nil, &events.RulesChange{From: decision.RulesVersion, To: later.RulesVersion})))(t)
@@ -197,21 +201,24 @@ func (f file) underOtherRules(t *testing.T, after uint64) (g file) {
 	return g
 }
 
-func TestOtherRulesAreReportedAndRestoredAsTheyAre(t *testing.T) {
+func TestOlderRulesAreReportedAndRestoredAsTheyAre(t *testing.T) {
 	t.Parallel()
 	s, f := small(t)
-	whole := f.verify(t)
-	after := whole.Head.Sequence - 1
-	g := f.underOtherRules(t, after)
-	report := g.verify(t)
-	want := Span{
-		Projection: events.ProjectionCompliance, RulesVersion: projector.RulesVersion(events.ProjectionCompliance) + 1,
-		FromFact: after, ToFact: whole.Head.Sequence, Decisions: 3,
+	whole, g := f.verify(t), slices.Clone(f)
+	want := Span{Projection: events.ProjectionCompliance, RulesVersion: 1, ToFact: whole.Head.Sequence}
+	for i := range f {
+		if decision := f.decision(t, i); decision != nil && decision.Projection == want.Projection {
+			decision.RulesVersion, decision.Epoch = 1, events.Epoch(1, 0)
+			decision.Data = bytes.ReplaceAll(decision.Data, []byte("flipped"), []byte("reworded"))
+			g[i] = Must(decision.Structured())(t)
+			want.FromFact, want.Decisions = cmp.Or(want.FromFact, decision.Fact), want.Decisions+1
+		}
 	}
-	if report.Fault != nil || !slices.Equal(report.Unverified, []Span{want}) || report.Derived != whole.Derived-2 {
+	report := g.verify(t)
+	if report.Fault != nil || !slices.Equal(report.Unverified, []Span{want}) || report.Derived != whole.Derived-want.Decisions {
 		t.Fatalf("got %+v and %v", report, report.Fault)
 	}
-	if !exported(t, g.restore(t, s, "later")).equal(g) {
+	if !exported(t, g.restore(t, s, "earlier")).equal(g) {
 		t.Error("the decisions were not restored as they are")
 	}
 	if fault := g.with(len(g) - 2).verify(t).Fault; fault == nil || fault.Line != len(g)-1 {
@@ -219,7 +226,15 @@ func TestOtherRulesAreReportedAndRestoredAsTheyAre(t *testing.T) {
 	}
 }
 
-// This release stands in for the next, since no stream can be under rules before version 1.
+func TestRulesThatWereNeverReleasedFail(t *testing.T) {
+	t.Parallel()
+	_, f := small(t)
+	if fault := f.underOtherRules(t, f.verify(t).Head.Sequence-1).verify(t).Fault; fault == nil || !strings.Contains(fault.Problem, "no release") {
+		t.Errorf("got %#v", fault)
+	}
+}
+
+// This release stands in for the next.
 func TestCorrectionsToThisReleaseAreDerived(t *testing.T) {
 	t.Parallel()
 	_, f := small(t)
@@ -255,7 +270,7 @@ func TestTamperingWithAPrunedArchiveIsNoticed(t *testing.T) {
 	t.Parallel()
 	s := StartUnsynced(t)
 	head := simtest.Play(t, s.Hub, flips())
-	prune(t, s.Hub, replay.AtFact(head.Sequence-3))
+	mustPrune(t, s.Hub, replay.AtFact(head.Sequence-3))
 	f := exported(t, s.Hub)
 	expectWhole(t, f.verify(t))
 	random := rand.New(rand.NewPCG(3, 4)) //nolint:gosec // The test is seeded.
@@ -276,8 +291,8 @@ func TestTamperingWithAPrunedArchiveIsNoticed(t *testing.T) {
 	}
 }
 
-// damage flips a bit of the last place where a stream's block file holds a text, while no server runs.
-func damage(t *testing.T, s *Server, stream, text string) *Server {
+// flipInStore flips a bit of the last place where a stream's block file holds a text, while no server runs.
+func flipInStore(t *testing.T, s *Server, stream, text string) *Server {
 	t.Helper()
 	s.Folder.Close()
 	block := filepath.Join(s.Dir, "jetstream", "$G", "streams", stream, "msgs", "1.blk")
@@ -291,7 +306,7 @@ func TestADamagedMessageInTheStoreIsNamed(t *testing.T) {
 	t.Run("fact", func(t *testing.T) {
 		t.Parallel()
 		s, _ := small(t)
-		s = damage(t, s, "fleetfold_default_facts", "ce-id: 7\r\n")
+		s = flipInStore(t, s, "fleetfold_default_facts", "ce-id: 7\r\n")
 		if fault := verified(t, s.Hub).Fault; fault == nil || fault.Fact != 7 {
 			t.Errorf("got %#v", fault)
 		}
@@ -303,7 +318,7 @@ func TestADamagedMessageInTheStoreIsNamed(t *testing.T) {
 	t.Run("decision", func(t *testing.T) {
 		t.Parallel()
 		s, _ := small(t)
-		s = damage(t, s, "fleetfold_default_compliance", s.Decisions(t, events.ProjectionCompliance)[3].ID().String())
+		s = flipInStore(t, s, "fleetfold_default_compliance", s.Decisions(t, events.ProjectionCompliance)[3].ID().String())
 		if fault := verified(t, s.Hub).Fault; fault == nil || fault.Projection != events.ProjectionCompliance || fault.Decision != 4 {
 			t.Errorf("got %#v", fault)
 		}
@@ -335,5 +350,62 @@ func TestAnUnknownAttributeInTheStoreIsNamed(t *testing.T) {
 	Must(s.JetStream.PublishMsg(t.Context(), msg))(t)
 	if fault := verified(t, s.Hub).Fault; fault == nil || fault.Fact != fact.Sequence || !strings.Contains(fault.Problem, `"approved"`) {
 		t.Errorf("got %#v", fault)
+	}
+}
+
+func TestAStreamThatHasLostDecisionsIsNoBacklog(t *testing.T) {
+	t.Parallel()
+	s, f := small(t)
+	stored := s.Decisions(t, events.ProjectionCompliance)
+	restored := f.restore(t, s, "restored")
+	for _, hub := range []*eventlog.Hub{s.Hub, restored} {
+		Check(t, s.JetStream.DeleteStream(t.Context(), "fleetfold_"+hub.Name()+"_compliance"))
+		if fault := verified(t, hub).Fault; fault == nil || fault.Projection != events.ProjectionCompliance || fault.Decision != 1 {
+			t.Errorf("a deleted stream of hub %s gave %#v", hub.Name(), fault)
+		}
+	}
+	s.Publish(t, stored[0].Decision, stored[1].Decision)
+	if fault := verified(t, s.Hub).Fault; fault == nil || fault.Decision != 3 {
+		t.Errorf("an older copy gave %#v", fault)
+	}
+	decideAll(t, s.Hub)
+	expectWhole(t, verified(t, s.Hub))
+}
+
+func TestABadSnapshotIsNamedAndRemoved(t *testing.T) {
+	t.Parallel()
+	s, _ := small(t)
+	facts, fold := s.Facts(t), projector.New()
+	for facts[len(facts)-1].Type != events.FactObjectChanged {
+		facts = facts[:len(facts)-1]
+	}
+	wrong := facts[len(facts)-1].Position
+	for _, fact := range facts[:len(facts)-1] {
+		fold.Apply(Must(projector.Parse(fact))(t))
+	}
+	// In place of the last change, the fold gets a fact that means nothing to it.
+	fold.Apply(Must(projector.Parse(events.Fact{Position: wrong, Type: "fleetfold.fact.forecast.v1"}))(t))
+	for problem, content := range map[string]eventlog.Lines{"differs from the facts": fold.Snapshot(), "cut short": func(func([]byte, error) bool) {}} {
+		Check(t, s.Hub.AddSnapshot(t.Context(), eventlog.Snapshot{Position: wrong, Rules: projector.Rules()}, content))
+		if fault := verified(t, s.Hub).Fault; fault == nil || fault.Fact != wrong.Sequence || !strings.Contains(fault.Problem, problem) {
+			t.Errorf("got %#v, want %q", fault, problem)
+		}
+		expectWhole(t, verified(t, s.Hub))
+		if left := Must(s.Hub.Snapshots(t.Context()))(t); len(left) > 0 && left[len(left)-1].Sequence == wrong.Sequence {
+			t.Errorf("the snapshots are %v", left)
+		}
+	}
+}
+
+func TestAWorkersSnapshotsVerifyBeforeAndAfterAPrune(t *testing.T) {
+	t.Parallel()
+	s := StartUnsynced(t)
+	head := simtest.Record(t, s.Hub, sim.Story(start))
+	Check(t, workers.CatchUp(t.Context(), s.Hub, head.Sequence, workers.Options{SnapshotEvery: 50}))
+	expectWhole(t, verified(t, s.Hub))
+	mustPrune(t, s.Hub, replay.AtFact(head.Sequence/2))
+	expectWhole(t, verified(t, s.Hub))
+	if snapshots := Must(s.Hub.Snapshots(t.Context()))(t); len(snapshots) < 3 {
+		t.Errorf("only %v were checked", snapshots)
 	}
 }

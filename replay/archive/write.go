@@ -3,54 +3,19 @@ package archive
 import (
 	"bufio"
 	"compress/gzip"
-	"errors"
-	"fmt"
 	"io"
-	"os"
 	"path/filepath"
-	"runtime"
 	"strings"
 
 	"github.com/klauspost/compress/zstd"
 
 	"github.com/fleetfold/fleetfold/events"
+	"github.com/fleetfold/fleetfold/internal/atomicfile"
 )
 
 // writeFile gives path all that write produces, compressed as its name says, or else leaves it as it was.
-func writeFile(path string, write func(io.Writer) error) (err error) {
-	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
-		return fmt.Errorf("%s is not a regular file", path)
-	}
-	file, err := createPartial(path)
-	if err != nil {
-		return fmt.Errorf("cannot write %s: %w", path, err)
-	}
-	if err = compressed(file, path, write); err == nil {
-		err = file.Sync()
-	}
-	if err = errors.Join(err, file.Close()); err == nil {
-		err = os.Rename(file.Name(), path)
-	}
-	if err != nil {
-		_ = os.Remove(file.Name()) // The next attempt removes it anyway.
-		return err
-	}
-	return syncFolder(filepath.Dir(path))
-}
-
-// createPartial first removes what a killed attempt left. If that one is alive after all, its rename fails.
-func createPartial(path string) (*os.File, error) {
-	folder, prefix := filepath.Dir(path), "."+filepath.Base(path)+".partial-"
-	neighbours, err := os.ReadDir(folder)
-	if errors.Is(err, os.ErrNotExist) {
-		return nil, errors.New("its folder does not exist")
-	}
-	for _, neighbour := range neighbours {
-		if strings.HasPrefix(neighbour.Name(), prefix) {
-			_ = os.Remove(filepath.Join(folder, neighbour.Name())) // It only takes up room.
-		}
-	}
-	return os.CreateTemp(folder, prefix)
+func writeFile(path string, write func(io.Writer) error) error {
+	return atomicfile.Write(path, 0o600, func(w io.Writer) error { return compressed(w, path, write) })
 }
 
 func compressed(w io.Writer, name string, write func(io.Writer) error) (err error) {
@@ -70,19 +35,6 @@ func compressed(w io.Writer, name string, write func(io.Writer) error) (err erro
 		return err
 	}
 	return compressor.Close()
-}
-
-// syncFolder makes a rename outlast a power failure, since a purge may follow it.
-func syncFolder(path string) error {
-	if runtime.GOOS == "windows" {
-		// It cannot sync a folder.
-		return nil
-	}
-	folder, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	return errors.Join(folder.Sync(), folder.Close())
 }
 
 // A lineWriter writes entries as JSON Lines.

@@ -1,113 +1,153 @@
 package explain
 
 import (
+	"cmp"
 	"fmt"
 	"iter"
-	"slices"
 	"strings"
 
 	"github.com/fleetfold/fleetfold/events"
-	"github.com/fleetfold/fleetfold/projector"
-	"github.com/fleetfold/fleetfold/replay"
+	"github.com/fleetfold/fleetfold/internal/core/fold"
+	"github.com/fleetfold/fleetfold/internal/products"
+	"github.com/fleetfold/fleetfold/internal/query"
 )
-
-// mostCited bounds the inputs of one sort, which could otherwise grow with the fleet.
-const mostCited = 10
 
 // An account is an explanation being written.
 type account struct {
 	*source
-	Explanation
-	// value is nil if the key was removed. last is the last value that it had, if that is known.
-	value, last events.Value
-	// fold and state are as of the fact at which the rule read its inputs.
-	fold  *projector.Fold
-	state projector.View
-	// decisions are the stored ones on the key.
-	decisions []replay.Entry
+	fold.Account
+	present *moment
+	// decision names the last stored one on the key.
+	decision *Decision
+	state    string
+	// projection is the one whose key it is.
+	projection events.Projection
 }
 
-func (s *source) explain(key events.Key) (Explanation, error) {
-	a := &account{source: s, Explanation: Explanation{Key: key, At: s.present.Position()}, decisions: s.decisionsOn(key)}
-	a.fold, a.state = s.present, s.present.View()
-	a.value = a.state.Get(key)
-	if s.err == nil && a.value == nil && len(a.decisions) == 0 && s.namedBinding == "" {
+// explain finds nothing of a key that has never had a value, unless something else has named it.
+func (s *source) explain(key events.Key, named bool) (Explanation, error) {
+	a := &account{source: s, present: s.momentAt(s.at.Sequence, key.Entity)}
+	item := a.present.item(key)
+	a.Account = fold.Account{Key: key, Value: item.Value, Decisions: s.decisionsOn(key, s.at.Sequence), Then: a.present, Past: s, Pruned: s.past.Pruning.Pruned}
+	last := find(a.Account.Decisions, func(fold.Decision) bool { return true })
+	if s.err != nil {
+		return Explanation{}, s.err
+	}
+	if a.Value == nil && last == nil && !named {
 		return Explanation{}, s.notFound(events.QualifiedName(key.Namespace, key.Name), key.Cluster)
 	}
-	a.recall()
+	a.projection = cmp.Or(item.Projection, key.Entity.Projections()[0])
+	a.recall(last)
 	a.summarise()
-	if fact := a.decidingFact(); fact >= s.pruning.Through.Sequence {
-		a.rewind(fact)
+	if fact := a.decidingFact(); fact >= a.Pruned.Through.Sequence {
+		a.Then = s.momentAt(fact, key.Entity)
 		a.reason()
 	} else {
 		a.reasonWithoutInputs(fact)
 	}
-	if s.pruning.Fact > 0 {
-		a.note("Of the facts up to %d the store keeps only those that still held then. The archive %s has the others.",
-			s.pruning.Through.Sequence, s.pruning.Archive)
+	if s.past.Pruning.Fact > 0 {
+		a.Note("Of the facts up to %d the store keeps only those that still held then. The archive %s has the others.", a.Pruned.Through.Sequence, a.Pruned.Archive)
 	}
 	if s.err != nil {
 		return Explanation{}, s.err
 	}
-	return a.Explanation, nil
+	return Explanation{
+		Key: key, At: s.at, State: a.state, Summary: a.Summary, Rule: a.Rule, Reasoning: a.Reasoning,
+		Inputs: a.Inputs, Removals: a.Removals, Decision: a.decision, Notes: a.Notes,
+	}, nil
 }
 
-// recall reads the key's past from its stored decisions.
-func (a *account) recall() {
-	var stored events.Value
-	for _, entry := range a.decisions {
-		if stored = entry.Change.Value; stored != nil {
-			a.last = stored
-		}
-	}
-	if a.Entity == events.EntityRules {
-		a.value = stored
-	}
-	if a.value != nil {
-		a.last, a.State = a.value, a.value.State()
-	}
-	if (stored == nil) != (a.value == nil) || stored != nil && len(events.State{a.Key: stored}.Diff(events.State{a.Key: a.value})) > 0 {
-		a.note("The stored decisions do not give this answer yet: the worker is behind, or decided under other rules. " +
-			"It is derived from the facts, under this release's rules.")
-		a.decisions = nil
-	}
-	if len(a.decisions) > 0 {
-		entry := a.decisions[len(a.decisions)-1]
-		a.Decision = &Decision{
-			ID: entry.ID(), Fact: entry.Fact, Time: entry.Time, Event: entry.Change.Event, PreviousState: entry.Change.PreviousState,
-			RulesVersion: entry.RulesVersion, Cause: a.describeFact(entry.Fact),
-		}
-		if entry.Correction {
-			a.Decision.Cause = "new rules or a rebuilt stream brought a correction"
-		}
-	}
-}
-
-// entered returns the decision with which the key took its present state, or was removed.
-func (a *account) entered() *replay.Entry {
-	for _, entry := range slices.Backward(a.decisions) {
-		if entry.Change.State != entry.Change.PreviousState {
-			return &entry
+// find returns the newest decision that passes a test, or nil.
+func find(decisions iter.Seq[fold.Decision], test func(fold.Decision) bool) *fold.Decision {
+	for decision := range decisions {
+		if test(decision) {
+			return &decision
 		}
 	}
 	return nil
 }
 
+// recall reads the key's past from its stored decisions, of which it is given the last or nil.
+func (a *account) recall(last *fold.Decision) {
+	var stored events.Value
+	if last != nil {
+		stored, a.Last, a.projection = last.Value, last.Value, last.Projection
+	}
+	if stored == nil {
+		if described := a.described(); described != nil {
+			a.Last = described.Value
+		}
+	}
+	if a.Entity == events.EntityRules {
+		a.Value = stored
+	}
+	if a.Value != nil {
+		a.Last, a.state = a.Value, a.Value.State()
+	}
+	if (stored == nil) != (a.Value == nil) || stored != nil && len(events.State{a.Key: stored}.Diff(events.State{a.Key: a.Value})) > 0 {
+		a.Note("The stored decisions do not give this answer yet: the worker is behind, or decided under other rules. " +
+			"It is derived from the facts, under this release's rules.")
+		a.Account.Decisions = func(func(fold.Decision) bool) {}
+	} else if last != nil {
+		a.decision = &Decision{
+			ID: last.ID(), Fact: last.Fact, Time: last.Time, Event: last.Event, PreviousState: last.PreviousState,
+			RulesVersion: last.RulesVersion, Cause: a.describeFact(last.Fact),
+		}
+		if last.Correction {
+			a.decision.Cause = "new rules or a rebuilt stream brought a correction"
+		}
+	}
+}
+
+func changesState(decision fold.Decision) bool { return decision.State != decision.PreviousState }
+
+// entered returns the decision with which the key took its present state, or was removed.
+func (a *account) entered() *fold.Decision {
+	onset := onsetOf(a.Value)
+	if onset.Since.IsZero() {
+		return find(a.Account.Decisions, changesState)
+	}
+	// A value that says when its state began spares the decisions since.
+	then, err := a.past.Locate(a.ctx, query.Bound{Fact: a.at.Sequence, Time: onset.Since})
+	if !a.ok(err) || a.decision == nil {
+		return nil
+	}
+	return find(a.decisionsOn(a.Key, then.Sequence), changesState)
+}
+
 func (a *account) summarise() {
-	since := ""
-	if entry := a.entered(); entry != nil {
-		since = fmt.Sprintf("%s (fact %d)", stamp(entry.Time), entry.Fact)
+	since, entry, onset := "", a.entered(), onsetOf(a.Value)
+	switch {
+	case entry != nil && (onset.Since.IsZero() || onset.Since.Equal(entry.Time)):
+		since = fmt.Sprintf("%s (fact %d)", fold.Stamp(entry.Time), entry.Fact)
+	case !onset.Since.IsZero():
+		// No decision is stored, or the one that is corrected earlier rules.
+		since = fold.Stamp(onset.Since)
+	}
+	if onset.OrEarlier {
+		since += " or earlier"
 	}
 	switch subject := title(a.Key); {
-	case a.value != nil && since != "":
-		a.Summary = fmt.Sprintf("%s has been %s since %s.", subject, a.State, since)
-	case a.value != nil:
-		a.Summary = fmt.Sprintf("%s is %s.", subject, a.State)
+	case a.Value != nil && since != "":
+		a.Summary = fmt.Sprintf("%s has been %s since %s.", subject, a.state, since)
+	case a.Value != nil:
+		a.Summary = fmt.Sprintf("%s is %s.", subject, a.state)
 	case since != "":
-		a.Summary = fmt.Sprintf("%s was removed at %s. Until then it was %s.", subject, since, a.Decision.PreviousState)
+		a.Summary = fmt.Sprintf("%s was removed at %s. Until then it was %s.", subject, since, a.decision.PreviousState)
 	default:
 		a.Summary = subject + " has no state."
 	}
+}
+
+// onsetOf is zero for a value without a phase.
+func onsetOf(value events.Value) events.Onset {
+	switch value := value.(type) {
+	case *events.Placement:
+		return value.Onset
+	case *events.PlacementCluster:
+		return value.Onset
+	}
+	return events.Onset{}
 }
 
 func title(key events.Key) string {
@@ -134,131 +174,49 @@ func title(key events.Key) string {
 
 // decidingFact returns the fact at which the rule last read its inputs.
 func (a *account) decidingFact() uint64 {
-	switch last := a.last.(type) {
+	switch last := a.Last.(type) {
 	case *events.Eviction:
 		return last.DecidedFact
 	case *events.Warning:
-		if raised := a.raised(); raised != nil {
-			return raised.Fact
+		if described := a.described(); described != nil {
+			return described.Fact
 		}
 	}
-	if a.value == nil && a.Decision != nil {
-		return a.Decision.Fact
+	if a.Value == nil && a.decision != nil {
+		return a.decision.Fact
 	}
 	projections := a.Entity.Projections()
 	key := events.Key{Entity: events.EntityFreshness, Name: string(projections[0])}
-	if freshness, _ := a.state.Get(key).(*events.Freshness); len(projections) == 1 && freshness != nil && freshness.Stale {
-		a.note("This is the last state known: the projection has been out of date since %s. %s", stamp(freshness.Since), freshness.Detail())
-		for _, entry := range slices.Backward(a.decisionsOn(key)) {
-			if entry.Change.State != entry.Change.PreviousState && entry.Change.State == freshness.State() {
-				return entry.Fact
-			}
+	if freshness, _ := a.present.Get(key).(*events.Freshness); len(projections) == 1 && freshness != nil && freshness.Stale {
+		a.Note("This is the last state known: the projection has been out of date since %s. %s", fold.Stamp(freshness.Since), freshness.Detail())
+		if entry := find(a.decisionsOn(key, a.at.Sequence), changesState); entry != nil && entry.State == freshness.State() {
+			return entry.Fact
 		}
 	}
-	return a.through()
-}
-
-func (a *account) rewind(fact uint64) {
-	if fact != a.through() {
-		a.fold = a.foldAt(fact)
-		a.state = a.fold.View()
-	}
+	return a.at.Sequence
 }
 
 // reasonWithoutInputs keeps only what the key's own value shows, since later objects prove nothing about a pruned moment.
 func (a *account) reasonWithoutInputs(fact uint64) {
 	a.reason()
 	a.Inputs, a.Removals = nil, nil
-	if _, verdict := a.last.(*events.Eviction); !verdict {
-		if a.Reasoning = nil; a.last != nil {
-			a.say("%s", a.last.Detail())
+	if _, verdict := a.Last.(*events.Eviction); !verdict {
+		a.Reasoning = nil
+		if a.Last != nil {
+			a.Say("%s", a.Last.Detail())
 		}
 	}
-	a.say("The rule read its inputs at fact %d, which is pruned.", fact)
+	a.Say("The rule read its inputs at fact %d, which is pruned.", fact)
 }
 
 func (a *account) reason() {
+	spec := products.Rules.Spec(a.projection)
 	switch a.Entity {
-	case events.EntityPlacement, events.EntitySchedule, events.EntityPlacementCluster:
-		a.placement()
-	case events.EntityPolicy, events.EntityPolicyCluster:
-		a.policy()
-	case events.EntityEviction:
-		a.eviction()
-	case events.EntityReservation:
-		a.reservation()
-	case events.EntityClusterSelection, events.EntityCandidate:
-		a.clusterSelection()
-	case events.EntityResourceSelection, events.EntitySelectedResource:
-		a.resourceSelection()
-	case events.EntityWarning:
-		a.warning()
-	default:
+	case events.EntityMalformed, events.EntityFreshness, events.EntityRules:
 		a.notice()
+	case events.EntityWarning:
+		a.warning(spec)
+	default:
+		spec.Explain(&a.Account)
 	}
-}
-
-func (a *account) say(format string, args ...any) {
-	if sentence := strings.TrimSpace(fmt.Sprintf(format, args...)); sentence != "" {
-		a.Reasoning = append(a.Reasoning, sentence)
-	}
-}
-
-func (a *account) note(format string, args ...any) {
-	a.Notes = append(a.Notes, fmt.Sprintf(format, args...))
-}
-
-func count(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
-}
-
-func first[T any](items []T) []T { return items[:min(len(items), mostCited)] }
-
-func list(names []string) string {
-	if len(names) == 0 {
-		return "none"
-	}
-	text := strings.Join(first(names), ", ")
-	if more := len(names) - mostCited; more > 0 {
-		text += fmt.Sprintf(" and %d more", more)
-	}
-	return text
-}
-
-// tally says how the clusters of the key's placement or policy divide among states, and returns
-// those of each.
-func (a *account) tally(entity events.Entity, item string) map[string][]string {
-	byState, total := map[string][]string{}, 0
-	var states []string
-	for key, value := range a.parts(entity) {
-		if key.Item == item {
-			if total++; byState[value.State()] == nil {
-				states = append(states, value.State())
-			}
-			byState[value.State()] = append(byState[value.State()], key.Cluster)
-		}
-	}
-	slices.Sort(states)
-	for _, state := range states {
-		a.say("%s on %d of %s: %s.", state, len(byState[state]), count(total, "cluster"), list(byState[state]))
-	}
-	return byState
-}
-
-// parts yields in order the keys of an entity that have the name of the one being explained.
-func (a *account) parts(entity events.Entity) iter.Seq2[events.Key, events.Value] {
-	return func(yield func(events.Key, events.Value) bool) {
-		for key, value := range a.state.From(a.keyOf(entity, "")) {
-			if key.Entity != entity || key.Namespace != a.Namespace || key.Name != a.Name || !yield(key, value) {
-				return
-			}
-		}
-	}
-}
-
-func (a *account) keyOf(entity events.Entity, cluster string) events.Key {
-	return events.Key{Entity: entity, Namespace: a.Namespace, Name: a.Name, Cluster: cluster}
 }

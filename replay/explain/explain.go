@@ -3,6 +3,7 @@
 package explain
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,7 +15,9 @@ import (
 
 	"github.com/fleetfold/fleetfold/eventlog"
 	"github.com/fleetfold/fleetfold/events"
-	"github.com/fleetfold/fleetfold/events/kube"
+	"github.com/fleetfold/fleetfold/internal/core/fold"
+	"github.com/fleetfold/fleetfold/internal/products"
+	"github.com/fleetfold/fleetfold/internal/query"
 	"github.com/fleetfold/fleetfold/replay"
 )
 
@@ -46,6 +49,36 @@ type Explanation struct {
 	Notes    []string  `json:"notes,omitempty"`
 }
 
+// The parts of an explanation that the projections write.
+type (
+	// An Input is an object that the rule read, and the fact that last changed what it read there.
+	Input = fold.Input
+	// A Citation names the fact that shows something.
+	Citation = fold.Citation
+	// Seen says how the bridge learned of a change, and so what its fact's time means.
+	Seen = fold.Seen
+	// A Removal is a binding that is unscheduled, deleting or gone.
+	Removal = fold.Removal
+	// Cause says why a binding was removed.
+	Cause = fold.Cause
+)
+
+// The ways to learn of a change: as it happened, in a first listing, or from a difference found later.
+const (
+	Watched  = fold.Watched
+	Listed   = fold.Listed
+	Inferred = fold.Inferred
+)
+
+// The causes that a log can show.
+const (
+	CauseEviction         = fold.CauseEviction
+	CausePlacementDeleted = fold.CausePlacementDeleted
+	CauseClusterLeft      = fold.CauseClusterLeft
+	CausePolicyEdit       = fold.CausePolicyEdit
+	CauseUnknown          = fold.CauseUnknown
+)
+
 // A Decision names a stored decision and the fact that caused it.
 type Decision struct {
 	ID            uuid.UUID       `json:"id"`
@@ -64,22 +97,29 @@ func Key(ctx context.Context, log *eventlog.Log, key events.Key, options Options
 	if err != nil {
 		return Explanation{}, err
 	}
-	return s.explain(key)
+	return s.explain(key, false)
 }
 
 // ByID explains the stored decision with an id, as of the fact that caused it. It reads every
 // decision up to that one, so a caller that has the key and the fact is better served by [Key].
 func ByID(ctx context.Context, log *eventlog.Log, id uuid.UUID, options replay.Options) (Explanation, error) {
-	for entry, err := range replay.History(ctx, log.Hub(), replay.Query{}) {
+	ctx, past, err := query.Of(ctx, log)
+	if err == nil {
+		err = past.Check(events.Projections()...)
+	}
+	if err != nil {
+		return Explanation{}, err
+	}
+	for entry, err := range past.History(ctx, query.Selection{Through: query.End}) {
 		if err != nil {
 			return Explanation{}, err
 		}
 		if entry.ID() != id {
 			continue
 		}
-		explanation, err := Key(ctx, log, entry.Change.Key, Options{replay.AtFact(entry.Fact), options})
+		explanation, err := Key(ctx, log, entry.Key, Options{replay.AtFact(entry.Fact), options})
 		if err == nil && explanation.Decision != nil && explanation.Decision.ID != id {
-			explanation.Notes = append(explanation.Notes, fmt.Sprintf("Decision %s said %q, and was corrected at the same fact.", id, entry.Change.State))
+			explanation.Notes = append(explanation.Notes, fmt.Sprintf("Decision %s said %q, and was corrected at the same fact.", id, entry.State))
 		}
 		return explanation, err
 	}
@@ -100,22 +140,24 @@ func Matching(ctx context.Context, log *eventlog.Log, selector Selector, options
 		return nil, err
 	}
 	keys := map[events.Key]bool{}
-	for _, projection := range events.Projections() {
-		for key := range s.present.View(projection).All() {
-			if selector.Matches(projection, key) && (!selector.ClusterScoped || key.Namespace == "") {
-				keys[key] = true
-			}
-		}
+	selection := query.Selection{Filter: selector.Filter, ClusterScoped: selector.ClusterScoped}
+	state, err := s.past.State(s.ctx, s.at, selection.Reads()...)
+	if err := cmp.Or(err, s.past.Check(selection.Reads()...)); err != nil {
+		return nil, err
 	}
-	for entry := range s.history(replay.Query{Filter: selector.Filter, ClusterScoped: selector.ClusterScoped}) {
-		keys[entry.Change.Key] = true
+	for item := range each(s, state.Items(s.ctx, selection)) {
+		keys[item.Key] = true
+	}
+	selection.Removed = true
+	for row := range each(s, s.past.Tracks(s.ctx, selection.At(s.at.Sequence))) {
+		keys[row.Key] = true
 	}
 	if s.err == nil && len(keys) == 0 {
 		return nil, s.notFound(events.QualifiedName(selector.Namespace, selector.Name), selector.Cluster)
 	}
 	var explanations []Explanation
 	for _, key := range slices.SortedFunc(maps.Keys(keys), events.Key.Compare) {
-		explanation, err := s.explain(key)
+		explanation, err := s.explain(key, false)
 		if err != nil {
 			return nil, err
 		}
@@ -131,19 +173,9 @@ func Binding(ctx context.Context, log *eventlog.Log, namespace, name string, opt
 	if err != nil {
 		return Explanation{}, err
 	}
-	ref := scopeOf(namespace).binding(name)
-	view := viewOf[kube.Binding](s.present, ref)
-	for _, v := range s.versions(ref) {
-		if recorded, ok := v.view.(*kube.Binding); ok {
-			view = recorded
-		}
-	}
-	if s.err != nil {
-		return Explanation{}, s.err
-	}
-	if view == nil || parentOf(view) == "" {
+	key, found := products.BindingKey(s, namespace, name)
+	if s.err == nil && !found {
 		return Explanation{}, s.notFound(events.QualifiedName(namespace, name), "")
 	}
-	s.namedBinding = name
-	return s.explain(events.Key{Entity: events.EntityPlacementCluster, Namespace: namespace, Name: parentOf(view), Cluster: view.Spec.TargetCluster})
+	return s.explain(key, true)
 }

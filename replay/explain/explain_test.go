@@ -11,10 +11,10 @@ import (
 
 	"github.com/fleetfold/fleetfold/eventlog"
 	"github.com/fleetfold/fleetfold/events"
-	"github.com/fleetfold/fleetfold/internal/logtest"
-	"github.com/fleetfold/fleetfold/internal/render"
-	"github.com/fleetfold/fleetfold/internal/sim"
-	"github.com/fleetfold/fleetfold/internal/simtest"
+	"github.com/fleetfold/fleetfold/internal/dev/logtest"
+	"github.com/fleetfold/fleetfold/internal/dev/simtest"
+	"github.com/fleetfold/fleetfold/internal/edge/render"
+	"github.com/fleetfold/fleetfold/internal/edge/sim"
 	"github.com/fleetfold/fleetfold/k8sbridge"
 	"github.com/fleetfold/fleetfold/replay"
 	"github.com/fleetfold/fleetfold/replay/explain"
@@ -113,7 +113,7 @@ func TestAVerdictIsExplainedOnTheInputsOfItsMoment(t *testing.T) {
 
 	wantSaid(t, simtest.Log(t, hub.Recording()), events.Key{Entity: events.EntityEviction, Name: "second"}, head,
 		"was Blocked (BudgetExhausted) at 2030-01-01T00:02:00Z", `"30%" counts as 1`, "= 1 - (3 - 2) = 0.", "eviction first had reserved it",
-		"sets maxUnavailable to 30% (fact 23, 2030-01-01T00:01:00Z).", "which disagrees", "The request was gone by 2030-01-01T00:03:00Z")
+		"sets maxUnavailable to 30% (fact 27, 2030-01-01T00:01:00Z).", "which disagrees", "The request was gone by 2030-01-01T00:03:00Z")
 }
 
 func TestDeletedObjectsAndReusedNames(t *testing.T) {

@@ -5,9 +5,9 @@ import (
 	"time"
 
 	"github.com/fleetfold/fleetfold/events"
-	"github.com/fleetfold/fleetfold/internal/logtest"
-	"github.com/fleetfold/fleetfold/internal/sim"
-	"github.com/fleetfold/fleetfold/internal/simtest"
+	"github.com/fleetfold/fleetfold/internal/dev/logtest"
+	"github.com/fleetfold/fleetfold/internal/dev/simtest"
+	"github.com/fleetfold/fleetfold/internal/edge/sim"
 	"github.com/fleetfold/fleetfold/replay/explain"
 )
 
@@ -100,7 +100,8 @@ func TestTheCauseOfARemovalRestsOnEvidence(t *testing.T) {
 	}
 	play := func(unseen bool) {
 		for _, c := range cases {
-			if hub.Wait(time.Second); c.unseen == unseen {
+			hub.Wait(time.Second)
+			if c.unseen == unseen {
 				c.play(scenes[c.name])
 			}
 		}

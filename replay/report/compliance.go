@@ -9,7 +9,7 @@ import (
 
 	"github.com/fleetfold/fleetfold/eventlog"
 	"github.com/fleetfold/fleetfold/events"
-	"github.com/fleetfold/fleetfold/projector"
+	"github.com/fleetfold/fleetfold/internal/query"
 	"github.com/fleetfold/fleetfold/replay"
 )
 
@@ -19,6 +19,8 @@ import (
 type ComplianceOptions struct {
 	Options
 	Standards, Categories, Controls []string
+	// Episodes asks for each row's episodes.
+	Episodes bool
 }
 
 // A ComplianceReport says how long each policy was in each state on each cluster.
@@ -26,9 +28,18 @@ type ComplianceReport struct {
 	Header
 	// Rows are by namespace, policy and cluster.
 	Rows []ComplianceRow `json:"rows"`
+	// DisabledWithoutClusters are the policies that were disabled in the range before the log had shown
+	// them on any cluster. No row holds that time.
+	DisabledWithoutClusters []events.NamespacedName `json:"disabledWithoutClusters,omitempty"`
 }
 
-// A ComplianceRow is one policy on one cluster. Its five times add up to the time that the pair existed in the range.
+// The states of a [ComplianceRow]'s segments besides those that a cluster reports.
+const (
+	StateUnreachable = "Unreachable"
+	StateDisabled    = "Disabled"
+)
+
+// A ComplianceRow is one policy on one cluster. Its times add up to its span.
 type ComplianceRow struct {
 	Namespace    string  `json:"namespace"`
 	Policy       string  `json:"policy"`
@@ -39,7 +50,8 @@ type ComplianceRow struct {
 	// Unknown is observed time without a report, or with a word that OCM does not define.
 	Unknown    Seconds `json:"unknownSeconds"`
 	Unobserved Seconds `json:"unobservedSeconds"`
-	// Transitions counts the changes from one state to another. The pair's coming and going are none.
+	// Transitions counts the changes from one reported state to another. The pair's coming and going are
+	// none, and nor is a correction.
 	Transitions int `json:"transitions"`
 	// LastViolation is the cluster's last message while it was NonCompliant in the range.
 	LastViolation string `json:"lastViolation,omitempty"`
@@ -47,18 +59,32 @@ type ComplianceRow struct {
 	Standards  []string `json:"standards,omitempty"`
 	Categories []string `json:"categories,omitempty"`
 	Controls   []string `json:"controls,omitempty"`
-	// Segments are what the times were added up from.
+	// Span is from the pair's first moment in the range to its last.
+	replay.Span
+	// Unreachable is observed time in which the hub could not reach the cluster, whatever it had last reported.
+	Unreachable Seconds `json:"unreachableSeconds"`
+	// Disabled is observed time in which the policy was disabled, having last been on this cluster.
+	Disabled Seconds `json:"disabledSeconds"`
+	// Absent is the time between the policy's leaving the cluster and its coming back.
+	Absent Seconds `json:"absentSeconds"`
+	// Episodes are listed only if the options ask for them.
+	Episodes []Episode `json:"episodes,omitempty"`
+	// Segments are what the times were added up from. A new message begins a new one.
 	Segments []replay.Segment `json:"-"`
 }
 
 // Compliance reports on every pair of a policy and a cluster that existed in a range.
 func Compliance(ctx context.Context, log *eventlog.Log, options ComplianceOptions) (ComplianceReport, error) {
-	w, err := replay.OpenWindow(ctx, log, events.ProjectionCompliance, options.From, options.To)
+	ctx, w, header, err := options.open(ctx, log, events.ProjectionCompliance)
 	if err != nil {
 		return ComplianceReport{}, err
 	}
-	c := compliance{options: options, window: w, pairs: map[events.Key][]replay.Segment{}, policies: map[events.NamespacedName]annotated{}}
+	c := compliance{options: options, past: query.In(ctx, log.Hub()), window: w, pairs: map[events.Key]pair{}, policies: map[events.NamespacedName]*policy{}}
 	if err := c.read(ctx); err != nil {
+		return ComplianceReport{}, err
+	}
+	report := ComplianceReport{Header: header}
+	if report.DisabledWithoutClusters, err = c.addDisabled(ctx, log); err != nil {
 		return ComplianceReport{}, err
 	}
 	for _, gap := range w.Gaps {
@@ -68,27 +94,51 @@ func Compliance(ctx context.Context, log *eventlog.Log, options ComplianceOption
 			}
 		}
 	}
-	report := ComplianceReport{Header: headerOf(log.Hub().Name(), w)}
-	for _, key := range slices.SortedFunc(maps.Keys(c.pairs), events.Key.Compare) {
-		policy := c.policies[events.NamespacedName{Namespace: key.Namespace, Name: key.Name}]
-		if row := addUp(key, c.pairs[key], report.Unobserved); policy.matched && options.wants(key.Cluster) && len(row.Segments) > 0 {
-			row.Standards, row.Categories, row.Controls = policy.Standards, policy.Categories, policy.Controls
-			report.Rows = append(report.Rows, row)
-		}
+	if report.Rows, err = c.rows(ctx); err != nil {
+		return ComplianceReport{}, err
 	}
 	return report, nil
 }
 
-type compliance struct {
-	options  ComplianceOptions
-	window   *replay.Window
-	pairs    map[events.Key][]replay.Segment
-	policies map[events.NamespacedName]annotated
+func (c *compliance) rows(ctx context.Context) (rows []ComplianceRow, err error) {
+	if c.options.Episodes {
+		if err := c.findListings(ctx); err != nil {
+			return nil, err
+		}
+	}
+	for _, key := range slices.SortedFunc(maps.Keys(c.pairs), events.Key.Compare) {
+		policy, segments := c.policies[nameOf(key)], c.pairs[key].inRange()
+		if policy == nil || !policy.matched || !c.options.wants(key.Cluster) || len(segments) == 0 {
+			continue
+		}
+		row := segments.addUp(key, c.window.Gaps)
+		row.Standards, row.Categories, row.Controls = policy.Standards, policy.Categories, policy.Controls
+		if c.options.Episodes {
+			row.Episodes, err = c.episodes(ctx, key, segments)
+		}
+		if err != nil {
+			return nil, err
+		}
+		rows = append(rows, row)
+	}
+	return rows, nil
 }
 
-type annotated struct {
+type compliance struct {
+	options  ComplianceOptions
+	past     *query.Past
+	window   *replay.Window
+	pairs    map[events.Key]pair
+	policies map[events.NamespacedName]*policy
+	listings map[uint64]bool
+}
+
+// A policy is a root's last value in the range, and what held before that.
+type policy struct {
 	*events.Policy
 	matched bool
+	// disabled are its segments of that state. The last is open unless it is Removed.
+	disabled []replay.Segment
 }
 
 func (c *compliance) read(ctx context.Context) error {
@@ -96,29 +146,37 @@ func (c *compliance) read(ctx context.Context) error {
 	if len(c.options.Clusters) == 1 {
 		filter.Cluster = c.options.Clusters[0]
 	}
-	tracks, err := c.window.Tracks(ctx, filter)
-	if err != nil {
-		return err
-	}
-	for _, track := range tracks {
-		c.pairs[track.Key] = track.Segments
+	for entry, err := range c.window.DecisionsByKey(ctx, filter) {
+		if err != nil {
+			return err
+		}
+		if extended := c.pairs[entry.Change.Key].extend(c.window, entry); len(extended) > 0 {
+			c.pairs[entry.Change.Key] = extended
+		}
 	}
 	for entry, err := range c.window.Decisions(ctx, events.Filter{Entities: []events.Entity{events.EntityPolicy}}) {
 		if err != nil {
 			return err
 		}
 		c.notePolicy(entry.Change)
+		c.noteDisabled(entry)
 	}
 	return nil
 }
 
 func (c *compliance) notePolicy(change events.Change) {
-	if policy, ok := change.Value.(*events.Policy); ok {
-		name := events.NamespacedName{Namespace: change.Namespace, Name: change.Name}
-		matches := matchesAny(c.options.Standards, policy.Standards) && matchesAny(c.options.Categories, policy.Categories) &&
-			matchesAny(c.options.Controls, policy.Controls)
-		c.policies[name] = annotated{policy, matches || c.policies[name].matched}
+	value, ok := change.Value.(*events.Policy)
+	if !ok {
+		return
 	}
+	name := nameOf(change.Key)
+	if c.policies[name] == nil {
+		c.policies[name] = new(policy)
+	}
+	p := c.policies[name]
+	p.Policy = value
+	p.matched = p.matched || matchesAny(c.options.Standards, value.Standards) && matchesAny(c.options.Categories, value.Categories) &&
+		matchesAny(c.options.Controls, value.Controls)
 }
 
 func matchesAny(wanted, items []string) bool {
@@ -137,65 +195,34 @@ func (c *compliance) backdate(ctx context.Context, log *eventlog.Log, gap replay
 		Filter: events.Filter{Entities: []events.Entity{events.EntityPolicy, events.EntityPolicyCluster}},
 		From:   end, To: end, Events: []events.KeyEvent{events.KeyAdded},
 	}
-	var fold *projector.Fold
 	for entry, err := range replay.History(ctx, log.Hub(), found) {
-		if err == nil && fold == nil {
-			fold, err = replay.FoldAt(ctx, log, end, replay.Options{})
-		}
 		if err != nil {
 			return err
 		}
 		key := entry.Change.Key
 		if key.Entity == events.EntityPolicy {
-			if _, known := c.policies[events.NamespacedName{Namespace: key.Namespace, Name: key.Name}]; !known {
+			if c.policies[nameOf(key)] == nil {
 				c.notePolicy(entry.Change)
 			}
 			continue
 		}
+		if entryOf(entry.Change) == nil {
+			continue
+		}
 		segments := c.pairs[key]
-		starts := []time.Time{gap.From, createdAt(fold, key.Namespace, key.Name), createdAt(fold, key.Cluster, key.Namespace+"."+key.Name)}
-		i, _ := slices.BinarySearchFunc(segments, gap.To, func(s replay.Segment, t time.Time) int { return s.From.Compare(t) })
+		created, err := createdAt(ctx, log, events.ProjectionCompliance, key, entry.Fact)
+		if err != nil {
+			return err
+		}
+		starts := []time.Time{gap.From, created}
+		i, _ := slices.BinarySearchFunc(segments, gap.To, func(s segment, t time.Time) int { return s.From.Compare(t) })
 		if i > 0 {
 			starts = append(starts, segments[i-1].To)
 		}
 		if span := (replay.Span{From: slices.MaxFunc(starts, time.Time.Compare), To: gap.To}).Within(c.window.Span); span.Duration() > 0 {
-			c.pairs[key] = slices.Insert(segments, i, replay.Segment{Span: span, State: events.Compliance("").State(), Fact: entry.Fact})
+			unseen := replay.Segment{Span: span, State: events.Compliance("").State(), Fact: entry.Fact}
+			c.pairs[key] = slices.Insert(segments, i, segment{Segment: unseen})
 		}
 	}
 	return nil
-}
-
-func createdAt(fold *projector.Fold, namespace, name string) time.Time {
-	if policy := fold.Object(events.Ref{Kind: events.KindPolicy, Namespace: namespace, Name: name}); policy != nil && policy.View != nil {
-		return policy.View.Meta().Metadata.CreationTimestamp
-	}
-	return time.Time{}
-}
-
-func addUp(key events.Key, segments []replay.Segment, gaps replay.Gaps) ComplianceRow {
-	// A state that ended at the range's first instant has no part in it.
-	if first := segments[0]; first.Duration() == 0 && !first.Added && first.Previous == "" && (first.Removed || len(segments) > 1) {
-		segments = segments[1:]
-	}
-	row := ComplianceRow{Namespace: key.Namespace, Policy: key.Name, Cluster: key.Cluster, Segments: segments}
-	for _, segment := range segments {
-		unobserved := gaps.Within(segment.Span).Duration()
-		observed := Seconds(segment.Duration() - unobserved)
-		row.Unobserved += Seconds(unobserved)
-		switch events.Compliance(segment.State) {
-		case events.Compliant:
-			row.Compliant += observed
-		case events.NonCompliant:
-			row.NonCompliant += observed
-			row.LastViolation = segment.Detail
-		case events.Pending:
-			row.Pending += observed
-		default:
-			row.Unknown += observed
-		}
-		if segment.Previous != "" {
-			row.Transitions++
-		}
-	}
-	return row
 }

@@ -3,6 +3,7 @@ package report_test
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -10,9 +11,9 @@ import (
 
 	"github.com/fleetfold/fleetfold/eventlog"
 	"github.com/fleetfold/fleetfold/events"
-	"github.com/fleetfold/fleetfold/internal/logtest"
-	"github.com/fleetfold/fleetfold/internal/sim"
-	"github.com/fleetfold/fleetfold/internal/simtest"
+	"github.com/fleetfold/fleetfold/internal/dev/logtest"
+	"github.com/fleetfold/fleetfold/internal/dev/simtest"
+	"github.com/fleetfold/fleetfold/internal/edge/sim"
 	"github.com/fleetfold/fleetfold/replay"
 	"github.com/fleetfold/fleetfold/replay/report"
 )
@@ -30,11 +31,37 @@ func compliance(t *testing.T, log *eventlog.Log, options report.Options) []repor
 	return logtest.Must(report.Compliance(t.Context(), log, report.ComplianceOptions{Options: options}))(t).Rows
 }
 
-// times are a row's five columns: compliant, non-compliant, pending, unknown and unobserved.
-type times [5]time.Duration
+// times are a row's columns, by the indexes below.
+type times [8]time.Duration
+
+const (
+	compliant = iota
+	nonCompliant
+	pending
+	unknown
+	unobserved
+	unreachable
+	disabled
+	absent
+)
 
 func timesOf(r report.ComplianceRow) times {
-	return times{time.Duration(r.Compliant), time.Duration(r.NonCompliant), time.Duration(r.Pending), time.Duration(r.Unknown), time.Duration(r.Unobserved)}
+	var all times
+	for i, column := range []report.Seconds{r.Compliant, r.NonCompliant, r.Pending, r.Unknown, r.Unobserved, r.Unreachable, r.Disabled, r.Absent} {
+		all[i] = time.Duration(column)
+	}
+	return all
+}
+
+func setDisabled(hub *sim.Hub, policy *sim.Policy, disabled bool) {
+	spec := maps.Clone(hub.Get(policy.Root())["spec"].(sim.Object))
+	spec["disabled"] = disabled
+	hub.Put(policy.Root(), sim.Object{"spec": spec})
+}
+
+func setAvailable(hub *sim.Hub, cluster string, status events.ConditionStatus) {
+	available := sim.Object{"type": "ManagedClusterConditionAvailable", "status": status, "reason": "Simulated"}
+	hub.Put(events.Ref{Kind: events.KindManagedCluster, Name: cluster}, sim.Object{"status": sim.Object{"conditions": []sim.Object{available}}})
 }
 
 func wantTimes(t *testing.T, log *eventlog.Log, options report.Options, want ...times) {
@@ -165,34 +192,131 @@ func TestComplianceAgreesWithANaiveTwin(t *testing.T) {
 	for range 4 {
 		for range 12 {
 			column := random.IntN(len(states))
-			policy.Report("c1", states[column], "")
+			policy.Report("c1", states[column], fmt.Sprint("report ", len(truth)/3))
 			pass(column)
 			if random.IntN(6) == 0 {
 				policy.Select()
-				pass(-1)
+				pass(absent)
 				policy.Select("c1")
+			}
+			if random.IntN(6) == 0 {
+				setAvailable(hub, "c1", events.Unknown)
+				pass(unreachable)
+				setAvailable(hub, "c1", events.True)
+			}
+			if random.IntN(6) == 0 {
+				setDisabled(hub, policy, true)
+				pass(disabled)
+				setDisabled(hub, policy, false)
 			}
 		}
 		hub.Bookmark()
 		simtest.Play(t, s.Hub, hub.Recording())
-		pass(4)
+		pass(unobserved)
+	}
+	for column := range len(times{}) {
+		if !slices.ContainsFunc(truth, func(p period) bool { return p.column == column }) {
+			t.Errorf("the log has no time for column %d", column)
+		}
 	}
 	log := logtest.Must(s.Hub.Log(t.Context()))(t)
 	for range 25 {
 		a, b := time.Duration(random.Int64N(int64(hub.Now.Sub(start)))), time.Duration(random.Int64N(int64(hub.Now.Sub(start))))
 		var want, got times
+		var span, away time.Duration
 		for _, p := range truth {
-			if length := min(p.To.Sub(start), max(a, b)) - max(p.From.Sub(start), min(a, b)); length > 0 && p.column >= 0 {
+			// Absence counts only between two stays.
+			switch length := min(p.To.Sub(start), max(a, b)) - max(p.From.Sub(start), min(a, b)); {
+			case length > 0 && p.column != absent:
 				want[p.column] += length
+				want[absent] += away
+				span, away = span+away+length, 0
+			case length > 0 && span > 0:
+				away += length
 			}
 		}
-		for _, row := range compliance(t, log, between(min(a, b), max(a, b))) {
+		for _, row := range withEpisodes(t, log, between(min(a, b), max(a, b))) {
 			got = timesOf(row)
+			checkEpisodesAddUp(t, row)
+			if row.Duration() != span {
+				t.Errorf("from %s to %s: the row spans %s, not %s", min(a, b), max(a, b), row.Duration(), span)
+			}
 		}
 		if got != want {
 			t.Errorf("from %s to %s: got %v, want %v", min(a, b), max(a, b), got, want)
 		}
 	}
+}
+
+func TestUnreachableTimeIsNeitherCompliantNorATransition(t *testing.T) {
+	hub := sim.NewHub(start)
+	policy := hub.Govern("ns", "p", "", "", "", "a", "b", "c")
+	policy.Report("a", events.Compliant, "")
+	policy.Report("b", events.Compliant, "")
+	policy.Report("c", events.NonCompliant, "broken")
+	hub.Wait(time.Hour)
+	setAvailable(hub, "b", events.Unknown)
+	setAvailable(hub, "c", events.False)
+	hub.Wait(3 * time.Hour)
+	setAvailable(hub, "b", events.True)
+	log := simtest.Log(t, hub.Recording())
+
+	wantTimes(t, log, report.Options{}, times{compliant: 4 * time.Hour},
+		times{compliant: time.Hour, unreachable: 3 * time.Hour}, times{nonCompliant: time.Hour, unreachable: 3 * time.Hour})
+	if rows := compliance(t, log, between(2*time.Hour, day)); rows[1].Transitions != 0 || rows[2].LastViolation != "broken" {
+		t.Errorf("got %+v", rows)
+	}
+}
+
+func TestAnExcludedClusterDoesNotHaveThePolicy(t *testing.T) {
+	hub := sim.NewHub(start)
+	policy := hub.Govern("ns", "p", "", "", "", "a", "b")
+	exclude := func(clusters ...string) {
+		hub.Put(events.Ref{Kind: events.KindPolicySet, Namespace: "ns", Name: "set"}, sim.Object{"spec": sim.Object{
+			"policies": []string{"p"}, "exclusions": []sim.Object{{"policyName": "p", "clusterNames": clusters}},
+		}})
+	}
+	exclude("b")
+	hub.Put(events.Ref{Kind: events.KindPlacementBinding, Namespace: "ns", Name: "p"}, sim.Object{
+		"subjects": []sim.Object{{"apiGroup": events.KindPolicySet.Group(), "kind": events.KindPolicySet.Name(), "name": "set"}},
+	})
+	for _, step := range []func(){
+		func() { exclude("a", "b") }, func() { exclude("b") }, func() { setDisabled(hub, policy, true) }, hub.Bookmark,
+	} {
+		hub.Wait(time.Hour)
+		step()
+	}
+	wantTimes(t, simtest.Log(t, hub.Recording()), between(time.Minute, 4*time.Hour),
+		times{unknown: 119 * time.Minute, absent: time.Hour, disabled: time.Hour})
+}
+
+func TestDisabledTimeGoesToTheClustersThatThePolicyWasLastOn(t *testing.T) {
+	hub := sim.NewHub(start)
+	policy := hub.Govern("ns", "p", "", "", "", "left", "stayed")
+	policy.Report("left", events.Compliant, "")
+	policy.Report("stayed", events.Compliant, "")
+	setDisabled(hub, hub.Govern("ns", "unplaced", "", "", ""), true)
+	for _, step := range []func(){
+		func() { policy.Select("stayed") },
+		func() { setDisabled(hub, policy, true) },
+		func() { hub.Put(policy.Root(), sim.Object{"annotations": sim.Object{}}) },
+		func() { hub.Delete(policy.Root()) },
+		hub.Bookmark,
+	} {
+		hub.Wait(time.Hour)
+		step()
+	}
+	log := simtest.Log(t, hub.Recording())
+
+	wantTimes(t, log, report.Options{}, times{compliant: time.Hour}, times{compliant: 2 * time.Hour, disabled: 2 * time.Hour})
+	wantTimes(t, log, report.Options{Clusters: []string{"left"}}, times{compliant: time.Hour})
+	wantTimes(t, log, between(210*time.Minute, day), times{disabled: 30 * time.Minute})
+	got := logtest.Must(report.Compliance(t.Context(), log, report.ComplianceOptions{}))(t).DisabledWithoutClusters
+	if !slices.Equal(got, []events.NamespacedName{{Namespace: "ns", Name: "unplaced"}}) {
+		t.Errorf("the policies without a row are %v", got)
+	}
+	prune(t, log, 200*time.Minute)
+	wantTimes(t, log, between(210*time.Minute, day), times{disabled: 30 * time.Minute})
 }
 
 func TestComplianceFiltersAndRanges(t *testing.T) {
@@ -219,7 +343,8 @@ func TestSecondsKeepEveryNanosecond(t *testing.T) {
 	for want, duration := range map[string]time.Duration{"0": 0, "86400": day, "0.000000001": 1, "31536000.000000001": 365*day + 1} {
 		var back report.Seconds
 		data := logtest.Must(events.Marshal(report.Seconds(duration)))(t)
-		if logtest.Check(t, back.UnmarshalJSON(data)); string(data) != want || time.Duration(back) != duration {
+		logtest.Check(t, back.UnmarshalJSON(data))
+		if string(data) != want || time.Duration(back) != duration {
 			t.Errorf("%s became %s and then %s", duration, data, back)
 		}
 	}

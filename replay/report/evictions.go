@@ -24,12 +24,12 @@ type EvictionRow struct {
 
 // Evictions reports on requests whether or not they still exist.
 func Evictions(ctx context.Context, log *eventlog.Log, options Options) (EvictionReport, error) {
-	w, err := replay.OpenWindow(ctx, log, events.ProjectionEviction, options.From, options.To)
+	ctx, w, header, err := options.open(ctx, log, events.ProjectionEviction)
 	if err != nil {
 		return EvictionReport{}, err
 	}
 	verdicts, err := w.Verdicts(ctx)
-	report := EvictionReport{Header: headerOf(log.Hub().Name(), w)}
+	report := EvictionReport{Header: header}
 	for _, verdict := range verdicts {
 		if options.wants(verdict.Cluster) {
 			report.Rows = append(report.Rows, EvictionRow{verdict, verdict.CarriedOut()})

@@ -9,42 +9,67 @@ import (
 	"github.com/fleetfold/fleetfold/replay"
 )
 
-// A run is a rollout being added up.
-type run struct {
-	Rollout
-	spent       map[string]time.Duration
-	stalled     bool
-	beforeRange bool
-}
-
 // A follower goes through one placement's decisions, in which a fact's entries come before its roll-up.
 type follower struct {
+	all  *rollouts
+	name events.NamespacedName
 	last *events.Placement
+	// stuck is the open warning of that type, if any.
+	stuck *events.Warning
 	// current is nil while the placement is settled.
 	current *run
+	// clusters are those that have an entry.
+	clusters map[string]bool
 	// working says since when each cluster that is not done has been counted.
 	working map[string]time.Time
-	inRange func(events.Decision) bool
 }
 
-// take returns the rollout that a decision begins, or nil.
-func (f *follower) take(entry replay.Entry) *run {
+func (f *follower) take(entry replay.Entry) {
+	if f.all.gap != nil && !entry.Correction {
+		f.all.gap.note(f, entry.Change)
+	}
 	switch change := entry.Change; {
 	case change.Entity == events.EntityPlacement:
-		return f.rollUp(entry)
+		f.rollUp(entry)
 	case change.Entity == events.EntityPlacementCluster:
-		f.account(change.Cluster, entry.Time)
-		if value, _ := change.Value.(*events.PlacementCluster); value != nil && hasBegun(value) {
-			f.working[change.Cluster] = entry.Time
-		}
-	case change.Item == string(events.WarningStuck) && f.current != nil:
-		f.current.endStall(entry.Time)
-		if warning, ok := change.Value.(*events.Warning); ok {
-			f.current.stalled = true
-			f.current.Stalls = append(f.current.Stalls, Stall{Span: replay.Span{From: warning.Since}, Stage: warning.Stage, Clusters: warning.Clusters})
-		}
+		f.takeCluster(entry)
+	case change.Item == string(events.WarningStuck):
+		f.stuck, _ = change.Value.(*events.Warning)
+		f.noteStall(entry.Time)
 	}
-	return nil
+}
+
+func (f *follower) takeCluster(entry replay.Entry) {
+	change := entry.Change
+	f.account(change.Cluster, entry.Time)
+	value, _ := change.Value.(*events.PlacementCluster)
+	if value == nil {
+		delete(f.clusters, change.Cluster)
+		return
+	}
+	f.clusters[change.Cluster] = true
+	if hasBegun(value) {
+		f.working[change.Cluster] = entry.Time
+	}
+	// A cluster may have had its whole turn in a gap.
+	if f.current != nil && isDone(value.Phase) && change.State != change.PreviousState && !entry.Correction {
+		f.current.reached[change.Cluster] = true
+	}
+}
+
+func (f *follower) noteStall(at time.Time) {
+	r := f.current
+	if r == nil {
+		return
+	}
+	r.endStall(at)
+	if f.stuck == nil {
+		return
+	}
+	r.beginStall(f.stuck)
+	if r.Trigger == TriggerPruned && f.stuck.Since.Before(r.From) {
+		r.From = f.all.notBeforePrunedGaps(f.stuck.Since)
+	}
 }
 
 // hasBegun reports whether a cluster is past the start of the rollout and short of its end.
@@ -57,43 +82,86 @@ func underWay(phase events.Phase) bool {
 	return slices.Contains([]events.Phase{events.PhaseScheduling, events.PhaseProgressing, events.PhaseFailing, events.PhaseFaulty}, phase)
 }
 
+func isDone(phase events.Phase) bool {
+	return phase == events.PhaseAvailable || phase == events.PhaseDiffReported
+}
+
 func (f *follower) account(cluster string, until time.Time) {
 	if since, working := f.working[cluster]; working && f.current != nil {
 		f.current.spent[cluster] += replay.Span{From: since, To: until}.Within(replay.Span{From: f.current.From, To: until}).Duration()
+		f.current.reached[cluster] = true
 	}
 	delete(f.working, cluster)
 }
 
-func (f *follower) rollUp(entry replay.Entry) *run {
-	before := f.last
+func (f *follower) rollUp(entry replay.Entry) {
 	now, _ := entry.Change.Value.(*events.Placement)
+	before := unlessReplaced(f.last, now)
 	f.last = now
-	if before != nil && now != nil && before.UID != now.UID {
-		before = nil
-	}
 	if r := f.current; r != nil {
-		switch {
-		case before == nil || now == nil || now.Phase == events.PhaseDeleting || now.Phase == events.PhaseUnscheduled:
-			f.end(Abandoned, entry.Time)
-		case !underWay(now.Phase):
-			r.ResourceIndex = now.ObservedResourceIndex
-			f.end(Completed, entry.Time)
-		case isNewer(now.ObservedResourceIndex, r.ResourceIndex):
-			f.end(Superseded, entry.Time)
-		default:
+		outcome := f.outcome(before, now, entry.Correction)
+		if outcome == Unfinished || outcome == Completed {
 			r.ResourceIndex = cmp.Or(now.ObservedResourceIndex, r.ResourceIndex)
-			return nil
 		}
-		r.beforeRange = !f.inRange(entry.Decision)
+		if outcome == Unfinished {
+			return
+		}
+		r.beforeRange = !f.all.window.Includes(entry.Decision)
+		f.end(outcome, entry.Time)
 	}
 	if now == nil || !underWay(now.Phase) {
+		return
+	}
+	f.current = f.newRun(triggerOf(before, now), entry.Time)
+	switch {
+	case entry.Fact <= f.all.base.Sequence:
+		from := entry.Time
+		// The phase may have begun with an earlier rollout, which this one has superseded.
+		if !isNewer(now.ObservedResourceIndex, "0") {
+			from = cmp.Or(now.Since, from)
+		}
+		f.current.Trigger, f.current.From = TriggerPruned, f.all.notBeforePrunedGaps(from)
+		// A pruning keeps each key's last decision, so the warning may have come first.
+		f.noteStall(entry.Time)
+	case entry.Correction:
+		f.current.Trigger = TriggerRules
+	}
+}
+
+// unlessReplaced returns nil for the value of another placement that had the same name.
+func unlessReplaced(before, now *events.Placement) *events.Placement {
+	if before != nil && now != nil && before.UID != now.UID {
 		return nil
 	}
-	f.current = &run{spent: map[string]time.Duration{}, Rollout: Rollout{
-		Namespace: entry.Change.Namespace, Placement: entry.Change.Name, ResourceIndex: now.ObservedResourceIndex,
-		Trigger: triggerOf(before, now), Span: replay.Span{From: entry.Time},
+	return before
+}
+
+// outcome returns what a new roll-up makes of the current rollout, which is Unfinished if it goes on.
+func (f *follower) outcome(before, now *events.Placement, corrected bool) Outcome {
+	switch {
+	case corrected && now != nil && underWay(now.Phase):
+		return Unfinished
+	case corrected:
+		return Corrected
+	case before != nil && now != nil && now.Phase == events.PhaseUnknown:
+		return Unfinished
+	case before == nil || now == nil || !underWay(now.Phase) && !isDone(now.Phase):
+		return Abandoned
+	case isNewer(now.ObservedResourceIndex, f.current.ResourceIndex) && (underWay(now.Phase) || f.all.gap != nil):
+		return Superseded
+	case isDone(now.Phase):
+		return Completed
+	}
+	return Unfinished
+}
+
+func (f *follower) newRun(trigger Trigger, from time.Time) *run {
+	r := &run{spent: map[string]time.Duration{}, reached: map[string]bool{}, Rollout: Rollout{
+		Namespace: f.name.Namespace, Placement: f.name.Name, ResourceIndex: f.last.ObservedResourceIndex,
+		Trigger: trigger, Span: replay.Span{From: from},
 	}}
-	return f.current
+	f.all.runs = append(f.all.runs, r)
+	return r
 }
 
 // isNewer reports whether a resource index follows another. An empty one is not known.
@@ -103,7 +171,7 @@ func isNewer(index, than string) bool {
 
 func triggerOf(before, now *events.Placement) Trigger {
 	switch {
-	case before == nil:
+	case before == nil || before.Phase == events.PhaseUnknown:
 		return TriggerFirstSeen
 	case before.ObservedResourceIndex != now.ObservedResourceIndex:
 		return TriggerNewResources
@@ -127,27 +195,4 @@ func (f *follower) end(outcome Outcome, at time.Time) {
 	f.current.endStall(at)
 	f.current.Outcome, f.current.To = outcome, at
 	f.current = nil
-}
-
-func (r *run) endStall(at time.Time) {
-	if r.stalled {
-		stall := &r.Stalls[len(r.Stalls)-1]
-		stall.To, r.stalled = at, false
-		stall.Seconds = Seconds(stall.Duration())
-	}
-}
-
-func (r *run) summary(gaps replay.Gaps, options Options) Rollout {
-	row := r.Rollout
-	row.Seconds, row.Unobserved = Seconds(row.Duration()), Seconds(gaps.Within(row.Span).Duration())
-	for cluster, spent := range r.spent {
-		if options.wants(cluster) {
-			row.Slowest = append(row.Slowest, ClusterTime{cluster, Seconds(spent)})
-		}
-	}
-	slices.SortFunc(row.Slowest, func(a, b ClusterTime) int {
-		return cmp.Or(cmp.Compare(b.Seconds, a.Seconds), cmp.Compare(a.Cluster, b.Cluster))
-	})
-	row.Slowest = row.Slowest[:min(len(row.Slowest), slowestListed)]
-	return row
 }

@@ -2,10 +2,12 @@ package report
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/fleetfold/fleetfold/eventlog"
 	"github.com/fleetfold/fleetfold/events"
+	"github.com/fleetfold/fleetfold/internal/query"
 	"github.com/fleetfold/fleetfold/replay"
 )
 
@@ -23,6 +25,10 @@ const (
 	TriggerSpecChanged  Trigger = "SpecChanged"
 	// TriggerClusters is any other start, as when a cluster fails, joins or is evicted.
 	TriggerClusters Trigger = "ClustersChanged"
+	// TriggerPruned is a rollout whose start is pruned. It may have begun long before its span does.
+	TriggerPruned Trigger = "Pruned"
+	// TriggerRules is a placement that new rules found under way, and the older ones had not.
+	TriggerRules Trigger = "RulesChanged"
 )
 
 // An Outcome says how a rollout ended.
@@ -31,12 +37,17 @@ type Outcome string
 // The outcomes.
 const (
 	Completed Outcome = "Completed"
+	// CompletedInGap is a rollout that began and ended while the hub was not observed. Its span is that
+	// of the gap, and it may stand for several.
+	CompletedInGap Outcome = "CompletedInGap"
 	// Superseded is a rollout that newer resources overtook.
 	Superseded Outcome = "Superseded"
-	// Abandoned is a rollout whose placement was deleted, or was left without a cluster.
+	// Abandoned is a rollout whose placement was deleted, refused, or left without a cluster.
 	Abandoned Outcome = "Abandoned"
 	// Unfinished is a rollout that was under way at the range's end.
 	Unfinished Outcome = "Unfinished"
+	// Corrected is a rollout that new rules did not find under way. Nothing happened on the hub.
+	Corrected Outcome = "Corrected"
 )
 
 // A RolloutReport lists the rollouts that were under way at some time in a range.
@@ -81,36 +92,72 @@ type ClusterTime struct {
 // Rollouts reports on each rollout's duration, stalls and slowest clusters. With a choice of
 // clusters, it keeps the rollouts that reached one of them.
 func Rollouts(ctx context.Context, log *eventlog.Log, options Options) (RolloutReport, error) {
-	w, err := replay.OpenWindow(ctx, log, events.ProjectionPlacement, options.From, options.To)
+	ctx, w, header, err := options.open(ctx, log, events.ProjectionPlacement)
 	if err != nil {
 		return RolloutReport{}, err
 	}
-	var runs []*run
-	placements := map[events.NamespacedName]*follower{}
-	filter := events.Filter{Entities: []events.Entity{events.EntityPlacementCluster, events.EntityPlacement, events.EntityWarning}}
-	for entry, err := range w.History(ctx, filter) {
+	past := query.In(ctx, log.Hub())
+	r := &rollouts{window: w, past: past, base: past.Pruning.Through, placements: map[events.NamespacedName]*follower{}}
+	if err := r.read(ctx, log); err != nil {
+		return RolloutReport{}, err
+	}
+	report := RolloutReport{Header: header}
+	for _, run := range r.runs {
+		reached := slices.ContainsFunc(options.Clusters, func(cluster string) bool { return run.reached[cluster] })
+		if !run.beforeRange && (reached || len(options.Clusters) == 0) {
+			report.Rows = append(report.Rows, run.summary(w.Gaps, options))
+		}
+	}
+	slices.SortStableFunc(report.Rows, func(a, b Rollout) int { return a.From.Compare(b.From) })
+	return report, nil
+}
+
+// rollouts gathers the runs of every placement.
+type rollouts struct {
+	past   *query.Past
+	window *replay.Window
+	// base is the last pruned fact, if any.
+	base       events.Position
+	placements map[events.NamespacedName]*follower
+	runs       []*run
+	// gap is nil while the projection is fresh.
+	gap *gap
+}
+
+func (r *rollouts) read(ctx context.Context, log *eventlog.Log) error {
+	selection := query.Selection{Filter: events.Filter{Projections: []events.Projection{events.ProjectionPlacement}, Entities: followed}}
+	before, last := r.window.Facts()
+	for row, err := range query.Concat(r.leadIn(ctx, selection, before), r.past.History(ctx, selection.Between(r.start(before), last))) {
+		entry := replay.Entry{StoredDecision: eventlog.StoredDecision{Decision: events.Decision{Origin: row.Origin}}}
+		if err == nil {
+			entry.Change, err = row.Change()
+		}
 		if err != nil {
-			return RolloutReport{}, err
+			return err
 		}
-		name := events.NamespacedName{Namespace: entry.Change.Namespace, Name: entry.Change.Name}
-		if placements[name] == nil {
-			placements[name] = &follower{working: map[string]time.Time{}, inRange: w.Includes}
-		}
-		if begun := placements[name].take(entry); begun != nil {
-			runs = append(runs, begun)
-		}
-	}
-	for _, placement := range placements {
-		placement.end(Unfinished, w.To)
-	}
-	report := RolloutReport{Header: headerOf(log.Hub().Name(), w)}
-	for _, r := range runs {
-		if r.beforeRange {
+		if entry.Change.Entity != events.EntityFreshness {
+			r.followerOf(nameOf(entry.Change.Key)).take(entry)
 			continue
 		}
-		if row := r.summary(w.Gaps, options); len(options.Clusters) == 0 || len(row.Slowest) > 0 {
-			report.Rows = append(report.Rows, row)
+		if err := r.takeFreshness(ctx, log, entry); err != nil {
+			return err
 		}
 	}
-	return report, nil
+	for _, f := range r.placements {
+		f.end(Unfinished, r.window.To)
+	}
+	return nil
+}
+
+func (r *rollouts) followerOf(name events.NamespacedName) *follower {
+	if r.placements[name] == nil {
+		r.placements[name] = &follower{all: r, name: name, clusters: map[string]bool{}, working: map[string]time.Time{}}
+	}
+	return r.placements[name]
+}
+
+// notBeforePrunedGaps moves a moment of the pruned past to where the log still knows what was observed.
+func (r *rollouts) notBeforePrunedGaps(moment time.Time) time.Time {
+	known := slices.MinFunc([]time.Time{r.window.Gaps[0].To, r.base.Time}, time.Time.Compare)
+	return slices.MaxFunc([]time.Time{moment, known}, time.Time.Compare)
 }

@@ -82,11 +82,14 @@ func (s *sandbox) stored(ctx context.Context, log *eventlog.Log, ref events.Ref,
 		return nil, nil
 	}
 	var last events.Fact
-	for fact, err := range log.FactsOn(ctx, existing.Added-1, through, events.FactSubject(events.ObjectChange{Ref: ref})) {
+	// Only a read to the end notices a damaged fact.
+	for fact, err := range log.FactsOn(ctx, existing.Added-1, eventlog.Follow-1, events.FactSubject(events.ObjectChange{Ref: ref})) {
 		if err != nil {
 			return nil, err
 		}
-		last = fact
+		if fact.Sequence <= through {
+			last = fact
+		}
 	}
 	body, err := last.Body()
 	if change, ok := body.(events.ObjectChange); ok || err != nil {
@@ -105,7 +108,7 @@ func (s *sandbox) apply(manifest events.ObjectChange, stored []byte) (Action, er
 	if manifest.Error != "" {
 		return "", fmt.Errorf("the manifest of %s is malformed: %s", manifest.Ref, manifest.Error)
 	}
-	if err := s.requireFresh(readers...); err != nil {
+	if err := s.RequireFresh(readers...); err != nil {
 		return "", err
 	}
 	result, err := merge(stored, manifest.Object)
@@ -120,6 +123,6 @@ func (s *sandbox) apply(manifest events.ObjectChange, stored []byte) (Action, er
 		}
 	}
 	manifest.Object = result.object
-	s.record(manifest)
+	s.Record(manifest)
 	return result.action, nil
 }

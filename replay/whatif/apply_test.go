@@ -7,9 +7,9 @@ import (
 	"testing"
 
 	"github.com/fleetfold/fleetfold/events"
-	"github.com/fleetfold/fleetfold/internal/logtest"
-	"github.com/fleetfold/fleetfold/internal/sim"
-	"github.com/fleetfold/fleetfold/internal/simtest"
+	"github.com/fleetfold/fleetfold/internal/dev/logtest"
+	"github.com/fleetfold/fleetfold/internal/dev/simtest"
+	"github.com/fleetfold/fleetfold/internal/edge/sim"
 	"github.com/fleetfold/fleetfold/replay/whatif"
 )
 
@@ -47,7 +47,8 @@ func TestApply(t *testing.T) {
 	}{
 		"leaving out the defaults changes nothing": {placement + "{placementType: PickN, numberOfClusters: 3}", []string{"unchanged"}},
 		"a changed spec waits for the scheduler": {placement + "{placementType: PickN, numberOfClusters: 4}", []string{
-			"configured", "schedule a: ", "placement-cluster a on c1: ", "placement-cluster a on c2: ", "placement-cluster a on c3: ", "placement a: Scheduling",
+			"configured", "placement-cluster a on c1: Available", "placement-cluster a on c2: Available", "placement-cluster a on c3: Available",
+			"placement a: Scheduling",
 		}},
 		"a request is judged": {eviction, []string{"created", "reservation a on c1 (a-c1): Reserved", "eviction e: Allowed"}},
 		"a field that is left out goes, and manifests apply in order": {

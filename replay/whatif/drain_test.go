@@ -10,9 +10,9 @@ import (
 
 	"github.com/fleetfold/fleetfold/eventlog"
 	"github.com/fleetfold/fleetfold/events"
-	"github.com/fleetfold/fleetfold/internal/logtest"
-	"github.com/fleetfold/fleetfold/internal/sim"
-	"github.com/fleetfold/fleetfold/internal/simtest"
+	"github.com/fleetfold/fleetfold/internal/dev/logtest"
+	"github.com/fleetfold/fleetfold/internal/dev/simtest"
+	"github.com/fleetfold/fleetfold/internal/edge/sim"
 	"github.com/fleetfold/fleetfold/replay"
 	"github.com/fleetfold/fleetfold/replay/whatif"
 )
@@ -118,6 +118,11 @@ func TestWhatTheLogCannotAnswerIsAnError(t *testing.T) {
 	simtest.Play(t, s.Hub, hub.Recording())
 	log := logtest.Must(s.Hub.Log(t.Context()))(t)
 
+	// A recording without bindings does not show that there are none, and a complete dump does.
+	if preview := drain(t, log, "idle"); preview.Drainable || len(preview.Notes) != 2 {
+		t.Errorf("got %+v", preview)
+	}
+	simtest.Relist(t, s.Hub, hub)
 	if preview := drain(t, log, "idle"); !preview.Drainable || len(preview.Evictions) > 0 {
 		t.Errorf("got %+v", preview)
 	}

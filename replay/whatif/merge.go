@@ -127,7 +127,8 @@ func withoutDefaults(value any) any {
 				inner = rollout
 			}
 			isDefault := slices.ContainsFunc(defaults[field], func(standard any) bool { return reflect.DeepEqual(standard, inner) })
-			if inner = withoutDefaults(inner); inner != nil && !isDefault {
+			inner = withoutDefaults(inner)
+			if inner != nil && !isDefault {
 				kept[field] = inner
 			}
 		}

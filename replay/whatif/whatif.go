@@ -44,7 +44,7 @@ func openSandbox(ctx context.Context, log *eventlog.Log, options Options) (*sand
 	return &sandbox{Fold: fold, start: replay.StatesOf(fold)}, nil
 }
 
-func (s *sandbox) requireFresh(projections ...events.Projection) error {
+func (s *sandbox) RequireFresh(projections ...events.Projection) error {
 	for _, projection := range projections {
 		if freshness := s.start.Stale(projection); freshness != nil {
 			return fmt.Errorf("%w: the %s projection is out of date since %s. %s",
@@ -54,28 +54,31 @@ func (s *sandbox) requireFresh(projections ...events.Projection) error {
 	return nil
 }
 
-func (s *sandbox) record(body events.Body) {
+func (s *sandbox) Record(body events.Body) {
 	if s.err != nil {
 		return
 	}
-	var (
-		fact  events.Fact
-		input projector.Input
-	)
-	if fact, s.err = s.Position().Next(s.Position().Time, body); s.err == nil {
-		input, s.err = projector.Parse(fact)
+	var input projector.Input
+	fact, err := s.Position().Next(s.Position().Time, body)
+	if err == nil {
+		input, err = projector.Parse(fact)
 	}
-	if s.err == nil {
+	if err == nil {
 		s.Apply(input)
 	}
+	s.err = err
 }
 
-func (s *sandbox) add(ref events.Ref, view kube.Object) {
+func (s *sandbox) Add(ref events.Ref, view kube.Object) {
 	object, err := events.Marshal(view)
 	s.err = errors.Join(s.err, err)
-	s.record(events.ObjectChange{Change: events.ObjectAdded, Ref: ref, Object: object})
+	s.Record(events.ObjectChange{Change: events.ObjectAdded, Ref: ref, Object: object})
 }
 
-func (s *sandbox) remove(ref events.Ref) {
-	s.record(events.ObjectChange{Change: events.ObjectDeleted, Ref: ref})
+func (s *sandbox) Views(kinds ...events.Kind) map[events.Ref]kube.Object {
+	views := map[events.Ref]kube.Object{}
+	for _, object := range s.ObjectsOf(kinds...) {
+		views[object.Ref] = object.View
+	}
+	return views
 }

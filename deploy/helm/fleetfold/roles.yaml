@@ -1,7 +1,9 @@
-# The rules of each role. A test keeps them equal to those of deploy/rbac and to the kinds that the bridge reads.
+# The rules of each role. A test keeps them equal to those of deploy/rbac.
 read-only:
+  # make generate writes these rules from the descriptors in internal/products.
   - apiGroups: [cluster.kubernetes-fleet.io]
-    resources: [memberclusters]
+    resources:
+      - memberclusters
     verbs: [list, watch]
   - apiGroups: [placement.kubernetes-fleet.io]
     resources:
@@ -17,24 +19,38 @@ read-only:
       - schedulingpolicysnapshots
     verbs: [list, watch]
   - apiGroups: [fleet.azure.com]
-    resources: [clusterresourceplacements, memberclusters]
+    resources:
+      - clusterresourceplacements
+      - memberclusters
     verbs: [list, watch]
   - apiGroups: [cluster.open-cluster-management.io]
-    resources: [managedclusters, placementdecisions, placements]
+    resources:
+      - managedclusters
+      - placementdecisions
+      - placements
     verbs: [list, watch]
   - apiGroups: [apps.open-cluster-management.io]
-    resources: [placementrules]
+    resources:
+      - placementrules
     verbs: [list, watch]
   - apiGroups: [policy.open-cluster-management.io]
-    resources: [placementbindings, policies, policysets]
+    resources:
+      - placementbindings
+      - policies
+      - policysets
     verbs: [list, watch]
+  # End of what is generated.
 enforce:
+  # make generate writes these rules from the descriptors in internal/products.
   - apiGroups: [placement.kubernetes-fleet.io]
-    resources: [clusterresourcebindings]
+    resources:
+      - clusterresourcebindings
     verbs: [delete]
   - apiGroups: [placement.kubernetes-fleet.io]
-    resources: [clusterresourceplacementevictions/status]
+    resources:
+      - clusterresourceplacementevictions/status
     verbs: [patch]
+  # End of what is generated.
 record-resources:
   - apiGroups: ["*"]
     resources: ["*"]

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bytes"
 	"maps"
 	"strconv"
 
@@ -115,9 +114,4 @@ func describeAPI(types []eventType) api {
 		maps.Copy(document.Components.Schemas, eventType.definitions)
 	}
 	return document
-}
-
-// referToComponents points the references that reflection made at where AsyncAPI keeps definitions.
-func referToComponents(document []byte) []byte {
-	return bytes.ReplaceAll(document, []byte(`"#/$defs/`), []byte(`"#/components/schemas/`))
 }

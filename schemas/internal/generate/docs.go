@@ -5,6 +5,7 @@ import (
 	"go/doc"
 	"go/parser"
 	"go/token"
+	"maps"
 	"path/filepath"
 	"reflect"
 	"regexp"
@@ -77,8 +78,9 @@ func (d *docs) addConstants(declared *doc.Type) {
 
 var docLink = regexp.MustCompile(`\[\*?([\w.]+)\]`)
 
-// plain turns a doc comment into one paragraph without Go's link brackets.
+// plain turns a doc comment into one paragraph without Go's link brackets. Only Go names are deprecated, so that notice goes too.
 func plain(comment string) string {
+	comment, _, _ = strings.Cut(comment, "\nDeprecated:")
 	return docLink.ReplaceAllString(strings.Join(strings.Fields(comment), " "), "$1")
 }
 
@@ -88,9 +90,7 @@ func (d *docs) reflect(value any, definitions jsonschema.Definitions) *jsonschem
 		Anonymous: true, AllowAdditionalProperties: true, ExpandedStruct: true, Mapper: d.scalar, LookupComment: d.comment,
 	}
 	schema := reflector.Reflect(value)
-	for name, definition := range schema.Definitions {
-		definitions[name] = definition
-	}
+	maps.Copy(definitions, schema.Definitions)
 	schema.Version, schema.Definitions = "", nil
 	return schema
 }

@@ -2,6 +2,7 @@
 package main
 
 import (
+	"bytes"
 	"encoding/json"
 	"log"
 	"os"
@@ -54,6 +55,7 @@ func generate(source string) (map[string][]byte, error) {
 		}
 		files[name] = append(content, '\n')
 	}
-	files["asyncapi.json"] = referToComponents(files["asyncapi.json"])
+	// Reflection's references must point at where AsyncAPI keeps definitions.
+	files["asyncapi.json"] = bytes.ReplaceAll(files["asyncapi.json"], []byte(`"#/$defs/`), []byte(`"#/components/schemas/`))
 	return files, nil
 }

@@ -78,10 +78,15 @@ spec:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             capabilities: {drop: [ALL]}
-          {{- if $files }}
           volumeMounts:
+            - {name: cache, mountPath: /tmp}
+          {{- if $files }}
             - {name: nats, mountPath: /etc/fleetfold, readOnly: true}
+          {{- end }}
       volumes:
+        # The page keeps its index here.
+        - {name: cache, emptyDir: {}}
+          {{- if $files }}
         - name: nats
           projected:
             sources:

@@ -1,0 +1,117 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/fleetfold/fleetfold/eventlog"
+	"github.com/fleetfold/fleetfold/events"
+	"github.com/fleetfold/fleetfold/internal/edge/pasts"
+	"github.com/fleetfold/fleetfold/internal/edge/progress"
+	"github.com/fleetfold/fleetfold/internal/edge/render"
+	"github.com/fleetfold/fleetfold/internal/query"
+	"github.com/fleetfold/fleetfold/replay"
+)
+
+// A pastQuestion is a command's use of a hub's past.
+type pastQuestion struct {
+	// about is the latest point that it needs. A running worker gets some time to decide on that.
+	about   replay.Point
+	timeout time.Duration
+	answer  func(context.Context, *query.Past) error
+}
+
+// withPast opens the hub's past for the length of a question. If the index fails before anything is printed, it asks again.
+func (f *storeFlags) withPast(cmd *cobra.Command, q pastQuestion) error {
+	return f.withStore(cmd, func(s *store, log *eventlog.Log) error {
+		way := &pasts.Command{Options: s.pastOptions(warnings(cmd)), Log: log}
+		defer way.Close()
+		out := &countingWriter{Writer: cmd.OutOrStdout()}
+		cmd.SetOut(out)
+		for {
+			if err := q.ask(cmd, way); out.written || !way.Retries(err) {
+				return err
+			}
+		}
+	})
+}
+
+func (q pastQuestion) ask(cmd *cobra.Command, way *pasts.Command) error {
+	queries, err := q.open(cmd, way)
+	if err != nil {
+		return err
+	}
+	defer query.Close(queries)
+	past := query.NewPast(way.Log, queries)
+	return q.answer(query.With(cmd.Context(), past), past)
+}
+
+func (q pastQuestion) open(cmd *cobra.Command, way *pasts.Command) (query.Queries, error) {
+	meter := progress.Start(cmd.ErrOrStderr(), "Indexing")
+	defer meter.Stop()
+	way.Progress = meter.Set
+	return query.Await(cmd.Context(), pasts.Needs(q.about), cmp.Or(q.timeout, time.Second), way.Queries)
+}
+
+// pastOptions keep the index of an external server in the user's cache, and none of an archive.
+func (s *store) pastOptions(logger *slog.Logger) pasts.Options {
+	options := pasts.Options{Conn: s.conn, Dir: s.indexDir(), Logger: logger}
+	if cache, err := os.UserCacheDir(); err == nil && s.folder == nil {
+		options.Dir = filepath.Join(cache, "fleetfold", events.Escape(s.place))
+	}
+	return options
+}
+
+type countingWriter struct {
+	io.Writer
+	written bool
+}
+
+func (w *countingWriter) Write(data []byte) (int, error) {
+	w.written = w.written || len(data) > 0
+	return w.Writer.Write(data)
+}
+
+// noteDecided says how far some projections' stored decisions go, and what is amiss with those from a fact on.
+func noteDecided(cmd *cobra.Command, past *query.Past, from uint64, projections ...events.Projection) {
+	switch decided := past.Decided(projections...); {
+	case decided == past.Head.Sequence:
+		note(cmd, "Decided through fact %d, the last.", decided)
+	case past.Working:
+		note(cmd, "Decided through fact %d of %d: the worker is behind.", decided, past.Head.Sequence)
+	default:
+		note(cmd, `Decided through fact %d. No worker is running, and the last %d facts may lack their decisions: run "fleetfold worker --once".`,
+			decided, past.Head.Sequence-decided)
+	}
+	if slices.ContainsFunc(projections, func(projection events.Projection) bool { return past.Streams[projection].Unproved }) {
+		note(cmd, "%s", render.Unproved)
+	}
+	for _, projection := range projections {
+		if stopped := past.Streams[projection].Stopped; stopped != "" {
+			note(cmd, "The worker has stopped the %s projection: %s.", projection, stopped)
+		}
+		for _, version := range past.Earlier(projection, from) {
+			note(cmd, "The %s decisions under rules version %d are as that version made them. This release cannot check them.", projection, version)
+		}
+	}
+}
+
+// noteState says where a state comes from.
+func noteState(cmd *cobra.Command, past *query.Past, at events.Position, projections ...events.Projection) {
+	for _, projection := range projections {
+		if err := past.Check(projection); err != nil {
+			note(cmd, "The answer is folded from the facts, since %v.", err)
+		}
+	}
+	if at.Sequence > 0 {
+		note(cmd, "Decided through fact %d, %s.", at.Sequence, render.Time(at.Time))
+	}
+}

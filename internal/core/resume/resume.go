@@ -1,0 +1,67 @@
+// Package resume finds the latest place in a log from which each projection can be folded.
+package resume
+
+import (
+	"context"
+	"iter"
+	"slices"
+
+	"github.com/fleetfold/fleetfold/eventlog"
+	"github.com/fleetfold/fleetfold/events"
+	"github.com/fleetfold/fleetfold/internal/core/flow"
+	"github.com/fleetfold/fleetfold/internal/core/fold"
+)
+
+// Options say which projections are wanted, and where they may start.
+type Options struct {
+	Rules *fold.Rules
+	Scope fold.Scope
+	// Through is the last fact that a snapshot may hold.
+	Through uint64
+	// Usable is asked about each projection that the rules can restore from a snapshot. Nil takes no snapshot.
+	Usable func(eventlog.Snapshot, events.Projection) bool
+	// Skipped is told of a snapshot that could not be read.
+	Skipped func(error)
+}
+
+// Engines returns engines that run each wanted projection once, the furthest first. There is more
+// than one only if a rule change or a fault has left some projections without the others' snapshot.
+func Engines(ctx context.Context, log *eventlog.Log, options Options) (engines []*fold.Engine, err error) {
+	for rest := options.Rules.Projections(options.Scope); len(rest) > 0; {
+		var engine *fold.Engine
+		scope := options.Scope
+		usable := func(snapshot eventlog.Snapshot) bool {
+			scope.Projections = slices.DeleteFunc(options.Rules.Restorable(snapshot.Rules, rest...), func(projection events.Projection) bool {
+				return !options.Usable(snapshot, projection)
+			})
+			return len(scope.Projections) > 0
+		}
+		restore := func(lines eventlog.Lines) (err error) {
+			engine = options.Rules.New(scope)
+			if lines != nil {
+				engine, err = options.Rules.Restore(scope, lines)
+			}
+			return err
+		}
+		if options.Usable == nil || !log.Restore(ctx, options.Through, usable, restore, options.Skipped) {
+			scope.Projections = rest
+			if err := log.Start(ctx, options.Through, nil, restore, options.Skipped); err != nil {
+				return nil, err
+			}
+		}
+		engines = append(engines, engine)
+		rest = slices.DeleteFunc(slices.Clone(rest), func(projection events.Projection) bool { return slices.Contains(scope.Projections, projection) })
+	}
+	return engines, nil
+}
+
+// readAhead facts may be read and decoded while an engine is at work.
+const readAhead = 1024
+
+// Facts reads, checks and decodes in the background those that an engine has yet to fold, up to and including one.
+func Facts(ctx context.Context, log *eventlog.Log, engine *fold.Engine, through uint64) *flow.Queue[fold.Fact] {
+	after, parse := engine.World().Position, engine.Parser()
+	return flow.Ahead(ctx, readAhead, func(ctx context.Context) iter.Seq2[fold.Fact, error] {
+		return flow.Map(log.Facts(ctx, after, through), parse)
+	})
+}

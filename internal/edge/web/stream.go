@@ -1,0 +1,130 @@
+package web
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/fleetfold/fleetfold/events"
+	"github.com/fleetfold/fleetfold/internal/core/wait"
+	"github.com/fleetfold/fleetfold/subscribe"
+)
+
+// keepAlive is below the idle limit of common proxies.
+const keepAlive = 15 * time.Second
+
+func (s *Site) streaming(route route) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		if !s.streamed.TryAcquire(1) {
+			s.fail(w, r, refuse(http.StatusServiceUnavailable, "the server has its most streams open, %d", s.limits.streams))
+			return
+		}
+		defer s.streamed.Release(1)
+		out := &eventStream{w: w, patience: s.limits.time}
+		subscriber, err := s.subscribe(route, r, out)
+		if err != nil {
+			s.fail(w, r, err)
+			return
+		}
+		w.Header().Set("Content-Type", "text/event-stream")
+		// This keeps nginx from holding events back.
+		w.Header().Set("X-Accel-Buffering", "no")
+		if r.Method == http.MethodHead {
+			return
+		}
+		switch err := out.follow(r.Context(), subscriber); {
+		case err == nil:
+		case out.begun:
+			_ = out.write("event: problem\ndata: %s\n", problemOf(err).json()) // The client has gone.
+		default:
+			s.fail(w, r, err)
+		}
+	}
+}
+
+func (s *Site) subscribe(route route, r *http.Request, out *eventStream) (*subscribe.Subscriber, error) {
+	ctx, cancel := context.WithTimeout(r.Context(), s.limits.time)
+	defer cancel()
+	request, err := s.read(ctx, route, r)
+	if err != nil {
+		return nil, err
+	}
+	var position subscribe.Position
+	if err := readOpaque("Last-Event-ID", r.Header.Get("Last-Event-ID"), &position); err != nil {
+		return nil, err
+	}
+	options := subscribe.Options{Hub: request.log.Hub().Name(), Filter: request.query.Filter, Start: subscribe.OnlyNew(), CaughtUp: out.caughtUp}
+	if len(position.Streams) > 0 {
+		options.Start = subscribe.After(position)
+	} else if from, isTime := request.from.Time(); isTime {
+		options.Start = subscribe.FromTime(from)
+	} else if from, isFact := request.from.Fact(); isFact {
+		options.Start = subscribe.FromFact(from)
+	}
+	subscriber, err := subscribe.New(s.Conn, options)
+	if err != nil {
+		return nil, refuse(http.StatusBadRequest, "%v", err)
+	}
+	return subscriber, nil
+}
+
+// An eventStream writes server-sent events. It sends its header with the first, so that a position
+// which is refused gets a status of its own.
+type eventStream struct {
+	// patience is how long a client may leave a write waiting.
+	patience time.Duration
+
+	mu    sync.Mutex
+	w     http.ResponseWriter
+	begun bool
+}
+
+func (e *eventStream) follow(ctx context.Context, subscriber *subscribe.Subscriber) error {
+	var beating sync.WaitGroup
+	defer beating.Wait()
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	beating.Go(func() {
+		defer stop()
+		for wait.For(ctx, keepAlive) == nil {
+			if e.write(":\n\n") != nil {
+				return
+			}
+		}
+	})
+	return subscriber.Run(ctx, e.deliver)
+}
+
+func (e *eventStream) deliver(_ context.Context, delivery subscribe.Delivery) error {
+	item, err := newDecision(delivery.Decision, delivery.Change)
+	if err != nil {
+		return err
+	}
+	// JSON escapes line breaks, so a hub's text cannot start a field.
+	data, err := events.Marshal(item)
+	if err != nil {
+		return err
+	}
+	return e.write("event: decision\nid: %s\ndata: %s\n\n", opaque(delivery.Position), data)
+}
+
+// caughtUp gives the client an id to resume from, even if no decision comes before it is cut off.
+func (e *eventStream) caughtUp(_ context.Context, position subscribe.Position) error {
+	return e.write("event: caught-up\nid: %s\ndata: {}\n\n", opaque(position))
+}
+
+func (e *eventStream) write(format string, args ...any) error {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.begun = true
+	controller := http.NewResponseController(e.w)
+	if err := controller.SetWriteDeadline(time.Now().Add(e.patience)); err != nil {
+		return err
+	}
+	if _, err := fmt.Fprintf(e.w, format, args...); err != nil { //nolint:gosec // It is sent as an event stream.
+		return err
+	}
+	return controller.Flush()
+}

@@ -1,0 +1,53 @@
+// Package ocm describes the kinds of Open Cluster Management. The package below it is their projection.
+package ocm
+
+import (
+	"github.com/fleetfold/fleetfold/events"
+	"github.com/fleetfold/fleetfold/events/kube"
+	"github.com/fleetfold/fleetfold/internal/core/product"
+)
+
+type readBy = []events.Projection
+
+const compliance = events.ProjectionCompliance
+
+// Product lists the kinds.
+var Product = product.Product{
+	Name:       "Open Cluster Management",
+	Domains:    []string{"open-cluster-management.io"},
+	TimeFields: []string{"lastTimestamp"},
+	Kinds: []product.Descriptor{
+		{
+			Kind: events.KindManagedCluster, Plural: "managedclusters", Versions: "v1", ClusterField: "metadata.name",
+			Kept: keptManagedCluster, View: product.View[kube.ManagedCluster], ReadBy: readBy{compliance},
+		},
+		{
+			Kind: events.KindOCMPlacement, Plural: "placements", Namespaced: true, Versions: "v1beta1",
+			Kept: keptOCMPlacement, View: product.View[kube.OCMPlacement], ReadBy: readBy{compliance},
+		},
+		{
+			Kind: events.KindPlacementDecision, Plural: "placementdecisions", Namespaced: true, Versions: "v1beta1",
+			Kept: keptPlacementDecision, View: product.View[kube.ClusterDecisions], ReadBy: readBy{compliance},
+		},
+		{
+			Kind: events.KindPlacementRule, Plural: "placementrules", Namespaced: true, Versions: "v1",
+			Kept: keptPlacementRule, View: product.View[kube.ClusterDecisions], ReadBy: readBy{compliance},
+		},
+		{
+			Kind: events.KindPolicy, Plural: "policies", Namespaced: true, Versions: "v1", ClusterField: "metadata.namespace",
+			Kept: keptPolicy, View: product.View[kube.Policy], ReadBy: readBy{compliance},
+		},
+		{
+			Kind: events.KindPolicySet, Plural: "policysets", Namespaced: true, Versions: "v1beta1",
+			Kept: keptPolicySet, View: product.View[kube.PolicySet], ReadBy: readBy{compliance},
+		},
+		{
+			Kind: events.KindPlacementBinding, Plural: "placementbindings", Namespaced: true, Versions: "v1",
+			Kept: keptPlacementBinding, View: product.View[kube.PlacementBinding], ReadBy: readBy{compliance},
+		},
+	},
+	Others: []product.Served{
+		{Group: "cluster.open-cluster-management.io", Versions: "v1beta2", ClusterScoped: "ManagedClusterSet", Namespaced: "ManagedClusterSetBinding"},
+		{Group: "policy.open-cluster-management.io", Versions: "v1beta1", Namespaced: "PolicyAutomation"},
+	},
+}

@@ -1,0 +1,26 @@
+package products
+
+import (
+	"github.com/fleetfold/fleetfold/events"
+	"github.com/fleetfold/fleetfold/internal/core/fold"
+	"github.com/fleetfold/fleetfold/internal/products/kubefleet"
+	"github.com/fleetfold/fleetfold/internal/products/kubefleet/clusters"
+	"github.com/fleetfold/fleetfold/internal/products/kubefleet/eviction"
+	"github.com/fleetfold/fleetfold/internal/products/kubefleet/placement"
+	"github.com/fleetfold/fleetfold/internal/products/kubefleet/resources"
+	"github.com/fleetfold/fleetfold/internal/products/ocm/compliance"
+)
+
+// Rules are this release's. The projections are in the order of [events.Projections].
+var Rules = &fold.Rules{NewView: NewView, Specs: []fold.Spec{
+	placement.Spec(),
+	compliance.Spec(),
+	eviction.Spec(),
+	clusters.Spec(),
+	resources.Spec(),
+}}
+
+// BindingKey returns the key of the entry that a binding's name stands for, if the log has shown such a binding.
+func BindingKey(past fold.Past, namespace, name string) (events.Key, bool) {
+	return kubefleet.BindingKey(past, namespace, name)
+}

@@ -1,0 +1,165 @@
+package query
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/fleetfold/fleetfold/eventlog"
+	"github.com/fleetfold/fleetfold/events"
+	"github.com/fleetfold/fleetfold/internal/core/fold"
+	"github.com/fleetfold/fleetfold/internal/core/resume"
+	"github.com/fleetfold/fleetfold/internal/core/wait"
+	"github.com/fleetfold/fleetfold/internal/products"
+)
+
+// A Past is one question's view of a hub: its queries, and the log for what has to be folded.
+type Past struct {
+	Queries
+	Reach
+	Log *eventlog.Log
+	// Folder folds the states that the stored decisions do not give.
+	Folder *Folder
+	// Lenient has a span that is not all decided on shown with that part unobserved, rather than refused.
+	Lenient bool
+}
+
+// NewPast returns one that folds in silence, and keeps no fold for another.
+func NewPast(log *eventlog.Log, queries Queries) *Past {
+	return &Past{Queries: queries, Reach: queries.Reach(), Log: log, Folder: new(Folder)}
+}
+
+// Folding returns the past with a folder of its own, if that is to do anything otherwise.
+func (p *Past) Folding(options resume.FoldOptions) *Past {
+	if !options.FromStart && options.Progress == nil && options.Warn == nil {
+		return p
+	}
+	own := *p
+	own.Folder, own.Indexed = &Folder{FoldOptions: options}, p.Indexed && !options.FromStart
+	return &own
+}
+
+type pastKey struct{}
+
+// With returns a context in which every question about the log is answered from one past, as those in
+// a transaction are from one snapshot. The released functions of package replay take only a log.
+func With(ctx context.Context, past *Past) context.Context {
+	return context.WithValue(ctx, pastKey{}, past)
+}
+
+// workerTimeout is how long a running worker gets to decide on the facts that a question finds.
+const workerTimeout = 5 * time.Second
+
+// Of returns the context's past of a log, or else a scan, and a context that has it.
+func Of(ctx context.Context, log *eventlog.Log) (context.Context, *Past, error) {
+	if past := In(ctx, log.Hub()); past != nil {
+		return ctx, past, nil
+	}
+	queries, err := Await(ctx, End, workerTimeout, func(ctx context.Context) (Queries, error) { return Scan(ctx, log) })
+	if err != nil {
+		return ctx, nil, err
+	}
+	past := NewPast(log, queries)
+	return With(ctx, past), past, nil
+}
+
+// In returns the context's past of a hub, or nil.
+func In(ctx context.Context, hub *eventlog.Hub) *Past {
+	if past, ok := ctx.Value(pastKey{}).(*Past); ok && past.Log.Hub() == hub {
+		return past
+	}
+	return nil
+}
+
+// Await opens queries, again and again for a while if a running worker has yet to decide on the facts up to
+// one, or on those that were there at first.
+func Await(ctx context.Context, through uint64, timeout time.Duration, open func(context.Context) (Queries, error)) (Queries, error) {
+	for deadline, pause := time.Now().Add(timeout), 2*time.Millisecond; ; pause = min(2*pause, 100*time.Millisecond) {
+		queries, err := open(ctx)
+		if err != nil {
+			return nil, err
+		}
+		reach := queries.Reach()
+		through = min(through, reach.Head.Sequence)
+		behind := slices.ContainsFunc(events.Projections(), func(projection events.Projection) bool {
+			stream := reach.Streams[projection]
+			return stream.Decided < through && stream.Stopped == "" && stream.Damage == nil
+		})
+		if !behind || !reach.Working || time.Now().After(deadline) {
+			return queries, nil
+		}
+		Close(queries)
+		if err := wait.For(ctx, pause); err != nil {
+			return nil, err
+		}
+	}
+}
+
+// Close releases what some queries hold in another process, if anything.
+func Close(queries Queries) {
+	if closer, ok := queries.(interface{ Close() }); ok {
+		closer.Close()
+	}
+}
+
+// Find returns the last fact up to a bound, which is zero before the first. It refuses one that is pruned.
+func (p *Past) Find(ctx context.Context, bound Bound) (events.Position, error) {
+	base := p.Pruning.Through
+	switch {
+	case bound.Fact != End && bound.Fact > p.Head.Sequence:
+		return events.Position{}, fmt.Errorf("there is no fact %d: the log ends at %d", bound.Fact, p.Head.Sequence)
+	case bound.Fact < base.Sequence || !bound.Time.IsZero() && bound.Time.Before(base.Time):
+		return events.Position{}, p.Pruning.Refusal()
+	case bound.Fact >= p.Head.Sequence && bound.Time.IsZero():
+		return p.Head, nil
+	}
+	return p.Locate(ctx, bound)
+}
+
+// Header returns the settings and the coverage at a fact. A kind may be confirmed for longer than it says.
+func (p *Past) Header(ctx context.Context, at events.Position) (fold.Header, error) {
+	var facts []events.Fact
+	for _, body := range []events.Body{events.Coverage{}, events.Settings{}, events.Tick{}} {
+		for fact, err := range p.Facts(ctx, FactSelection{Subject: events.FactSubject(body), Through: at.Sequence}) {
+			if err != nil {
+				return fold.Header{}, err
+			}
+			facts = append(facts, fact)
+			if fact.Type != events.FactCoverage {
+				break
+			}
+		}
+	}
+	slices.SortFunc(facts, func(a, b events.Fact) int { return cmp.Compare(a.Sequence, b.Sequence) })
+	engine := (&fold.Rules{}).New(fold.Scope{})
+	for _, fact := range facts {
+		parsed, err := engine.Parser()(fact)
+		if err != nil {
+			return fold.Header{}, err
+		}
+		engine.Apply(parsed)
+	}
+	header := engine.World().Header
+	header.Position = at
+	for kind, coverage := range header.Coverage {
+		if until := p.Confirmed[kind]; coverage.State == events.Watching && until.After(coverage.Confirmed) {
+			coverage.Confirmed = until
+		}
+	}
+	return header, nil
+}
+
+// Object returns an object as it was at a fact, or nil. It does not say which fact added it.
+func (p *Past) Object(ctx context.Context, ref events.Ref, fact uint64) (*fold.Object, error) {
+	if !p.Indexed {
+		return p.Folder.object(ctx, p, ref, fact)
+	}
+	last, err := First(p.Facts(ctx, FactSelection{Subject: events.FactSubject(events.ObjectChange{Ref: ref}), Through: fact}))
+	if err != nil || last.Sequence == 0 {
+		return nil, err
+	}
+	version, err := products.Rules.Version(last)
+	return version.AsObject(), err
+}

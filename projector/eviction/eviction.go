@@ -1,0 +1,12 @@
+// Package eviction is kept for the programs that import it.
+//
+// Deprecated: use package projector, which runs every projection.
+package eviction
+
+import (
+	"github.com/fleetfold/fleetfold/internal/products/kubefleet/eviction"
+	"github.com/fleetfold/fleetfold/projector/internal/fold"
+)
+
+// Spec describes the projection.
+func Spec() fold.Spec { return fold.Spec{Spec: eviction.Spec()} }
