@@ -3,7 +3,6 @@ package explain
 import (
 	"cmp"
 	"fmt"
-	"iter"
 	"strings"
 
 	"github.com/fleetfold/fleetfold/events"
@@ -29,7 +28,7 @@ func (s *source) explain(key events.Key, named bool) (Explanation, error) {
 	a := &account{source: s, present: s.momentAt(s.at.Sequence, key.Entity)}
 	item := a.present.item(key)
 	a.Account = fold.Account{Key: key, Value: item.Value, Decisions: s.decisionsOn(key, s.at.Sequence), Then: a.present, Past: s, Pruned: s.past.Pruning.Pruned}
-	last := find(a.Account.Decisions, func(fold.Decision) bool { return true })
+	last := fold.Find(a.Account.Decisions, func(fold.Decision) bool { return true })
 	if s.err != nil {
 		return Explanation{}, s.err
 	}
@@ -55,16 +54,6 @@ func (s *source) explain(key events.Key, named bool) (Explanation, error) {
 		Key: key, At: s.at, State: a.state, Summary: a.Summary, Rule: a.Rule, Reasoning: a.Reasoning,
 		Inputs: a.Inputs, Removals: a.Removals, Decision: a.decision, Notes: a.Notes,
 	}, nil
-}
-
-// find returns the newest decision that passes a test, or nil.
-func find(decisions iter.Seq[fold.Decision], test func(fold.Decision) bool) *fold.Decision {
-	for decision := range decisions {
-		if test(decision) {
-			return &decision
-		}
-	}
-	return nil
 }
 
 // recall reads the key's past from its stored decisions, of which it is given the last or nil.
@@ -103,20 +92,20 @@ func changesState(decision fold.Decision) bool { return decision.State != decisi
 
 // entered returns the decision with which the key took its present state, or was removed.
 func (a *account) entered() *fold.Decision {
-	onset := onsetOf(a.Value)
+	onset := fold.OnsetOf(a.Value)
 	if onset.Since.IsZero() {
-		return find(a.Account.Decisions, changesState)
+		return fold.Find(a.Account.Decisions, changesState)
 	}
 	// A value that says when its state began spares the decisions since.
 	then, err := a.past.Locate(a.ctx, query.Bound{Fact: a.at.Sequence, Time: onset.Since})
 	if !a.ok(err) || a.decision == nil {
 		return nil
 	}
-	return find(a.decisionsOn(a.Key, then.Sequence), changesState)
+	return fold.Find(a.decisionsOn(a.Key, then.Sequence), changesState)
 }
 
 func (a *account) summarise() {
-	since, entry, onset := "", a.entered(), onsetOf(a.Value)
+	since, entry, onset := "", a.entered(), fold.OnsetOf(a.Value)
 	switch {
 	case entry != nil && (onset.Since.IsZero() || onset.Since.Equal(entry.Time)):
 		since = fmt.Sprintf("%s (fact %d)", fold.Stamp(entry.Time), entry.Fact)
@@ -137,17 +126,6 @@ func (a *account) summarise() {
 	default:
 		a.Summary = subject + " has no state."
 	}
-}
-
-// onsetOf is zero for a value without a phase.
-func onsetOf(value events.Value) events.Onset {
-	switch value := value.(type) {
-	case *events.Placement:
-		return value.Onset
-	case *events.PlacementCluster:
-		return value.Onset
-	}
-	return events.Onset{}
 }
 
 func title(key events.Key) string {
@@ -189,7 +167,7 @@ func (a *account) decidingFact() uint64 {
 	key := events.Key{Entity: events.EntityFreshness, Name: string(projections[0])}
 	if freshness, _ := a.present.Get(key).(*events.Freshness); len(projections) == 1 && freshness != nil && freshness.Stale {
 		a.Note("This is the last state known: the projection has been out of date since %s. %s", fold.Stamp(freshness.Since), freshness.Detail())
-		if entry := find(a.decisionsOn(key, a.at.Sequence), changesState); entry != nil && entry.State == freshness.State() {
+		if entry := fold.Find(a.decisionsOn(key, a.at.Sequence), changesState); entry != nil && entry.State == freshness.State() {
 			return entry.Fact
 		}
 	}

@@ -120,15 +120,11 @@ func (s *source) EverOwned(kind events.Kind, namespace, owner string) []fold.Ver
 	versions := slices.Clone(s.lastOwned(query.FactSelection{Kind: kind, Namespace: namespace, Owner: owner, Through: s.at.Sequence}))
 	// One that is gone or malformed shows no owner, but an earlier version may.
 	return slices.DeleteFunc(versions, func(last fold.Version) bool {
-		if last.View != nil {
-			return products.Rules.Owner(kind, last.View) != owner
+		readable := &last
+		if last.View == nil {
+			readable = fold.Find(s.Versions(last.Ref, last.Fact), func(v fold.Version) bool { return v.View != nil })
 		}
-		for v := range s.Versions(last.Ref, last.Fact) {
-			if v.View != nil {
-				return products.Rules.Owner(kind, v.View) != owner
-			}
-		}
-		return true
+		return readable == nil || products.Rules.Owner(kind, readable.View) != owner
 	})
 }
 

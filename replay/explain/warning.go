@@ -10,7 +10,7 @@ import (
 
 // raised returns the decision that last raised the warning, or nil.
 func (a *account) raised() *fold.Decision {
-	if added := find(a.Account.Decisions, func(d fold.Decision) bool { return d.Event == events.KeyAdded }); added != nil {
+	if added := fold.Find(a.Account.Decisions, func(d fold.Decision) bool { return d.Event == events.KeyAdded }); added != nil {
 		return added
 	}
 	return a.described()
@@ -18,7 +18,7 @@ func (a *account) raised() *fold.Decision {
 
 // described returns the decision that gave the key its last value, or nil.
 func (a *account) described() *fold.Decision {
-	return find(a.Account.Decisions, func(d fold.Decision) bool { return d.Value != nil })
+	return fold.Find(a.Account.Decisions, func(d fold.Decision) bool { return d.Value != nil })
 }
 
 func (a *account) warning(spec *fold.Spec) {

@@ -113,12 +113,7 @@ func Cite[V kube.Object](a *Account, ref events.Ref, read func(view V, heartbeat
 }
 
 func (a *Account) lastDeletion(ref events.Ref) *Version {
-	for v := range a.Past.Lifecycle(ref, a.Fact()) {
-		if v.Deleted() {
-			return &v
-		}
-	}
-	return nil
+	return Find(a.Past.Lifecycle(ref, a.Fact()), Version.Deleted)
 }
 
 // NoteReuse says so if an object has the name of one that was deleted.

@@ -39,6 +39,16 @@ type Past interface {
 // Latest is the bound that leaves no fact of a [Past] out.
 const Latest = math.MaxUint64
 
+// Find returns the first item that passes a test, or nil. Of what a [Past] yields, that is the newest.
+func Find[T any](items iter.Seq[T], test func(T) bool) *T {
+	for item := range items {
+		if test(item) {
+			return &item
+		}
+	}
+	return nil
+}
+
 // A Decision is a stored one, decoded.
 type Decision struct {
 	events.Origin

@@ -79,3 +79,14 @@ func (s State) From(start events.Key) iter.Seq2[events.Key, events.Value] {
 		}
 	}
 }
+
+// OnsetOf says when a value's phase began. It is zero for a value without one.
+func OnsetOf(value events.Value) events.Onset {
+	switch value := value.(type) {
+	case *events.Placement:
+		return value.Onset
+	case *events.PlacementCluster:
+		return value.Onset
+	}
+	return events.Onset{}
+}

@@ -19,12 +19,13 @@ func FirstNames(names []string) []string {
 }
 
 // ListNames writes sorted names for a sentence: the first few, and how many more there are.
-func ListNames(names []string) string { return listSome(names, 5) }
+func ListNames(names []string) string { return ListSome(names, 5) }
 
 // List is [ListNames] for an explanation, which has room for more.
-func List(names []string) string { return cmp.Or(listSome(names, MaxCited), "none") }
+func List(names []string) string { return cmp.Or(ListSome(names, MaxCited), "none") }
 
-func listSome(names []string, few int) string {
+// ListSome writes a few names, and how many more there are.
+func ListSome(names []string, few int) string {
 	if len(names) <= few {
 		return strings.Join(names, ", ")
 	}

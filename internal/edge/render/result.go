@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/fleetfold/fleetfold/events"
+	"github.com/fleetfold/fleetfold/internal/core/fold"
 )
 
 // Result writes a table for each list of the result document that is not empty. With detail, it
@@ -186,10 +187,4 @@ func sentences(all ...string) string {
 	return strings.Join(slices.DeleteFunc(all, func(sentence string) bool { return sentence == "" }), " ")
 }
 
-func few(names []string) string {
-	const most = 4
-	if len(names) <= most {
-		return strings.Join(names, ", ")
-	}
-	return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
-}
+func few(names []string) string { return fold.ListSome(names, 4) }

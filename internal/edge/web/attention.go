@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/fleetfold/fleetfold/events"
+	"github.com/fleetfold/fleetfold/internal/core/fold"
 	"github.com/fleetfold/fleetfold/internal/query"
 )
 
@@ -177,7 +178,7 @@ func (c *concern) complete(ctx context.Context, past *query.Past, state query.St
 		}
 		c.Cause = first.Value.Detail()
 		if c.Type == string(events.PhaseFailing) {
-			c.Key, c.Since = first.Key, phaseStart(first.Value)
+			c.Key, c.Since = first.Key, fold.OnsetOf(first.Value).Since
 		}
 	}
 	if c.Key.Entity != events.EntityPolicy || past.Check(events.ProjectionCompliance) != nil {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/fleetfold/fleetfold/events"
+	"github.com/fleetfold/fleetfold/internal/core/fold"
 	"github.com/fleetfold/fleetfold/internal/query"
 )
 
@@ -119,7 +120,7 @@ func takeSurvey(ctx context.Context, state query.State) (*survey, error) {
 		switch {
 		case item.Entity == events.EntityPlacement || item.Entity == events.EntityPolicy:
 			s := all.of(item.Entity, item.Namespace, item.Name)
-			s.State, s.Detail, s.Since = item.Value.State(), item.Value.Detail(), phaseStart(item.Value)
+			s.State, s.Detail, s.Since = item.Value.State(), item.Value.Detail(), fold.OnsetOf(item.Value).Since
 			s.worst = max(s.worst, troubleOf(s.State))
 		case item.Key == events.WarningStuck.Key(events.EntityPlacement, item.Namespace, item.Name):
 			all.stuck[events.NamespacedName{Namespace: item.Namespace, Name: item.Name}] = true
@@ -133,17 +134,6 @@ func rollUpOf(part events.Entity) events.Entity {
 		return events.EntityPolicy
 	}
 	return events.EntityPlacement
-}
-
-// phaseStart is zero for a value without a phase.
-func phaseStart(value events.Value) time.Time {
-	switch value := value.(type) {
-	case *events.Placement:
-		return value.Since
-	case *events.PlacementCluster:
-		return value.Since
-	}
-	return time.Time{}
 }
 
 // list returns the first summaries of an entity that the request finds, and how many it finds.

@@ -30,11 +30,8 @@ func lives(a *fold.Account, ref events.Ref) iter.Seq[life] {
 	return func(yield func(life) bool) {
 		for through := uint64(fold.Latest); ; {
 			var l life
-			for v := range a.Past.Lifecycle(ref, through) {
-				if v.Change == events.ObjectAdded {
-					l.added = v.Fact
-					break
-				}
+			if added := fold.Find(a.Past.Lifecycle(ref, through), func(v fold.Version) bool { return v.Change == events.ObjectAdded }); added != nil {
+				l.added = added.Fact
 			}
 			found := false
 			for v := range a.Past.Versions(ref, through) {
@@ -144,23 +141,15 @@ func deletedAt(v *fold.Version) time.Time {
 // leavingBefore returns the version with which an object began to leave, if the log shows that it
 // did so before a binding, and had not been replaced by then.
 func leavingBefore(a *fold.Account, ref events.Ref, removal *fold.Version) *fold.Version {
-	var leaving *fold.Version
-	for l := range lives(a, ref) {
-		if l.added <= removal.Fact {
-			leaving = l.left
-			break
-		}
-	}
-	if leaving == nil {
+	then := fold.Find(lives(a, ref), func(l life) bool { return l.added <= removal.Fact })
+	if then == nil || then.left == nil {
 		return nil
 	}
 	// Watches of two kinds can overtake each other, and a listing has no order, so the hub's own times count first.
-	if ours, theirs := deletedAt(leaving), deletedAt(removal); !ours.IsZero() && !theirs.IsZero() && !ours.Equal(theirs) {
-		if ours.Before(theirs) {
-			return leaving
-		}
-	} else if inOrder(leaving, removal) {
-		return leaving
+	ours, theirs := deletedAt(then.left), deletedAt(removal)
+	dated := !ours.IsZero() && !theirs.IsZero() && !ours.Equal(theirs)
+	if dated && ours.Before(theirs) || !dated && inOrder(then.left, removal) {
+		return then.left
 	}
 	return nil
 }
