@@ -5,12 +5,14 @@ import "slices"
 // A Set is a set of comparable values. The zero value is empty and ready to use.
 type Set[T comparable] map[T]struct{}
 
-// Add puts a value in the set.
-func (s *Set[T]) Add(value T) {
+// Add puts values in the set.
+func (s *Set[T]) Add(values ...T) {
 	if *s == nil {
 		*s = Set[T]{}
 	}
-	(*s)[value] = struct{}{}
+	for _, value := range values {
+		(*s)[value] = struct{}{}
+	}
 }
 
 // Has reports whether the set holds a value.
@@ -35,9 +37,7 @@ func (q *Queue[T]) Add(value T) {
 	}
 	q.values = append(q.values, value)
 	if len(q.values) > searchable {
-		for _, value := range q.values[len(q.known):] {
-			q.known.Add(value)
-		}
+		q.known.Add(q.values[len(q.known):]...)
 	}
 }
 

@@ -43,9 +43,7 @@ func (p *projection) selectClusters(root events.NamespacedName, disabled bool) (
 			continue
 		}
 		entries, ordinary = append(entries, given.entries...), append(ordinary, given)
-		for _, cluster := range given.clusters {
-			selected.Add(cluster)
-		}
+		selected.Add(given.clusters...)
 	}
 	// A hub takes these in no fixed order. Name order is our convention.
 	slices.SortFunc(restricted, func(a, b grant) int { return compareEntries(a.entries[0], b.entries[0]) })
@@ -103,9 +101,7 @@ func (p *projection) excluded(root events.NamespacedName, grants []grant) map[st
 func excludedFrom(set *kube.PolicySet, policy string) (clusters fold.Set[string]) {
 	for _, exclusion := range set.Exclusions {
 		if exclusion.PolicyName == policy {
-			for _, cluster := range exclusion.ClusterNames {
-				clusters.Add(cluster)
-			}
+			clusters.Add(exclusion.ClusterNames...)
 		}
 	}
 	return clusters
