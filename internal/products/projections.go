@@ -1,7 +1,6 @@
 package products
 
 import (
-	"github.com/fleetfold/fleetfold/events"
 	"github.com/fleetfold/fleetfold/internal/core/fold"
 	"github.com/fleetfold/fleetfold/internal/products/kubefleet"
 	"github.com/fleetfold/fleetfold/internal/products/kubefleet/clusters"
@@ -21,6 +20,4 @@ var Rules = &fold.Rules{NewView: NewView, Specs: []fold.Spec{
 }}
 
 // BindingKey returns the key of the entry that a binding's name stands for, if the log has shown such a binding.
-func BindingKey(past fold.Past, namespace, name string) (events.Key, bool) {
-	return kubefleet.BindingKey(past, namespace, name)
-}
+var BindingKey = kubefleet.BindingKey

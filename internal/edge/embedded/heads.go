@@ -76,8 +76,7 @@ func keepHeads(data string, srv *server.Server, known heads, logger *slog.Logger
 		}
 		if (stream{data, name}).holdsFacts() {
 			// With no fingerprint, the next start examines every block.
-			known.Stopped = nil
-			k.heads = known
+			k.heads = heads{Reached: known.Reached}
 			k.save()
 			return nil, fmt.Errorf("the embedded NATS server cannot load stream %s: run the command again to have all its blocks examined", name)
 		}
