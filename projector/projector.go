@@ -7,10 +7,8 @@ package projector
 import (
 	"iter"
 	"maps"
-	"slices"
 
 	"github.com/fleetfold/fleetfold/events"
-	"github.com/fleetfold/fleetfold/events/kube"
 	"github.com/fleetfold/fleetfold/internal/core/fold"
 	"github.com/fleetfold/fleetfold/internal/products"
 )
@@ -85,69 +83,3 @@ func (f *Fold) Base(facts iter.Seq2[events.Fact, error], streams events.PrunedSt
 // Snapshot captures the fold as it is now. The records may be taken later, on another goroutine,
 // while the fold goes on.
 func (f *Fold) Snapshot() iter.Seq2[[]byte, error] { return f.engine().Snapshot() }
-
-// An Object is what a fold knows of an object on the hub. It must not be modified.
-type Object struct {
-	events.Ref
-	// Added is the fact that first showed the object. It tells a reused name from its predecessor.
-	Added     uint64
-	Heartbeat events.Heartbeat
-	// Error is set, and View is nil, if the object is malformed.
-	Error string
-	View  kube.Object
-}
-
-// Object returns the object of that kind and name, or nil.
-func (f *Fold) Object(ref events.Ref) *Object {
-	return (*Object)(f.engine().World().Object(ref.Kind, ref.Namespace, ref.Name))
-}
-
-// ObjectsOf returns the objects of some kinds, in the order of [events.Ref.Compare].
-func (f *Fold) ObjectsOf(kinds ...events.Kind) []*Object {
-	var found []*Object
-	for object := range f.engine().World().Objects() {
-		if slices.Contains(kinds, object.Kind) {
-			found = append(found, (*Object)(object))
-		}
-	}
-	slices.SortFunc(found, func(a, b *Object) int { return a.Compare(b.Ref) })
-	return found
-}
-
-// Reads reports whether a projection, when it is enabled, reads a kind and waits for it.
-func Reads(projection events.Projection, kind events.Kind) bool {
-	spec := products.Rules.Spec(projection)
-	return spec != nil && spec.Reads(kind)
-}
-
-// A Scope is the part of the answers that is wanted. A fold of that part alone is quicker and smaller,
-// and gives it the same values. Such a fold may lack objects, makes no base, and its snapshot holds only its own projections. The zero
-// value is everything.
-type Scope struct {
-	// Projections, unless empty, are the only ones to fold.
-	Projections []events.Projection
-	// Name is that of the keys that are wanted.
-	//
-	// Deprecated: it is ignored, and a fold has the keys of every name.
-	Name string
-}
-
-// New is [New] for the scope.
-func (s Scope) New() *Fold { return (*Fold)(products.Rules.New(s.inner())) }
-
-// Restore is [Restore] for the scope.
-func (s Scope) Restore(records iter.Seq2[[]byte, error]) (*Fold, error) {
-	engine, err := products.Rules.Restore(s.inner(), records)
-	return (*Fold)(engine), err
-}
-
-// Parse is [Parse] for the scope's folds alone.
-func (s Scope) Parse(fact events.Fact) (Input, error) {
-	decoded, err := products.Rules.Parse(s.inner(), fact)
-	return Input{decoded}, err
-}
-
-// Scope returns the scope that made the fold.
-func (f *Fold) Scope() Scope { return Scope{Projections: f.engine().Scope().Projections} }
-
-func (s Scope) inner() fold.Scope { return fold.Scope{Projections: s.Projections} }

@@ -13,13 +13,10 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
-	"net/http"
 	"os"
 	"os/signal"
 	"strconv"
-	"sync/atomic"
 	"syscall"
-	"time"
 
 	"github.com/nats-io/nats.go"
 
@@ -97,21 +94,4 @@ func alert(out io.Writer, d subscribe.Delivery) (err error) {
 
 func alarming(entity events.Entity, state string) bool {
 	return entity == events.EntityWarning && state != "" || state == string(events.NonCompliant) || state == string(events.Blocked)
-}
-
-// readiness answers a probe: the service is ready while it is connected, once it has caught up.
-type readiness struct {
-	// conn is nil until it has caught up.
-	conn atomic.Pointer[nats.Conn]
-}
-
-func (r *readiness) ServeHTTP(w http.ResponseWriter, _ *http.Request) {
-	if conn := r.conn.Load(); conn == nil || !conn.IsConnected() {
-		http.Error(w, "not ready", http.StatusServiceUnavailable)
-	}
-}
-
-func (r *readiness) serve(address string) {
-	server := http.Server{Addr: address, Handler: r, ReadHeaderTimeout: 5 * time.Second}
-	slog.Error("cannot answer probes", "error", server.ListenAndServe())
 }

@@ -8,7 +8,6 @@ import (
 	"github.com/fleetfold/fleetfold/events/kube"
 	"github.com/fleetfold/fleetfold/internal/core/product"
 	"github.com/fleetfold/fleetfold/internal/products/kubefleet"
-	"github.com/fleetfold/fleetfold/internal/products/kubefleet/whatif"
 	"github.com/fleetfold/fleetfold/internal/products/ocm"
 )
 
@@ -49,21 +48,3 @@ func Names() string {
 	}
 	return strings.Join(names, " or ")
 }
-
-// Only KubeFleet has evictions, so its preview of a drain is the only one.
-var (
-	Drain             = whatif.Drain
-	ErrUnknownCluster = whatif.ErrUnknownCluster
-)
-
-// ReasonNamespacedPlacement is a reason that only a preview gives.
-const ReasonNamespacedPlacement = whatif.ReasonNamespacedPlacement
-
-type (
-	// A DrainPreview is what Drain returns.
-	DrainPreview = whatif.DrainPreview
-	// An Eviction is one verdict in it.
-	Eviction = whatif.Eviction
-	// A Breach is a budget that it would break.
-	Breach = whatif.Breach
-)

@@ -18,20 +18,6 @@ type Fact struct {
 	object *Object
 }
 
-// Parse decodes a fact for the engines of a scope.
-func (r *Rules) Parse(scope Scope, fact events.Fact) (Fact, error) {
-	if kind, ok := kindOf(fact); ok {
-		if !r.needs(scope, kind) {
-			// It confirms its kind all the same.
-			return Fact{position: fact.Position, body: events.ObjectChange{Change: events.ObjectDeleted, Ref: events.Ref{Kind: kind}}}, nil
-		}
-		if input, ok := r.parseAtOnce(kind, fact); ok {
-			return input, nil
-		}
-	}
-	return r.parseInSteps(fact)
-}
-
 func (r *Rules) parseInSteps(fact events.Fact) (Fact, error) {
 	body, err := fact.Body()
 	change, isObject := body.(events.ObjectChange)

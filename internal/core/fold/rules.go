@@ -112,21 +112,3 @@ func (r *Rules) kindsOf(spec *Spec) []events.Kind {
 	}
 	return kinds
 }
-
-// A Scope is the projections that somebody wants. An engine leaves out the objects that they do not
-// read, and gives them the same values as ever. The zero value is everything.
-type Scope struct{ Projections []events.Projection }
-
-func (s Scope) runs(projection events.Projection) bool {
-	return len(s.Projections) == 0 || slices.Contains(s.Projections, projection)
-}
-
-// needs reports whether an engine of a scope holds the objects of a kind.
-func (r *Rules) needs(scope Scope, kind events.Kind) bool {
-	for i := range r.Specs {
-		if scope.runs(r.Specs[i].Name) && r.Specs[i].Reads(kind) {
-			return true
-		}
-	}
-	return len(scope.Projections) == 0
-}

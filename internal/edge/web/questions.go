@@ -4,8 +4,6 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/go-json-experiment/json/jsontext"
-
 	"github.com/fleetfold/fleetfold/events"
 	"github.com/fleetfold/fleetfold/internal/core/fold"
 	"github.com/fleetfold/fleetfold/replay"
@@ -28,49 +26,4 @@ func (*Site) explanation(ctx context.Context, r *request) (explain.Explanation, 
 		explanation.Notes = append(explanation.Notes, fmt.Sprintf("The worker is behind, so this leaves out the last %s.", fold.Count(int(progress.Behind), "fact"))) //nolint:gosec // No log is that long.
 	}
 	return explanation, err
-}
-
-type hubList struct {
-	Hubs    []string `json:"hubs"`
-	Default string   `json:"default" jsonschema_description:"The hub that the server was started for. It may have no log yet."`
-}
-
-func (s *Site) hubs(ctx context.Context, _ *request) (hubList, error) {
-	hubs, err := s.Store.Hubs(ctx)
-	return hubList{hubs, s.Hub}, err
-}
-
-type hubStatus struct {
-	replay.HubStatus
-	Oldest events.Position `json:"oldest" jsonschema_description:"The earliest point that can be shown."`
-}
-
-func (*Site) status(ctx context.Context, r *request) (hubStatus, error) {
-	status, err := replay.Status(ctx, r.log)
-	if err != nil {
-		return hubStatus{}, err
-	}
-	pruning, err := r.log.Pruning(ctx)
-	if err != nil {
-		return hubStatus{}, err
-	}
-	oldest := pruning.Through
-	if pruning.Fact == 0 {
-		var first events.Fact
-		first, err = r.log.Fact(ctx, 1)
-		oldest = first.Position
-	}
-	return hubStatus{status, oldest}, err
-}
-
-func (*Site) position(ctx context.Context, r *request) (events.Position, error) {
-	return r.indexed(r.at).Locate(ctx, r.log)
-}
-
-func (*Site) fact(ctx context.Context, r *request) (jsontext.Value, error) {
-	fact, err := r.log.Fact(ctx, r.sequence)
-	if err != nil {
-		return nil, err
-	}
-	return fact.Structured()
 }
