@@ -105,7 +105,16 @@ linters:
         core:
           files: ["**/internal/core/**", "!$test"]
           list-mode: lax
-          allow: [github.com/fleetfold/fleetfold/eventlog, github.com/fleetfold/fleetfold/events, github.com/fleetfold/fleetfold/internal/core]
+          allow:
+            - github.com/fleetfold/fleetfold/eventlog
+            - github.com/fleetfold/fleetfold/events
+            - github.com/fleetfold/fleetfold/internal/core
+            - github.com/fleetfold/fleetfold/internal/segment
+          deny: *ours
+        segment:
+          files: ["**/internal/segment/**", "!$test"]
+          list-mode: lax
+          allow: [github.com/fleetfold/fleetfold/events, github.com/fleetfold/fleetfold/internal/atomicfile, github.com/fleetfold/fleetfold/internal/core/flow]
           deny: *ours
         eventlog:
           files: ["**/eventlog/**", "**/subscribe/**", "**/schemas/**", "**/internal/prune/**", "**/internal/damage/**", "**/internal/signed/**", "**/internal/atomicfile/**", "!$test"]
@@ -116,6 +125,7 @@ linters:
             - github.com/fleetfold/fleetfold/internal/core
             - github.com/fleetfold/fleetfold/internal/damage
             - github.com/fleetfold/fleetfold/internal/prune
+            - github.com/fleetfold/fleetfold/internal/segment
             - github.com/fleetfold/fleetfold/internal/signed
             - github.com/fleetfold/fleetfold/schemas
           deny: *ours
@@ -137,6 +147,8 @@ linters:
             - github.com/fleetfold/fleetfold/events
             - github.com/fleetfold/fleetfold/internal/core
             - github.com/fleetfold/fleetfold/internal/products$
+            - github.com/fleetfold/fleetfold/internal/prune
+            - github.com/fleetfold/fleetfold/internal/segment
             - github.com/fleetfold/fleetfold/projector$
           deny: *ours
         replay:
@@ -152,6 +164,7 @@ linters:
             - github.com/fleetfold/fleetfold/internal/damage
             - github.com/fleetfold/fleetfold/projector$
             - github.com/fleetfold/fleetfold/internal/query
+            - github.com/fleetfold/fleetfold/internal/segment
             - github.com/fleetfold/fleetfold/replay
           deny: *ours
         read-model:
@@ -164,6 +177,11 @@ linters:
           deny:
             - pkg: github.com/cockroachdb/pebble
               desc: only the index is kept in Pebble
+        buckets:
+          files: ["$all", "!$test", "!**/internal/edge/archives/**", "!**/internal/dev/**"]
+          deny:
+            - pkg: github.com/minio/minio-go
+              desc: only the command speaks S3, so that a subscriber does not link it
         edges:
           files: ["**/cmd/**", "**/internal/edge/**", "!$test"]
           deny:

@@ -1,9 +1,11 @@
 package eventlog
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/google/uuid"
@@ -22,6 +24,8 @@ type Appender struct {
 	hub    *Hub
 	writer writer
 	head   events.Position
+	// held ends with the facts that the writer has pending.
+	held []events.Fact
 }
 
 // Appender opens the hub's log for writing at its present end, creating the stream if need be.
@@ -128,11 +132,48 @@ func (a *Appender) Copy(fact events.Fact) error {
 	if err != nil {
 		return err
 	}
-	a.writer.pending, a.head = append(a.writer.pending, msg), fact.Position
+	a.writer.pending, a.held, a.head = append(a.writer.pending, msg), append(a.held, fact), fact.Position
 	return nil
 }
 
 // Flush returns once every added fact is stored and synced. It rides out a lost connection or a
-// change of leader. After [ErrConflict] or [ErrReplaced] the appender is of no more use; after any
-// other error Flush may be called again.
-func (a *Appender) Flush(ctx context.Context) error { return a.writer.flush(ctx) }
+// change of leader. After [ErrReplaced], or an [ErrConflict] that [Appender.Yield] does not settle, the
+// appender is of no more use; after any other error Flush may be called again.
+func (a *Appender) Flush(ctx context.Context) error {
+	err := a.writer.flush(ctx)
+	a.held = slices.Delete(a.held, 0, len(a.held)-a.Pending())
+	return err
+}
+
+// Yield follows an [ErrConflict]. If only prunes and seals have got in between, it chains the pending facts
+// after theirs, which gives them later sequences. If any other writer has, it returns [ErrConflict] again.
+func (a *Appender) Yield(ctx context.Context) error {
+	log := &Log{hub: a.hub, stream: a.writer.stream}
+	head, err := log.Head(ctx)
+	if err != nil || len(a.held) == 0 {
+		return cmp.Or(err, ErrConflict)
+	}
+	held := a.held
+	stored := events.Position{Log: held[0].Log, Sequence: held[0].Sequence - 1, Hash: held[0].Previous}
+	for fact, err := range log.Facts(ctx, stored, head.Sequence) {
+		switch {
+		case err != nil:
+			return err
+		case len(held) > 0 && fact.Hash == held[0].Hash:
+			// Its acknowledgement was lost.
+			held = held[1:]
+		case fact.Type != events.FactPruned:
+			return fmt.Errorf("stream %s has another writer's fact %d: %w", log.stream.name(), fact.Sequence, ErrConflict)
+		}
+	}
+	if head.Sequence <= stored.Sequence {
+		return ErrConflict
+	}
+	a.writer, a.head, a.held = writer{stream: log.stream, last: head.Sequence}, head, nil
+	for _, fact := range held {
+		if err := a.Copy(a.head.Link(fact.Time, fact.Type, fact.Subject, fact.Data)); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -7,14 +7,13 @@ import (
 	"errors"
 	"fmt"
 	"iter"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/fleetfold/fleetfold/events"
 	"github.com/fleetfold/fleetfold/internal/core/flow"
+	"github.com/fleetfold/fleetfold/internal/segment"
 )
 
 const basesPart = "bases"
@@ -26,6 +25,10 @@ var ErrBaseLost = errors.New("the base of the pruned log is missing or damaged: 
 type PrunedError struct{ events.Pruned }
 
 func (e *PrunedError) Error() string {
+	if e.Sealed != nil {
+		return fmt.Sprintf(`the log is sealed through fact %d, %s: the earlier past is in the segments at %s, which "fleetfold history" and "fleetfold export" read`,
+			e.Through.Sequence, e.Through.Time.Format(time.RFC3339Nano), e.Archive)
+	}
 	return fmt.Sprintf("the log is pruned through fact %d, %s: the earlier past is in the archive %s",
 		e.Through.Sequence, e.Through.Time.Format(time.RFC3339Nano), e.Archive)
 }
@@ -40,13 +43,37 @@ type Pruning struct {
 // Refusal returns the error for a read of what was pruned.
 func (p Pruning) Refusal() error { return &PrunedError{p.Pruned} }
 
-// Pruning returns how far the log is pruned. It holds from its fact on, whether or not the purge is done.
+// Pruning returns how far the stream is pruned or sealed. It holds from its fact on, whether or not the purge is done.
 func (l *Log) Pruning(ctx context.Context) (Pruning, error) {
-	fact, err := l.lastStored(ctx, events.FactSubject(events.Pruned{}))
-	if fact == nil {
+	last, err := l.stream.lastOn(ctx, l.hub.prunedSubject(), l.firstFault)
+	if last == nil {
 		return Pruning{}, err
 	}
-	return pruningOf(*fact)
+	return l.pruningFrom(last, func(sequence uint64) (*message, error) { return l.stream.at(ctx, sequence) })
+}
+
+func (h *Hub) prunedSubject() string {
+	return events.FactPrefix(h.name) + events.FactSubject(events.Pruned{})
+}
+
+// pruningFrom passes over a seal that was restored from an export, which has brought the sealed events back.
+func (l *Log) pruningFrom(msg *message, get func(sequence uint64) (*message, error)) (Pruning, error) {
+	fact, err := l.parse(msg)
+	if err != nil {
+		return Pruning{}, err
+	}
+	pruning, err := pruningOf(fact)
+	if err != nil || pruning.Sealed == nil || msg.header.Get(headerRestored) == "" {
+		return pruning, err
+	}
+	earlier := pruning.Sealed.Pruned
+	if earlier == 0 {
+		return Pruning{}, nil
+	}
+	if msg, err = get(earlier); msg == nil || msg.sequence >= fact.Sequence {
+		return Pruning{}, cmp.Or[error](err, &events.ChainError{Sequence: earlier, Problem: "is missing or damaged in the store"})
+	}
+	return l.pruningFrom(msg, get)
 }
 
 func pruningOf(fact events.Fact) (Pruning, error) {
@@ -62,11 +89,21 @@ func pruningOf(fact events.Fact) (Pruning, error) {
 // asks through a filtered consumer: only that request names its subject, so a user can be allowed
 // this fact and no other.
 func (h *Hub) Pruning(ctx context.Context) (Pruning, error) {
+	last, err := h.prunedFact(ctx, jetstream.ConsumerConfig{DeliverPolicy: jetstream.DeliverLastPolicy})
+	if last == nil {
+		return Pruning{}, err
+	}
+	return (&Log{hub: h}).pruningFrom(last, func(sequence uint64) (*message, error) {
+		return h.prunedFact(ctx, jetstream.ConsumerConfig{DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: sequence})
+	})
+}
+
+// prunedFact returns the first from where a consumer starts, or nil.
+func (h *Hub) prunedFact(ctx context.Context, config jetstream.ConsumerConfig) (*message, error) {
+	config.FilterSubject, config.AckPolicy = h.prunedSubject(), jetstream.AckNonePolicy
+	config.MemoryStorage, config.Replicas, config.InactiveThreshold = true, 1, 2*requestTimeout
 	msg, err := retry(ctx, h.store.js, func(ctx context.Context) (*message, error) {
-		consumer, err := h.store.js.CreateConsumer(ctx, resourceName(h.name, factsPart), jetstream.ConsumerConfig{
-			FilterSubject: events.FactPrefix(h.name) + events.FactSubject(events.Pruned{}), DeliverPolicy: jetstream.DeliverLastPolicy,
-			AckPolicy: jetstream.AckNonePolicy, MemoryStorage: true, Replicas: 1, InactiveThreshold: 2 * requestTimeout,
-		})
+		consumer, err := h.store.js.CreateConsumer(ctx, resourceName(h.name, factsPart), config)
 		if err != nil || consumer.CachedInfo().NumPending == 0 {
 			return nil, err
 		}
@@ -81,16 +118,9 @@ func (h *Hub) Pruning(ctx context.Context) (Pruning, error) {
 		return &message{sequence: meta.Sequence.Stream, subject: last.Subject(), header: last.Headers(), payload: last.Data()}, nil
 	})
 	if err != nil && !errors.Is(err, jetstream.ErrStreamNotFound) {
-		return Pruning{}, fmt.Errorf("look for a pruning of hub %q: %w", h.name, err)
+		return nil, fmt.Errorf("look for a pruning of hub %q: %w", h.name, err)
 	}
-	if msg == nil {
-		return Pruning{}, nil
-	}
-	fact, err := (&Log{hub: h}).parse(msg)
-	if err != nil {
-		return Pruning{}, err
-	}
-	return pruningOf(fact)
+	return msg, nil
 }
 
 // Base returns the base that a pruning names, checked against its digest. It is nil for a whole log.
@@ -245,25 +275,9 @@ func (l *Log) baseFacts(ctx context.Context, pruning Pruning, q query, filters [
 	base, err := l.baseContent(ctx, pruning)
 	var selected []events.Fact
 	for _, fact := range base.facts {
-		matches := func(filter string) bool { return subjectMatches(filter, fact.Subject) }
-		if fact.Sequence > q.after && (len(filters) == 0 || slices.ContainsFunc(filters, matches)) {
+		if fact.Sequence > q.after && (segment.Filter{Subjects: filters}).Matches(fact.Type, fact.Subject) {
 			selected = append(selected, fact)
 		}
 	}
 	return selected, err
-}
-
-// subjectMatches applies a NATS filter.
-func subjectMatches(filter, subject string) bool {
-	for token := range strings.SplitSeq(filter, ".") {
-		head, rest, _ := strings.Cut(subject, ".")
-		if head == "" || token != ">" && token != "*" && token != head {
-			return false
-		}
-		if token == ">" {
-			return true
-		}
-		subject = rest
-	}
-	return subject == ""
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/fleetfold/fleetfold/events"
 	"github.com/fleetfold/fleetfold/internal/core/flow"
 	"github.com/fleetfold/fleetfold/internal/core/streams"
+	"github.com/fleetfold/fleetfold/internal/segment"
 )
 
 // A Log reads one hub's facts. It is safe for concurrent use.
@@ -92,7 +93,7 @@ func (l *Log) Head(ctx context.Context) (events.Position, error) {
 	return fact.Position, err
 }
 
-// Fact returns the fact at a sequence. For a pruned one that the base lacks, it returns a [*PrunedError].
+// Fact returns the fact at a sequence, sealed or not. For a pruned one that the base lacks, it returns a [*PrunedError].
 func (l *Log) Fact(ctx context.Context, sequence uint64) (events.Fact, error) {
 	pruning, err := l.Pruning(ctx)
 	if err != nil {
@@ -100,6 +101,9 @@ func (l *Log) Fact(ctx context.Context, sequence uint64) (events.Fact, error) {
 	}
 	if pruning.Fact == 0 || sequence > pruning.Through.Sequence {
 		return l.stored(ctx, sequence)
+	}
+	if pruning.Sealed != nil {
+		return l.sealedFact(ctx, pruning, sequence)
 	}
 	base, err := l.baseContent(ctx, pruning)
 	if i, found := slices.BinarySearchFunc(base.facts, sequence, func(f events.Fact, n uint64) int { return cmp.Compare(f.Sequence, n) }); found {
@@ -147,38 +151,57 @@ func (l *Log) lastStored(ctx context.Context, subject string) (*events.Fact, err
 
 // Facts yields every fact after a position, up to and including a sequence that exists, or without
 // end for [Follow]. It checks the chain, and ends with a [*events.ChainError] at the first fault.
-// A position before the log's base gives a [*PrunedError].
+// It reads sealed facts from their segments. A position before the log's [Log.Beginning] gives a [*PrunedError].
 func (l *Log) Facts(ctx context.Context, after events.Position, through uint64) iter.Seq2[events.Fact, error] {
-	return func(yield func(events.Fact, error) bool) {
-		pruning, err := l.Pruning(ctx)
-		if err == nil && after.Sequence < pruning.Through.Sequence {
-			err = pruning.Refusal()
+	return flow.Fallible(func(yield func(events.Fact, error) bool) error {
+		for position := after; ; {
+			pruning, err := l.Pruning(ctx)
+			if err != nil {
+				return err
+			}
+			err = l.yieldFacts(ctx, pruning, &position, through, yield)
+			if _, broken := errors.AsType[*events.ChainError](err); broken {
+				err = l.unlessPrunedSince(ctx, pruning, err)
+			}
+			// A seal that has overtaken the read only moves the facts.
+			if refusal, pruned := errors.AsType[*PrunedError](err); !pruned || refusal.Sealed == nil {
+				return err
+			}
 		}
+	})
+}
+
+// yieldFacts moves position on with each fact.
+func (l *Log) yieldFacts(ctx context.Context, pruning Pruning, position *events.Position, through uint64, yield func(events.Fact, error) bool) error {
+	floor := pruning.Through.Sequence
+	parts := []iter.Seq2[events.Fact, error]{l.facts(ctx, query{after: max(position.Sequence, floor), through: through, contiguous: true})}
+	if position.Sequence < floor {
+		sealed, err := l.sealedAfter(ctx, pruning, position.Sequence)
 		if err != nil {
-			yield(events.Fact{}, err)
-			return
+			return err
 		}
-		position := after
-		for fact, err := range l.facts(ctx, query{after: after.Sequence, through: through, contiguous: true}) {
+		parts = slices.Insert(parts, 0, sealed.Facts(ctx, segment.Selection{After: position.Sequence, Through: through}))
+	}
+	for _, part := range parts {
+		for fact, err := range part {
 			if err == nil {
-				if err = position.Check(fact); err != nil {
-					err = l.unlessPrunedSince(ctx, pruning, err)
-				}
+				err = position.Check(fact)
 			}
-			if !yield(fact, err) || err != nil {
-				return
+			if err != nil || !yield(fact, nil) {
+				return err
 			}
-			position = fact.Position
-		}
-		if position.Sequence < through {
-			yield(events.Fact{}, l.missing(position.Sequence+1))
+			*position = fact.Position
 		}
 	}
+	if position.Sequence < through {
+		return l.missing(position.Sequence + 1)
+	}
+	return nil
 }
 
 // FactsOn yields the facts in a range whose subjects match one of the filters, which may hold NATS
 // wildcards. Each is checked against its own hash, but a missing one is noticed only by a read that gets to the
-// log's end. Of the pruned facts it yields those that the base holds, and a range that ends before the base
+// log's end. Of the pruned or sealed facts it yields those that the base holds, and a range that ends before the base
 // gives a [*PrunedError].
 func (l *Log) FactsOn(ctx context.Context, after, through uint64, filters ...string) iter.Seq2[events.Fact, error] {
 	return l.withBase(ctx, query{after: after, through: through, firstFault: l.firstFault}, filters)
@@ -191,14 +214,14 @@ func (l *Log) LastFacts(ctx context.Context, filters ...string) iter.Seq2[events
 }
 
 // SequenceAt returns the last fact dated at or before a time, or 0 if the log begins later.
-// A time before the log's base gives a [*PrunedError].
+// A time before the log's [Log.Beginning] gives a [*PrunedError].
 func (l *Log) SequenceAt(ctx context.Context, at time.Time) (uint64, error) {
 	pruning, err := l.Pruning(ctx)
 	if err != nil {
 		return 0, err
 	}
 	if pruning.Fact > 0 && at.Before(pruning.Through.Time) {
-		return 0, pruning.Refusal()
+		return l.sealedSequenceAt(ctx, pruning, at)
 	}
 	info, err := l.stream.current(ctx)
 	if err != nil {

@@ -15,6 +15,8 @@ import (
 const (
 	headerEncoding = "Content-Encoding"
 	encodingGzip   = "gzip"
+	// headerRestored marks a Pruned fact that was copied from an archive.
+	headerRestored = "Fleetfold-Restored"
 	// headerRoom is kept free of data for the attributes and transport headers.
 	headerRoom = 8 << 10
 	// maxInflated stops a damaged message from inflating without end. No hub holds such an object.

@@ -15,25 +15,60 @@ import (
 )
 
 // MarkPruned appends the fact that commits the log to a stored base. It needs no lease: a running
-// bridge finds the log moved on, and starts a new session.
+// bridge goes on after it.
 //
 // Deprecated: internal to fleetfold. Use archive.Prune.
 func (l *Log) MarkPruned(ctx context.Context, base *events.Base, archive string) error {
-	body := events.Pruned{Through: base.Through, Base: base.Digest, Archive: archive, Format: events.Format, Streams: base.Streams, Tree: base.Tree}
+	return l.mark(ctx, base, archive, nil)
+}
+
+func (l *Log) mark(ctx context.Context, base *events.Base, archive string, sealed *events.Sealed) error {
+	body := events.Pruned{
+		Through: base.Through, Base: base.Digest, Archive: archive, Format: events.Format, Streams: base.Streams, Tree: base.Tree, Sealed: sealed,
+	}
 	for {
-		head, err := l.Head(ctx)
-		if err != nil {
-			return err
-		}
-		appender := &Appender{hub: l.hub, writer: writer{stream: l.stream, last: head.Sequence}, head: head}
-		// It takes the head's time, since nothing was observed that could let a deadline pass.
-		if _, err = appender.Add(head.Time, body); err == nil {
-			err = appender.Flush(ctx)
+		err := l.appendAtHead(ctx, body)
+		if errors.Is(err, ErrFull) {
+			// Nothing may be purged before this fact is stored, so the cap has to yield to it.
+			if raised, capErr := l.stream.makeRoom(ctx); raised && capErr == nil {
+				continue
+			}
 		}
 		if !errors.Is(err, ErrConflict) {
 			return err
 		}
 	}
+}
+
+func (l *Log) appendAtHead(ctx context.Context, body events.Body) error {
+	head, err := l.Head(ctx)
+	if err != nil {
+		return err
+	}
+	appender := &Appender{hub: l.hub, writer: writer{stream: l.stream, last: head.Sequence}, head: head}
+	// It takes the head's time, since nothing was observed that could let a deadline pass.
+	if _, err := appender.Add(head.Time, body); err != nil {
+		return err
+	}
+	return appender.Flush(ctx)
+}
+
+// markRoom holds a Pruned fact.
+const markRoom = 16 << 10
+
+// makeRoom raises a cap that leaves less than markRoom. It is never lowered again, since some servers would then drop messages.
+func (s *stream) makeRoom(ctx context.Context) (raised bool, _ error) {
+	info, err := s.current(ctx)
+	if err != nil {
+		return false, err
+	}
+	config, needed := info.Config, int64(info.State.Bytes)+markRoom //nolint:gosec // No stream is that large.
+	if config.MaxBytes <= 0 || config.MaxBytes >= needed {
+		return false, nil
+	}
+	config.MaxBytes = needed
+	_, err = retry(ctx, s.js, func(ctx context.Context) (jetstream.Stream, error) { return s.js.UpdateStream(ctx, config) })
+	return true, err
 }
 
 // PurgeFacts removes the facts that the log's last pruning replaces, once it has read the base. It
@@ -55,7 +90,7 @@ func (l *Log) PurgeFacts(ctx context.Context) (bool, error) {
 	return true, l.stream.purgeBefore(ctx, pruning.Through.Sequence+1)
 }
 
-// RemoveObsolete removes the caches of what the log's base replaces, and every other base. The caller
+// RemoveObsolete removes the caches of what the log's base replaces, and every other base and catalog. The caller
 // holds the [RolePrune] lease, so that no base is waiting for its fact.
 //
 // Deprecated: internal to fleetfold. Use archive.Prune.
@@ -75,7 +110,7 @@ func (l *Log) RemoveObsolete(ctx context.Context) error {
 	}
 	names, err := bases.names(ctx)
 	for _, name := range names {
-		if name != pruning.Base.String() && err == nil {
+		if name != pruning.Base.String() && (pruning.Sealed == nil || name != pruning.Sealed.Catalog.String()) && err == nil {
 			err = bases.remove(ctx, name)
 		}
 	}
@@ -144,6 +179,11 @@ func (d *Decisions) Purge(ctx context.Context) (bool, error) {
 	}
 	floor, err := d.Floor(ctx, pruning)
 	if floor == 0 {
+		return false, err
+	}
+	// Their number spares a read of all that are kept.
+	info, err := d.stream.current(ctx)
+	if err != nil || info.State.Msgs+floor == info.State.LastSeq+pruning.Streams.Of(d.projection).Kept {
 		return false, err
 	}
 	kept, superseded, err := d.splitSuperseded(ctx, floor, nil)

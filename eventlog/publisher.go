@@ -43,6 +43,12 @@ func (h *Hub) decisionStreamConfig(projection events.Projection) jetstream.Strea
 	return h.store.streamConfig(resourceName(h.name, string(projection)), events.DecisionPrefix(h.name)+string(projection)+".>")
 }
 
+// BeginAfter has an empty stream give its first decision the sequence after one.
+func (p *Publisher) BeginAfter(ctx context.Context, sequence uint64) error {
+	p.writer.last, p.end = sequence, StoredDecision{Sequence: sequence}
+	return p.stream.purgeBefore(ctx, sequence+1)
+}
+
 // End returns the last decision that was stored or added, or the zero value if there is none.
 func (p *Publisher) End() StoredDecision { return p.end }
 

@@ -104,6 +104,9 @@ func (r *Restorer) Fact(ctx context.Context, fact events.Fact) (bool, error) {
 	if err := r.facts.Copy(fact); err != nil {
 		return false, err
 	}
+	if pending := r.facts.writer.pending; fact.Type == events.FactPruned {
+		pending[len(pending)-1].Header.Set(headerRestored, "true")
+	}
 	r.fits = true
 	return true, r.added(ctx)
 }

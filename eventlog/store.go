@@ -52,13 +52,15 @@ const (
 	minPayload                     = 1 << 20
 )
 
-// Options apply to the streams and buckets that a [Store] creates.
+// Options apply to the streams and buckets that a [Store] creates, and to what it reads.
 type Options struct {
 	// Replicas is the number of copies in a JetStream cluster. The default is 1.
 	Replicas int
 	// MaxStreamBytes caps each stream, which then refuses writes. A lower cap on an existing stream
 	// is raised to it. The default leaves only the server's own limit.
 	MaxStreamBytes int64
+	// Archives reach the segments of sealed logs. The default reaches folders, and no bucket.
+	Archives Archives
 }
 
 // A Store holds the logs of any number of hubs. It is safe for concurrent use.
@@ -69,6 +71,8 @@ type Store struct {
 	progress atomic.Pointer[jetstream.KeyValue]
 	// saving has a *sync.Mutex for each object store of snapshots, held while one is being saved.
 	saving *sync.Map
+	// catalogs has a [knownCatalog] for each hub.
+	catalogs *sync.Map
 }
 
 // Open returns the store behind a connection, which the caller keeps and closes. It creates nothing.
@@ -80,7 +84,7 @@ func Open(conn *nats.Conn, options Options) (*Store, error) {
 	if err != nil {
 		return nil, fmt.Errorf("open JetStream: %w", err)
 	}
-	return &Store{js: js, options: options, saving: &sync.Map{}}, nil
+	return &Store{js: js, options: options, saving: &sync.Map{}, catalogs: &sync.Map{}}, nil
 }
 
 func checkServer(version string, maxPayload int64) error {

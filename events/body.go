@@ -256,7 +256,7 @@ type Pruned struct {
 	Through Position `json:"through"`
 	// Base is the SHA-256 of the uncompressed base.
 	Base Hash `json:"base"`
-	// Archive names the file that holds the purged events.
+	// Archive names the file that holds the purged events or, after a seal, the folder or bucket of their segments.
 	Archive string `json:"archive"`
 	// Format repeats that of the log's opening fact, which is purged too.
 	Format int `json:"format"`
@@ -264,6 +264,20 @@ type Pruned struct {
 	Streams PrunedStreams `json:"streams"`
 	// Tree repeats the base's too.
 	Tree *Tree `json:"tree,omitzero"`
+	// Sealed is set if the purged events lie in segments, and so remain a part of the log.
+	Sealed *Sealed `json:"sealed,omitzero"`
+}
+
+// Sealed commits the log to its segments.
+type Sealed struct {
+	// Catalog is the SHA-256 of the list of all segments, which gives the digest of each.
+	Catalog Hash `json:"catalog"`
+	// Segments counts them.
+	Segments int `json:"segments"`
+	// Pruned is the fact of the prune after whose base the first segment begins, or 0 if it begins with the log.
+	Pruned uint64 `json:"pruned,omitzero"`
+	// Rules gives each projection's rules version in the base. Under others, the segments are folded instead.
+	Rules map[Projection]int `json:"rules"`
 }
 
 func (Pruned) factType() string { return FactPruned }

@@ -66,15 +66,20 @@ func (p Position) Next(at time.Time, body Body) (Fact, error) {
 	if at.UTC().Year() > 9999 {
 		return Fact{}, fmt.Errorf("a fact cannot be dated %s: RFC 3339 ends with the year 9999", formatTime(at))
 	}
+	return p.Link(at, body.factType(), body.subject(), data), nil
+}
+
+// Link returns the fact that follows p in p's log and has exactly this time and content.
+func (p Position) Link(at time.Time, factType, subject string, data []byte) Fact {
 	fact := Fact{
 		Position: Position{Log: p.Log, Sequence: p.Sequence + 1, Time: at.UTC()},
 		Previous: p.Hash,
-		Type:     body.factType(),
-		Subject:  body.subject(),
+		Type:     factType,
+		Subject:  subject,
 		Data:     data,
 	}
 	fact.Hash = fact.sum()
-	return fact, nil
+	return fact
 }
 
 // A ChainError names the first fact at which a log is not what was written.

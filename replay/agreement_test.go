@@ -116,7 +116,7 @@ func (q *inquiry) buildCaches(t *testing.T) {
 		client, _ = remote.Open(t.Context(), q.store.Folder.Conn(), q.store.Hub.Name())
 		return client != nil
 	})
-	q.past = query.NewPast(q.log(t), client)
+	q.past = logtest.Must(query.NewPast(t.Context(), q.log(t), client))(t)
 }
 
 // compareWithScan holds the index against its twin, in what the other comparisons do not ask.

@@ -104,12 +104,12 @@ func (w *Window) lastConfirmed(ctx context.Context, at events.Position) (time.Ti
 		if kind.State != events.Watching || !kind.Confirmed.Before(earliest) || !projector.Reads(w.projection, kind.Kind) {
 			continue
 		}
-		last, err := query.First(w.past.Facts(ctx, query.FactSelection{Kind: kind.Kind, Through: at.Sequence}))
+		last, err := w.past.ConfirmedBy(ctx, kind.Kind, at.Sequence)
 		if err != nil {
 			return time.Time{}, err
 		}
-		if last.Time.After(kind.Confirmed) {
-			kind.Confirmed = last.Time
+		if last.After(kind.Confirmed) {
+			kind.Confirmed = last
 		}
 		if kind.Confirmed.Before(earliest) {
 			earliest = kind.Confirmed

@@ -56,10 +56,14 @@ func History(ctx context.Context, hub *eventlog.Hub, q Query) iter.Seq2[Entry, e
 		if err == nil {
 			queries, err = query.Scan(ctx, log)
 		}
+		var scanned *query.Past
+		if err == nil {
+			scanned, err = query.NewPast(ctx, log, queries)
+		}
 		if err != nil {
 			return err
 		}
-		return q.entries(ctx, query.NewPast(log, queries), yield)
+		return q.entries(ctx, scanned, yield)
 	})
 }
 

@@ -102,7 +102,7 @@ func checkIndex(t *testing.T, hub *eventlog.Hub, dir string, facts []events.Fact
 	for _, fact := range facts {
 		replayed.Apply(logtest.Must(projector.Parse(fact))(t))
 	}
-	past, at := query.NewPast(log, logtest.Must(x.Update(t.Context()))(t)), replayed.Position()
+	past, at := logtest.Must(query.NewPast(t.Context(), log, logtest.Must(x.Update(t.Context()))(t)))(t), replayed.Position()
 	if !past.Current(at.Sequence, events.Projections()...) && past.Refolded < at.Sequence {
 		t.Fatalf("the index does not vouch for fact %d: %+v", at.Sequence, past.Streams)
 	}
@@ -110,9 +110,9 @@ func checkIndex(t *testing.T, hub *eventlog.Hub, dir string, facts []events.Fact
 	same(t, fmt.Sprint("the state at fact ", at.Sequence), logtest.Collect(t, state.Items(t.Context(), query.Selection{})), itemsOf(replayed, query.Selection{}))
 	document := logtest.Must(state.Document(t.Context()))(t)
 	same(t, fmt.Sprint("the document at fact ", at.Sequence), []any{document}, []any{replayed.View().Result()})
-	scanned := query.NewPast(log, logtest.Must(query.Scan(t.Context(), log))(t))
+	scanned := logtest.Must(query.NewPast(t.Context(), log, logtest.Must(query.Scan(t.Context(), log))(t)))(t)
 	same(t, fmt.Sprint("the tallies at fact ", at.Sequence), talliesOf(t, state), talliesOf(t, logtest.Must(scanned.State(t.Context(), at))(t)))
-	difference := cmp.Or(logtest.Must(query.Compare(t.Context(), past.Queries, scanned.Queries, at.Sequence))(t), logtest.Must(query.CompareRefolded(t.Context(), past, scanned))(t))
+	difference := cmp.Or(logtest.Must(query.Compare(t.Context(), past.Queries, scanned.Queries, at.Sequence))(t), logtest.Must(query.CompareRefolded(t.Context(), log, past.Queries, scanned.Queries))(t))
 	if difference != "" {
 		t.Errorf("up to fact %d the index differs in %s", at.Sequence, difference)
 	}

@@ -56,7 +56,7 @@ func (p Point) String() string {
 }
 
 // Resolve returns the last fact of a log at the point, or 0 if the point is before its first.
-// A point before the base of a pruned log gives an [*eventlog.PrunedError].
+// A point before the log's [eventlog.Log.Beginning] gives an [*eventlog.PrunedError].
 func (p Point) Resolve(ctx context.Context, log *eventlog.Log) (uint64, error) {
 	if query.In(ctx, log.Hub()) != nil {
 		position, err := p.Locate(ctx, log)
@@ -72,7 +72,7 @@ func (p Point) Resolve(ctx context.Context, log *eventlog.Log) (uint64, error) {
 	case p.sequence > head.Sequence:
 		return 0, fmt.Errorf("there is no fact %d: the log ends at %d", p.sequence, head.Sequence)
 	}
-	pruning, err := log.Pruning(ctx)
+	pruning, err := log.Beginning(ctx)
 	if err == nil && p.sequence < pruning.Through.Sequence {
 		return 0, pruning.Refusal()
 	}

@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/fleetfold/fleetfold/internal/core/age"
 )
 
 // ParsePoint is [ParsePointIn] UTC.
@@ -34,7 +36,7 @@ func ParsePointIn(text string, now time.Time, zone *time.Location) (Point, error
 	if day, err := time.Parse(time.DateOnly, text); err == nil {
 		return AtTime(firstReached(day, zone)), nil
 	}
-	if t, ok := parseAge(text, now); ok {
+	if t, ok := age.Before(text, now); ok {
 		return AtTime(t), nil
 	}
 	wall, zone, ok := parseWallClock(text, now, zone)
@@ -51,20 +53,6 @@ func ParsePointIn(text string, now time.Time, zone *time.Location) (Point, error
 		return Point{}, fmt.Errorf("%s comes twice in %s, since the clocks went back: give %s or %s",
 			wall.Format(time.DateTime), zone, found[0].Format(time.RFC3339Nano), found[1].Format(time.RFC3339Nano))
 	}
-}
-
-var agePattern = regexp.MustCompile(`^(?:(\d{1,4})w)?(?:(\d{1,5})d)?([\d.+].*)?$`)
-
-func parseAge(text string, now time.Time) (time.Time, bool) {
-	match := agePattern.FindStringSubmatch(text)
-	if match == nil || text == "" {
-		return time.Time{}, false
-	}
-	// A part that is left out counts as 0.
-	weeks, _ := strconv.Atoi(match[1])
-	days, _ := strconv.Atoi(match[2])
-	rest, err := time.ParseDuration("0s" + strings.TrimPrefix(match[3], "+"))
-	return now.UTC().AddDate(0, 0, -7*weeks-days).Add(-rest), err == nil && text != "+"
 }
 
 var wallClockPattern = regexp.MustCompile(`^(?:(\d{4}-\d\d-\d\d)[T ])?(\d\d?:\d\d)(:\d\d(?:[.,]\d+)?)? ?(Z|UTC|[+-]\d\d(?::?\d\d)?)?$`)

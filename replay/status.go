@@ -25,6 +25,10 @@ type HubStatus struct {
 	Coverage    []events.KindStatus `json:"coverage"`
 	// UnknownKinds are KubeFleet's and Open Cluster Management's kinds that the hub serves and no rule reads.
 	UnknownKinds []events.Kind `json:"unknownKinds,omitempty"`
+	// Sealed is set if the log has segments. Facts and the projections' sizes count only what is still in the store.
+	Sealed *eventlog.Sealed `json:"sealed,omitzero"`
+	// SealingFault is set while attempts to seal the log fail.
+	SealingFault *eventlog.SealingFault `json:"sealingFault,omitzero"`
 }
 
 // ProjectionStatus describes one decision stream.
@@ -52,13 +56,15 @@ func Status(ctx context.Context, log *eventlog.Log) (HubStatus, error) {
 	status.UnknownKinds = unknown.Kinds
 	survey, surveyErr := query.TakeSurvey(ctx, log, hub.ProgressNote)
 	status.Head, status.Lag = survey.Head, survey.Head.Sequence-survey.Decided()
-	var sizeErr, bridgeErr, workerErr, coverageErr, projectionsErr error
+	var sizeErr, bridgeErr, workerErr, coverageErr, projectionsErr, sealedErr, sealingErr error
 	status.Facts, sizeErr = log.Size(ctx)
 	status.Bridge, bridgeErr = hub.Holder(ctx, eventlog.RoleBridge)
 	status.Worker, workerErr = hub.Holder(ctx, eventlog.RoleWorker)
 	status.Coverage, coverageErr = coverage(ctx, log, status.Head.Sequence)
 	status.Projections, projectionsErr = projections(ctx, survey)
-	return status, cmp.Or(surveyErr, snapshotsErr, sizeErr, bridgeErr, workerErr, coverageErr, unknownErr, projectionsErr)
+	status.Sealed, sealedErr = log.Sealed(ctx)
+	status.SealingFault, sealingErr = hub.SealingFault(ctx)
+	return status, cmp.Or(surveyErr, snapshotsErr, sizeErr, bridgeErr, workerErr, coverageErr, unknownErr, projectionsErr, sealedErr, sealingErr)
 }
 
 // Lag counts the facts whose decisions the streams do not prove to be stored.

@@ -13,6 +13,7 @@ import (
 	"github.com/fleetfold/fleetfold/internal/core/flow"
 	"github.com/fleetfold/fleetfold/internal/core/fold"
 	"github.com/fleetfold/fleetfold/internal/core/resume"
+	"github.com/fleetfold/fleetfold/internal/segment"
 )
 
 const (
@@ -81,6 +82,10 @@ func (l *lane) follow(ctx context.Context, through uint64) error {
 }
 
 func (l *lane) apply(ctx context.Context, fact flow.Item[fold.Fact]) error {
+	if _, sealed := errors.AsType[*segment.Error](fact.Err); sealed && !l.leads {
+		// Only the projections that fold again need the archive.
+		return l.each(func(*output) error { return fact.Err })
+	}
 	if fact.Err != nil {
 		return fact.Err
 	}

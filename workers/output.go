@@ -6,6 +6,7 @@ import (
 
 	"github.com/fleetfold/fleetfold/eventlog"
 	"github.com/fleetfold/fleetfold/events"
+	"github.com/fleetfold/fleetfold/internal/prune"
 )
 
 // An output continues one projection's stream from wherever it ends.
@@ -27,6 +28,11 @@ func openOutput(ctx context.Context, log *eventlog.Log, pruning eventlog.Pruning
 	publisher, err := log.Hub().Publisher(ctx, projection)
 	if err != nil {
 		return nil, err
+	}
+	if pruning.Sealed != nil {
+		if err := refill(ctx, log, pruning, projection, publisher); err != nil {
+			return nil, err
+		}
 	}
 	// The head is read second, so that a rival's latest decision cannot be ahead of it.
 	head, err := log.Head(ctx)
@@ -56,6 +62,34 @@ func openOutput(ctx context.Context, log *eventlog.Log, pruning eventlog.Pruning
 		o.correcting, o.correctAt = found.RulesVersion < version || found.Correction && !found.Last, max(found.Fact, floor)
 	}
 	return o, nil
+}
+
+// refill gives a lost stream what a seal had left in it, or the rest of that. So it goes on from its segments, in the same epoch.
+func refill(ctx context.Context, log *eventlog.Log, seal eventlog.Pruning, projection events.Projection, publisher *eventlog.Publisher) error {
+	mark, end := seal.Streams.Of(projection), publisher.End()
+	if end.Sequence >= mark.Sequence {
+		return nil
+	}
+	kept, err := prune.KeptInSegments(ctx, log, seal, projection)
+	if err != nil {
+		return err
+	}
+	before := mark.Sequence - uint64(len(kept))
+	if end.Sequence == 0 {
+		err = publisher.BeginAfter(ctx, before)
+	} else if end.Sequence <= before || !end.Equal(kept[end.Sequence-before-1]) {
+		// It is an older copy, which the caller refuses.
+		return nil
+	}
+	for i := publisher.End().Sequence - before; err == nil && i < uint64(len(kept)); i++ {
+		if err = publisher.Add(kept[i]); err == nil && publisher.Pending() >= maxPending {
+			err = publisher.Flush(ctx)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	return publisher.Flush(ctx)
 }
 
 // continuesFrom reports whether the stream holds every decision that a fold from a snapshot would not make again.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/fleetfold/fleetfold/eventlog"
 	"github.com/fleetfold/fleetfold/events"
+	"github.com/fleetfold/fleetfold/internal/segment"
 )
 
 // errDefect is a panic in a projection's rules.
@@ -19,7 +20,8 @@ var errDefect = errors.New("a defect of fleetfold")
 // isProjectionFault reports whether an error of a projection's rules or stream says nothing of the others'.
 func isProjectionFault(err error) bool {
 	_, damaged := errors.AsType[*eventlog.DecisionError](err)
-	return damaged || slices.ContainsFunc([]error{errDefect, ErrDiverged, eventlog.ErrForeignDecisions, eventlog.ErrReplaced, eventlog.ErrFull, eventlog.ErrTooLarge},
+	_, sealed := errors.AsType[*segment.Error](err)
+	return damaged || sealed || slices.ContainsFunc([]error{errDefect, ErrDiverged, eventlog.ErrForeignDecisions, eventlog.ErrReplaced, eventlog.ErrFull, eventlog.ErrTooLarge},
 		func(fault error) bool { return errors.Is(err, fault) })
 }
 

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"time"
@@ -21,6 +22,7 @@ type bridgeFlags struct {
 	site        httpFlags
 	logging     logFlags
 	signing     signingFlags
+	sealing     sealingFlags
 	// allHubs makes the site cover the store's other hubs too.
 	allHubs bool
 }
@@ -63,7 +65,7 @@ func (f *bridgeFlags) run(cmd *cobra.Command, record func(context.Context, *k8sb
 	logger := f.logging.logger(cmd)
 	bridge, err := f.bridge(cmd, logger)
 	if err == nil {
-		err = f.signing.load(cmd)
+		err = cmp.Or(f.sealing.check(cmd), f.signing.load(cmd))
 	}
 	if err != nil {
 		return err
@@ -78,7 +80,8 @@ func (f *bridgeFlags) run(cmd *cobra.Command, record func(context.Context, *k8sb
 	if !f.allHubs {
 		s.onlyHub = s.hub.Name()
 	}
-	return s.serveDuring(cmd.Context(), f.signing.during(s, s.hub.Name(), func(ctx context.Context) error { return record(ctx, bridge, s.hub, logger) }))
+	work := f.signing.during(s, s.hub.Name(), func(ctx context.Context) error { return record(ctx, bridge, s.hub, logger) })
+	return s.serveDuring(cmd.Context(), f.sealing.during(s, s.hub.Name(), &f.signing, work))
 }
 
 func newBridge() *cobra.Command {

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -59,17 +58,9 @@ func (f *signingFlags) during(s *service, hub string, work func(context.Context)
 	if len(f.keys) == 0 {
 		return work
 	}
-	return func(ctx context.Context) error {
-		var signing sync.WaitGroup
-		defer signing.Wait()
-		ctx, stop := context.WithCancel(ctx)
-		defer stop()
-		signing.Go(func() {
-			awaitRestore(ctx, s.live)
-			signer.Run(ctx, signer.Options{Store: s.Store, Hub: hub, Keys: f.keys, Every: f.every, Destinations: f.destinations, Logger: s.logger})
-		})
-		return work(ctx)
-	}
+	return s.beside(work, func(ctx context.Context) {
+		signer.Run(ctx, signer.Options{Store: s.Store, Hub: hub, Keys: f.keys, Every: f.every, Destinations: f.destinations, Logger: s.logger})
+	})
 }
 
 // checkpoint signs the log's head and sends that, or without keys returns the last that was signed.

@@ -82,7 +82,7 @@ The bundle holds the whole log up to the checkpoint, whatever the range and the 
 
 // checkCovers refuses a checkpoint that would leave out a part of the range which the log has, or the log's base.
 func checkCovers(cmd *cobra.Command, log *eventlog.Log, checkpoint events.Position, to replay.Point) error {
-	pruning, err := log.Pruning(cmd.Context())
+	pruning, err := log.Beginning(cmd.Context())
 	needed := pruning.Fact
 	if err == nil && !to.IsHead() {
 		var last uint64

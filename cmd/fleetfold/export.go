@@ -6,19 +6,24 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/fleetfold/fleetfold/eventlog"
+	"github.com/fleetfold/fleetfold/internal/edge/archives"
 	"github.com/fleetfold/fleetfold/internal/edge/render"
 	"github.com/fleetfold/fleetfold/replay/archive"
 )
 
 func newExport() *cobra.Command {
-	var flags readFlags
+	var (
+		flags   readFlags
+		segment string
+	)
 	cmd := &cobra.Command{
 		Use:   "export FILE",
 		Short: "Write a hub's facts and decisions to an archive",
 		Long: `Write a hub's facts and decisions as JSON Lines of structured CloudEvents, compressed if the name ends in .gz or
 .zst. The file appears only once it is whole. "-" is standard output. The store may be running.
 
-"import" restores an archive, and every reading command takes one with --archive.`,
+"import" restores an archive, and every reading command takes one with --archive. It holds a sealed log's segments too.
+With --from-segment it is made from one of those and all before it, and needs no store.`,
 		Example: `  fleetfold export prod.jsonl.zst --hub prod
   fleetfold export - | jq -r .type | sort | uniq -c`,
 		Args: func(_ *cobra.Command, args []string) error {
@@ -28,20 +33,44 @@ func newExport() *cobra.Command {
 			return nil
 		},
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return flags.withLog(cmd, func(log *eventlog.Log) error { return export(cmd, log, args[0], flags.output) })
+			if segment == "" {
+				return flags.withLog(cmd, func(log *eventlog.Log) error { return export(cmd, log, args[0], flags.output) })
+			}
+			if typed(cmd, "data") || typed(cmd, "nats") || typed(cmd, "archive") {
+				return usagef("--from-segment is read in place of a store, so give none of --data, --nats and --archive with it")
+			}
+			return exportSegments(cmd, segment, args[0], flags.output)
 		},
 	}
 	flags.add(cmd)
+	cmd.Flags().StringVar(&segment, "from-segment", "", "read this segment, a `file or URL`, and those before it in place of a store")
 	return cmd
 }
 
 func export(cmd *cobra.Command, log *eventlog.Log, path string, output format) error {
-	report, err := withSteps(cmd, func(progress archive.Progress) (archive.Report, error) {
+	return reportExport(cmd, path, output, func(progress archive.Progress) (archive.Report, error) {
 		if path == "-" {
 			return archive.Export(cmd.Context(), log, cmd.OutOrStdout(), progress)
 		}
 		return archive.ExportFile(cmd.Context(), log, path, progress)
 	})
+}
+
+func exportSegments(cmd *cobra.Command, segment, path string, output format) error {
+	from, name, err := archives.OpenFile(segment)
+	if err != nil {
+		return usagef("--from-segment: %w", err)
+	}
+	return reportExport(cmd, path, output, func(progress archive.Progress) (archive.Report, error) {
+		if path == "-" {
+			return archive.ExportSegments(cmd.Context(), from, name, cmd.OutOrStdout(), progress)
+		}
+		return archive.ExportSegmentsFile(cmd.Context(), from, name, path, progress)
+	})
+}
+
+func reportExport(cmd *cobra.Command, path string, output format, write func(archive.Progress) (archive.Report, error)) error {
+	report, err := withSteps(cmd, write)
 	if err != nil {
 		return err
 	}

@@ -10,6 +10,7 @@ import (
 	"net/netip"
 	"path/filepath"
 	"strconv"
+	"sync"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
@@ -147,6 +148,21 @@ func (s *service) serveDuring(ctx context.Context, work func(context.Context) er
 	group.Go(func() error { return web.Serve(ctx, s.listener, mux, s.logger) })
 	group.Go(func() error { defer stop(); return work(workCtx) })
 	return group.Wait()
+}
+
+// beside returns work that has a task run in the background, once any worker has restored its state.
+func (s *service) beside(work func(context.Context) error, task func(context.Context)) func(context.Context) error {
+	return func(ctx context.Context) error {
+		var running sync.WaitGroup
+		defer running.Wait()
+		ctx, stop := context.WithCancel(ctx)
+		defer stop()
+		running.Go(func() {
+			awaitRestore(ctx, s.live)
+			task(ctx)
+		})
+		return work(ctx)
+	}
 }
 
 func untilInterrupted(ctx context.Context) error {

@@ -50,7 +50,10 @@ func (q pastQuestion) ask(cmd *cobra.Command, way *pasts.Command) error {
 		return err
 	}
 	defer query.Close(queries)
-	past := query.NewPast(way.Log, queries)
+	past, err := query.NewPast(cmd.Context(), way.Log, queries)
+	if err != nil {
+		return err
+	}
 	return q.answer(query.With(cmd.Context(), past), past)
 }
 

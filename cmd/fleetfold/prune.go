@@ -25,7 +25,7 @@ func newPrune() *cobra.Command {
 by a base. The present state, later points and verify work as before; an earlier point is read with --archive.
 
 Run the same command again to finish a prune that was interrupted. Each prune needs a file of its own.
-A running bridge lists its hub again afterwards, and records that moment as a gap.`,
+To free the space and still have every command read the past, use "seal" instead.`,
 		Example: `  fleetfold prune --before 90d --archive "prod-$(date +%F).jsonl.zst"`,
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -58,12 +58,21 @@ A running bridge lists its hub again afterwards, and records that moment as a ga
 func describePrune(r archive.PruneResult) string {
 	summary := "There is nothing more to prune before that point, so no archive was written."
 	switch {
-	case r.Through.Sequence == 0:
-		return "No fact lies before that point, so no archive was written."
 	case r.Facts > 0:
 		summary = fmt.Sprintf("Pruned %d facts.", r.Facts)
 	case r.Resumed:
 		summary = "Finished an interrupted prune."
+	case r.UnfinishedImport > 0:
+		summary = "No archive was written."
+	case r.Through.Sequence == 0:
+		summary = "No fact lies before that point, so no archive was written."
 	}
-	return fmt.Sprintf("%s The log is pruned through fact %d, %s, into %s.", summary, r.Through.Sequence, render.Time(r.Through.Time), r.Archive)
+	if r.Through.Sequence > 0 {
+		state := map[bool]string{false: "pruned", true: "sealed"}[r.Sealed]
+		summary += fmt.Sprintf(" The log is %s through fact %d, %s, into %s.", state, r.Through.Sequence, render.Time(r.Through.Time), r.Archive)
+	}
+	if r.UnfinishedImport > 0 {
+		summary += fmt.Sprintf(" The import that began at fact %d has not finished, and needs the rest: run it again, and then prune.", r.UnfinishedImport)
+	}
+	return summary
 }

@@ -71,7 +71,7 @@ func deleteDecisions(cmd *cobra.Command, s *store, projection events.Projection)
 		note(cmd, "The %s stream began under rules version %s. What other rules decided is lost, except in archives: its history "+
 			"becomes what version %d decides, and its subscribers start again.", projection, damage.FirstRules(epoch), ours)
 	}
-	if pruning.Streams.Of(projection).Sequence > 0 {
+	if pruning.Sealed == nil && pruning.Streams.Of(projection).Sequence > 0 {
 		note(cmd, "The log is pruned, so the %s stream now begins with the state at fact %d, and its subscribers may have to start again.",
 			projection, pruning.Through.Sequence)
 	}

@@ -71,13 +71,16 @@ func readStatus(cmd *cobra.Command, s *store) (status storeStatus, err error) {
 	return status, nil
 }
 
-// fault returns the first of any projection.
+// fault returns the first of any projection, or of sealing.
 func (s storeStatus) fault() error {
 	for _, hub := range s.Hubs {
 		for _, projection := range hub.Projections {
 			if projection.Fault != "" {
 				return fmt.Errorf("hub %q, projection %s: %s", hub.Hub, projection.Projection, projection.Fault)
 			}
+		}
+		if hub.SealingFault != nil {
+			return fmt.Errorf("hub %q is not being sealed: %s", hub.Hub, hub.SealingFault.Problem)
 		}
 	}
 	return nil

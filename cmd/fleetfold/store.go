@@ -15,6 +15,7 @@ import (
 	"github.com/fleetfold/fleetfold/eventlog"
 	"github.com/fleetfold/fleetfold/events"
 	"github.com/fleetfold/fleetfold/internal/damage"
+	"github.com/fleetfold/fleetfold/internal/edge/archives"
 	"github.com/fleetfold/fleetfold/internal/edge/embedded"
 )
 
@@ -32,6 +33,8 @@ type storeFlags struct {
 	// reads is set for a command that only reads, and writes for one that may create the store.
 	reads, writes bool
 	archive       string
+	// segments, unless nil, is where a sealed log's are now.
+	segments eventlog.Archive
 }
 
 // add gives a command the flags for reading a store, or an archive in its place.
@@ -48,6 +51,7 @@ func (f *storeFlags) addStore(cmd *cobra.Command) {
 	f.hub = events.DefaultHub
 	checkedFlag(cmd, &f.hub, "hub", "name", "name of the hub in the store", events.CheckHub)
 	f.external.add(cmd)
+	archiveFlag(cmd, &f.segments, "segments", "where a sealed log's segments are, if not where it sealed them to")
 }
 
 // addWriting gives a command the flags for a store that it may create.
@@ -100,6 +104,7 @@ func (f *storeFlags) open(cmd *cobra.Command, logger *slog.Logger) (*store, erro
 		return nil, err
 	}
 	s, options := &store{writes: f.writes}, f.options
+	options.Archives = &archives.Recorded{Moved: f.segments}
 	var err error
 	if f.isArchive(cmd) {
 		s.place, err = f.archive, openThrowaway(s, logger, func(string) error { return nil })

@@ -30,7 +30,8 @@ func newUp() *cobra.Command {
 		Long: `Run a bridge and a worker for one hub, and serve the page, until interrupted. Other commands given the same --data use its store
 while it runs, and subscribers connect to the NATS address that it logs.`,
 		Example: `  fleetfold up
-  fleetfold up --kubeconfig hub.yaml --context prod --nats-listen 127.0.0.1:4222`,
+  fleetfold up --kubeconfig hub.yaml --context prod --nats-listen 127.0.0.1:4222
+  fleetfold up --archive-to s3://audit/fleet --keep 30d`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return flags.run(cmd, func(ctx context.Context, bridge *k8sbridge.Bridge, hub *eventlog.Hub, logger *slog.Logger) error {
@@ -41,6 +42,7 @@ while it runs, and subscribers connect to the NATS address that it logs.`,
 	flags.add(cmd)
 	flags.site.addPage(cmd)
 	flags.signing.addRunning(cmd)
+	flags.sealing.add(cmd)
 	return cmd
 }
 

@@ -176,6 +176,9 @@ func printReport(out io.Writer, r archive.Report) error {
 	if p := r.Pruned; p != nil {
 		say("Facts up to %d are pruned into the archive %s. The base and the %d decisions kept with it match their digests.", p.Through.Sequence, p.Archive, p.Kept)
 	}
+	if r.Sealed != nil {
+		say("%s Each was read in full.", render.Sealed(*r.Sealed))
+	}
 	for _, span := range r.Unverified {
 		if span.Decisions > 0 {
 			say("Not verified: %d %s decisions from fact %d to %d, which were made under rules version %d.",

@@ -56,7 +56,7 @@ func compareIndex(ctx context.Context, way *pasts.Command, head uint64) (*indexC
 		check.Difference, err = query.Compare(ctx, indexed, scan, check.Through)
 	}
 	if err == nil && check.Difference == "" {
-		check.Difference, err = query.CompareRefolded(ctx, query.NewPast(way.Log, indexed), query.NewPast(way.Log, scan))
+		check.Difference, err = query.CompareRefolded(ctx, way.Log, indexed, scan)
 	}
 	return check, err
 }

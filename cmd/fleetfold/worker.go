@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/spf13/cobra"
@@ -15,6 +16,7 @@ func newWorker() *cobra.Command {
 		site    httpFlags
 		logging logFlags
 		signing signingFlags
+		sealing sealingFlags
 		once    bool
 		rebuilt string
 	)
@@ -35,10 +37,13 @@ over from one that dies. With --hub, a worker takes that hub alone, or stands by
 			if once && typed(cmd, "signing-key") {
 				return usagef(`--once signs nothing: use "fleetfold checkpoint"`)
 			}
+			if once && (typed(cmd, "archive-to") || typed(cmd, "keep")) {
+				return usagef(`--once seals nothing: use "fleetfold seal"`)
+			}
 			if once {
 				// FLEETFOLD_LISTEN is then that of a process which keeps running.
 				site.address = ""
-			} else if err := signing.load(cmd); err != nil {
+			} else if err := cmp.Or(sealing.check(cmd), signing.load(cmd)); err != nil {
 				return err
 			}
 			s, err := site.open(cmd, &source, options.Logger)
@@ -58,7 +63,7 @@ over from one that dies. With --hub, a worker takes that hub alone, or stands by
 				s.onlyHub = s.hub.Name()
 				work = func(ctx context.Context) error { return workers.Run(ctx, s.hub, options) }
 			}
-			return s.serveDuring(cmd.Context(), signing.during(s, s.onlyHub, work))
+			return s.serveDuring(cmd.Context(), sealing.during(s, s.onlyHub, &signing, signing.during(s, s.onlyHub, work)))
 		},
 	}
 	source.addWriting(cmd)
@@ -66,6 +71,7 @@ over from one that dies. With --hub, a worker takes that hub alone, or stands by
 	checkedFlag(cmd, &rebuilt, "rebuild", "PROJECTION", "with --once, first delete this projection's decisions, and make them again from the facts", checkProjection)
 	site.add(cmd)
 	signing.addRunning(cmd)
+	sealing.add(cmd)
 	logging.add(cmd)
 	return cmd
 }

@@ -112,6 +112,14 @@ func (x *Index) Discard() {
 func (x *Index) Update(ctx context.Context) (query.Queries, error) {
 	x.turn.Lock()
 	defer x.turn.Unlock()
+	queries, err := x.update(ctx)
+	if query.Overtaken(err) {
+		return x.update(ctx)
+	}
+	return queries, err
+}
+
+func (x *Index) update(ctx context.Context) (query.Queries, error) {
 	log, err := x.hub.Log(ctx)
 	if err != nil {
 		return nil, err

@@ -22,17 +22,17 @@ func TestAFollowerRefoldsAReleasesLogStepByStep(t *testing.T) {
 	for _, name := range []string{"default", "pruned"} {
 		hub := logtest.Must(s.Store.Hub(name))(t)
 		log := logtest.Must(hub.Log(t.Context()))(t)
-		scanned := query.NewPast(log, logtest.Must(query.Scan(t.Context(), log))(t))
+		scanned := logtest.Must(query.NewPast(t.Context(), log, logtest.Must(query.Scan(t.Context(), log))(t)))(t)
 		follower := index.NewFollower(logtest.Must(index.Open(hub, index.Options{Dir: filepath.Join(t.TempDir(), "index")}))(t))
 		const step = 25
 		follower.RefoldInStepsOf(step)
 		for want := scanned.Pruning.Through.Sequence; want < scanned.Head.Sequence; {
 			want = min(want+step, scanned.Head.Sequence)
-			past := query.NewPast(log, logtest.Must(follower.Update(t.Context()))(t))
+			past := logtest.Must(query.NewPast(t.Context(), log, logtest.Must(follower.Update(t.Context()))(t)))(t)
 			if past.Refolded != want {
 				t.Fatalf("hub %s is refolded through fact %d, want %d", name, past.Refolded, want)
 			}
-			if difference := logtest.Must(query.CompareRefolded(t.Context(), past, scanned))(t); difference != "" {
+			if difference := logtest.Must(query.CompareRefolded(t.Context(), log, past.Queries, scanned.Queries))(t); difference != "" {
 				t.Errorf("the refold of hub %s differs in %s", name, difference)
 			}
 		}

@@ -18,18 +18,23 @@ import (
 // A Job replaces a log's first facts by a base, and their decisions by each key's last.
 type Job struct {
 	Log *eventlog.Log
-	// Archive is the absolute path that the log will name.
+	// Archive is the absolute path or the URL that the log will name.
 	Archive string
 	// Through returns the last fact to prune, or 0.
 	Through func(context.Context) (uint64, error)
 	// WriteArchive returns once the archive holds the facts up to one, and has been read back.
 	WriteArchive func(ctx context.Context, through uint64) error
 	// MakeBase is given all that the base has to stand for.
-	MakeBase     func(ctx context.Context, through uint64, facts iter.Seq2[events.Fact, error], streams events.PrunedStreams) (*events.Base, error)
+	MakeBase func(ctx context.Context, through uint64, facts iter.Seq2[events.Fact, error], streams events.PrunedStreams) (*events.Base, error)
+	// Mark appends the fact that commits the log to a base. The default is for an archive that is one file.
+	Mark         func(context.Context, *events.Base) error
 	RulesVersion func(events.Projection) int
 	Progress     func(step string, done, total uint64)
 	// After, unless nil, lets a test stop the job once a step is done.
 	After func(step string) error
+
+	// Spared is set by [Job.Run] if it stopped short of an [UnfinishedImport], which began at this fact.
+	Spared uint64
 }
 
 // Run purges nothing until the archive is written, the base is stored, and a fact commits the log to both.
@@ -44,12 +49,24 @@ func (j *Job) Run(ctx context.Context) (facts uint64, resumed bool, err error) {
 		return 0, false, err
 	}
 	last, err := j.Log.Pruning(ctx)
+	if err == nil && through > last.Through.Sequence {
+		through, err = j.spareImport(ctx, through)
+	}
 	// An age, or the head, has moved on since the same command was interrupted or ran to its end.
-	repeated := last.Archive == j.Archive && (resumed || through == last.Fact)
+	repeated := last.Sealed == nil && last.Archive == j.Archive && (resumed || through == last.Fact)
 	if err != nil || through <= last.Through.Sequence || repeated {
 		return 0, resumed, err
 	}
 	return through - last.Through.Sequence, resumed, j.replace(ctx, last, through)
+}
+
+func (j *Job) spareImport(ctx context.Context, through uint64) (uint64, error) {
+	begun, err := UnfinishedImport(ctx, j.Log)
+	if begun == 0 || through+2 <= begun {
+		return through, err
+	}
+	j.Spared = begun
+	return max(begun, 2) - 2, nil
 }
 
 func (j *Job) replace(ctx context.Context, last eventlog.Pruning, through uint64) error {
@@ -165,6 +182,9 @@ func (j *Job) commit(ctx context.Context, base *events.Base) error {
 			return fmt.Errorf("cannot prune now: %w", err)
 		}
 		defer lease.Release()
+	}
+	if j.Mark != nil {
+		return j.Mark(ctx, base)
 	}
 	return j.Log.MarkPruned(ctx, base, j.Archive)
 }

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/fleetfold/fleetfold/eventlog"
 	"github.com/fleetfold/fleetfold/events"
 )
 
@@ -45,9 +46,17 @@ func Compare(ctx context.Context, got, want Queries, through uint64, projections
 }
 
 // CompareRefolded returns the first key in which the end of an index's refold differs from a fold, or nothing.
-func CompareRefolded(ctx context.Context, indexed, scanned *Past) (string, error) {
-	if indexed.Refolded == 0 {
+func CompareRefolded(ctx context.Context, log *eventlog.Log, index, scan Queries) (string, error) {
+	if index.Reach().Refolded <= index.Reach().Pruning.Through.Sequence {
 		return "", nil
+	}
+	indexed, err := NewPast(ctx, log, index)
+	if err != nil {
+		return "", err
+	}
+	scanned, err := NewPast(ctx, log, scan)
+	if err != nil {
+		return "", err
 	}
 	at, err := indexed.Locate(ctx, Bound{Fact: indexed.Refolded})
 	if err != nil {

@@ -24,11 +24,34 @@ type Past struct {
 	Folder *Folder
 	// Lenient has a span that is not all decided on shown with that part unobserved, rather than refused.
 	Lenient bool
+	// sealed is nil unless the queries read through segments.
+	sealed *unsealed
 }
 
-// NewPast returns one that folds in silence, and keeps no fold for another.
-func NewPast(log *eventlog.Log, queries Queries) *Past {
-	return &Past{Queries: queries, Reach: queries.Reach(), Log: log, Folder: new(Folder)}
+// NewPast returns one that reads through any segments, folds in silence, and keeps no fold for another.
+func NewPast(ctx context.Context, log *eventlog.Log, queries Queries) (_ *Past, err error) {
+	past := &Past{Queries: queries, Log: log, Folder: new(Folder)}
+	if queries.Reach().Pruning.Sealed != nil {
+		if past.sealed, err = unseal(ctx, log, queries); err != nil {
+			return nil, err
+		}
+		past.Queries = past.sealed
+	}
+	past.Reach = past.Queries.Reach()
+	return past, nil
+}
+
+// isSealed reports whether only segments know the state at a fact.
+func (p *Past) isSealed(fact uint64) bool { return p.sealed != nil && !p.sealed.isLive(fact) }
+
+// ConfirmedBy returns the time of the last fact about a kind's objects, up to a fact. It may be a later one up to
+// which the kind was watched.
+func (p *Past) ConfirmedBy(ctx context.Context, kind events.Kind, through uint64) (time.Time, error) {
+	last, err := First(p.Facts(ctx, FactSelection{Kind: kind, Through: through, Standing: true}))
+	if p.sealed != nil && !p.isSealed(through) && p.sealed.live.Reach().Confirmed[kind].After(last.Time) {
+		return p.sealed.live.Reach().Confirmed[kind], err
+	}
+	return last.Time, err
 }
 
 // Folding returns the past with a folder of its own, if that is to do anything otherwise.
@@ -61,7 +84,10 @@ func Of(ctx context.Context, log *eventlog.Log) (context.Context, *Past, error) 
 	if err != nil {
 		return ctx, nil, err
 	}
-	past := NewPast(log, queries)
+	past, err := NewPast(ctx, log, queries)
+	if err != nil {
+		return ctx, nil, err
+	}
 	return With(ctx, past), past, nil
 }
 
@@ -156,7 +182,7 @@ func (p *Past) Object(ctx context.Context, ref events.Ref, fact uint64) (*fold.O
 	if !p.Indexed {
 		return p.Folder.object(ctx, p, ref, fact)
 	}
-	last, err := First(p.Facts(ctx, FactSelection{Subject: events.FactSubject(events.ObjectChange{Ref: ref}), Through: fact}))
+	last, err := First(p.Facts(ctx, FactSelection{Subject: events.FactSubject(events.ObjectChange{Ref: ref}), Through: fact, Standing: true}))
 	if err != nil || last.Sequence == 0 {
 		return nil, err
 	}

@@ -113,4 +113,6 @@ type FactSelection struct {
 	// object in the Namespace that may have belonged to that.
 	Kind             events.Kind
 	Namespace, Owner string
+	// Standing says that only the last fact about an object that exists at Through is needed. Others may be left out.
+	Standing bool
 }

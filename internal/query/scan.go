@@ -21,6 +21,15 @@ import (
 // readAhead is how many decisions of each projection may be read before they are taken apart.
 const readAhead = 1024
 
+// ErrOvertaken means that a prune or a seal has purged what was being read. The question may be asked again.
+var ErrOvertaken = errors.New("the log was pruned or sealed while it was being read")
+
+// Overtaken reports whether an error comes from a purge that new queries would not meet.
+func Overtaken(err error) bool {
+	refusal, pruned := errors.AsType[*eventlog.PrunedError](err)
+	return pruned && refusal.Sealed != nil || errors.Is(err, ErrOvertaken)
+}
+
 // scan answers each question by reading the streams.
 type scan struct {
 	log *eventlog.Log
@@ -185,15 +194,29 @@ func ReadStream(ctx context.Context, end StreamEnd, pruning eventlog.Pruning, af
 			}
 			after = floor
 		}
-		end.Decisions.Read(ctx, after, end.Last.Sequence)(yield)
+		for decision, err := range end.Decisions.Read(ctx, after, end.Last.Sequence) {
+			// A read from 0 passes over what the log's first pruning has purged since the survey.
+			after++
+			if err == nil && decision.Sequence != after {
+				err = ErrOvertaken
+			}
+			if !yield(decision, err) || err != nil {
+				return
+			}
+		}
 	}
 }
 
 func (s *scan) Tracks(ctx context.Context, selection Selection) iter.Seq2[Row, error] {
+	return tracks(selection, func(all Selection) iter.Seq2[Row, error] { return s.History(ctx, all) })
+}
+
+// tracks makes them from a history that begins with the log, or with a state.
+func tracks(selection Selection, history func(Selection) iter.Seq2[Row, error]) iter.Seq2[Row, error] {
 	all := selection.Between(0, selection.Through)
 	all.States, all.Reverse = nil, false
 	tracks := map[events.Key][]Row{}
-	for row, err := range s.History(ctx, all) {
+	for row, err := range history(all) {
 		if err != nil {
 			return Failed[Row](err)
 		}

@@ -39,6 +39,17 @@ func Collect[T any](sequence iter.Seq2[T, error]) (items []T, _ error) {
 	return items, nil
 }
 
+// keep leaves out the items that are not wanted.
+func keep[T any](sequence iter.Seq2[T, error], wanted func(T) bool) iter.Seq2[T, error] {
+	return func(yield func(T, error) bool) {
+		for item, err := range sequence {
+			if (err != nil || wanted(item)) && !yield(item, err) {
+				return
+			}
+		}
+	}
+}
+
 // Sorted collects a sequence when it is first read, and rearranges it.
 func Sorted[T any](sequence iter.Seq2[T, error], arrange func([]T)) iter.Seq2[T, error] {
 	return func(yield func(T, error) bool) {

@@ -39,7 +39,7 @@ func (p *Past) State(ctx context.Context, at events.Position, projections ...eve
 	if at.Sequence == 0 || p.Indexed && p.Current(at.Sequence, projections...) {
 		return state, nil
 	}
-	if p.Indexed && at.Sequence <= p.Refolded {
+	if p.Indexed && at.Sequence <= p.Refolded && !p.isSealed(at.Sequence) {
 		state.refolded = true
 		return state, nil
 	}

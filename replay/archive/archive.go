@@ -1,5 +1,5 @@
 // Package archive makes a hub's log a record that can leave its store and be checked: it exports,
-// verifies, restores and prunes.
+// verifies, restores, prunes and seals.
 //
 // A store and a file are both read as one series of entries: the base of a pruned log and the
 // decisions that were kept with it, then each fact followed by the decisions that it caused. One
@@ -9,6 +9,7 @@ package archive
 import (
 	"fmt"
 
+	"github.com/fleetfold/fleetfold/eventlog"
 	"github.com/fleetfold/fleetfold/events"
 )
 
@@ -43,7 +44,9 @@ type Report struct {
 	Head events.Position `json:"head"`
 	// Pruned is set if the record begins with a base.
 	Pruned *Pruned `json:"pruned,omitzero"`
-	Facts  uint64  `json:"facts"`
+	// Sealed is set if a store's record was read in part from segments.
+	Sealed *eventlog.Sealed `json:"sealed,omitzero"`
+	Facts  uint64           `json:"facts"`
 	// Decisions counts all that are stored: those derived again, those kept, and those of the spans.
 	Decisions uint64 `json:"decisions"`
 	// Derived counts the decisions that were derived again and found equal, byte for byte.

@@ -2,11 +2,13 @@ package archive
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
 
 	"github.com/fleetfold/fleetfold/eventlog"
+	"github.com/fleetfold/fleetfold/internal/segment"
 )
 
 // Export writes a log as an archive, up to the head that it has now, and verifies it on the way.
@@ -50,11 +52,50 @@ func ExportFile(ctx context.Context, log *eventlog.Log, path string, progress Pr
 	return report, err
 }
 
+// ExportSegments writes a segment and all before it as an archive, and verifies them on the way. It needs no
+// store. The name is the file's within the archive.
+func ExportSegments(ctx context.Context, from eventlog.Archive, name string, w io.Writer, progress Progress) (Report, error) {
+	sealed, err := segment.Recover(ctx, from, name)
+	if err != nil {
+		return Report{}, err
+	}
+	r, err := recordFrom(ctx, sealed, &sealed.Segments[0])
+	if err != nil {
+		return Report{}, err
+	}
+	v := newVerifier(VerifyOptions{Progress: progress})
+	v.total = r.head
+	report, err := v.export(r.merge, w)
+	if err == nil && !v.committed {
+		err = errors.New("the log was pruned before it was sealed, and these segments end before the fact that says so: name a later one")
+	}
+	return report, err
+}
+
+// ExportSegmentsFile is [ExportSegments] to a new file, as [ExportFile] writes one.
+func ExportSegmentsFile(ctx context.Context, from eventlog.Archive, name, path string, progress Progress) (report Report, err error) {
+	// Without the store, nothing says whether that is the only copy of a pruned past.
+	if _, err := os.Stat(path); err == nil {
+		return Report{}, fmt.Errorf("%s exists, so it is not replaced: name another file", path)
+	}
+	err = writeFile(path, func(w io.Writer) (err error) {
+		report, err = ExportSegments(ctx, from, name, w, progress)
+		return err
+	})
+	return report, err
+}
+
 func (c cut) export(ctx context.Context, w io.Writer, progress Progress) (Report, error) {
-	v, lines := newVerifier(VerifyOptions{Progress: progress}), newLineWriter(w)
-	v.step, v.total, v.noted = "Exporting facts", c.through, c.noted
+	v := newVerifier(VerifyOptions{Progress: progress})
+	v.total, v.noted = c.through, c.noted
+	return v.export(func(take func(entry) error) error { return c.merge(ctx, take) }, w)
+}
+
+func (v *verifier) export(all entries, w io.Writer) (Report, error) {
+	v.step = "Exporting facts"
+	lines := newLineWriter(w)
 	var finding error
-	err := c.merge(ctx, func(e entry) error {
+	err := all(func(e entry) error {
 		if finding == nil {
 			finding = v.take(e)
 		}

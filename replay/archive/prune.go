@@ -42,6 +42,10 @@ type PruneResult struct {
 	Facts uint64 `json:"facts"`
 	// Resumed is set if an earlier pruning had left something to purge.
 	Resumed bool `json:"resumed"`
+	// UnfinishedImport, unless 0, is the fact that began an import which was interrupted. The log is kept from before it.
+	UnfinishedImport uint64 `json:"unfinishedImport,omitzero"`
+	// Sealed is set if the last pruning is a seal.
+	Sealed bool `json:"sealed,omitzero"`
 }
 
 // Prune replaces the facts before a point by a base, and their decisions by each key's last. It purges
@@ -66,7 +70,9 @@ func Prune(ctx context.Context, log *eventlog.Log, options PruneOptions) (PruneR
 		// The Pruned fact decides nothing, but would count as the worker's lag.
 		err = p.Decide(ctx, pruning.Fact)
 	}
-	return PruneResult{Through: pruning.Through, Archive: pruning.Archive, Facts: facts, Resumed: resumed}, err
+	return PruneResult{
+		Through: pruning.Through, Archive: pruning.Archive, Facts: facts, Resumed: resumed, UnfinishedImport: p.job.Spared, Sealed: pruning.Sealed != nil,
+	}, err
 }
 
 // A pruner does the parts of a job that need the file or a fold.
@@ -170,13 +176,17 @@ func (p *pruner) makeBase(ctx context.Context, through uint64, facts iter.Seq2[e
 	if err != nil {
 		return nil, err
 	}
+	return baseOf(fold, facts, streams)
+}
+
+func baseOf(fold *projector.Fold, facts iter.Seq2[events.Fact, error], streams events.PrunedStreams) (*events.Base, error) {
 	base, err := fold.Base(facts, streams)
 	if err != nil {
 		return nil, err
 	}
 	restored, err := projector.Restore(base.All())
 	if err == nil && (restored.Objects() != fold.Objects() || len(restored.State().Diff(fold.State())) > 0) {
-		err = errors.New("the base does not give back the state that it was made from, so nothing is pruned")
+		err = errors.New("the base does not give back the state that it was made from, so nothing is purged")
 	}
 	return base, err
 }

@@ -12,16 +12,21 @@ import (
 	"github.com/fleetfold/fleetfold/internal/damage"
 	"github.com/fleetfold/fleetfold/internal/prune"
 	"github.com/fleetfold/fleetfold/internal/query"
+	"github.com/fleetfold/fleetfold/internal/segment"
 )
 
 // workerTimeout is how long a running worker gets to reach the head before it counts as behind.
 const workerTimeout = 3 * time.Second
 
-// A cut is a fixed part of a store that may be growing: the facts from its base up to one of them.
+// A cut is a fixed part of a store that may be growing: the facts from its beginning up to one of them, sealed or not.
 type cut struct {
-	log     *eventlog.Log
+	log *eventlog.Log
+	// pruning is the log's beginning.
 	pruning eventlog.Pruning
 	through uint64
+	// sealed is nil unless the log has segments, and seal names them.
+	sealed *segment.Reader
+	seal   eventlog.Pruning
 	// noted is the worker's note from before the cut was made.
 	noted eventlog.ProgressNote
 }
@@ -64,27 +69,81 @@ func firstFault(ctx context.Context, log *eventlog.Log, atEnd error) error {
 }
 
 // cutAt reaches at least to the fact that commits the log to its base.
-func cutAt(ctx context.Context, log *eventlog.Log, through uint64) (cut, error) {
-	pruning, err := log.Pruning(ctx)
-	return cut{log: log.Strict(), pruning: pruning, through: max(through, pruning.Fact)}, err
+func cutAt(ctx context.Context, log *eventlog.Log, through uint64) (c cut, err error) {
+	c.log = log.Strict()
+	if c.pruning, err = log.Pruning(ctx); err == nil && c.pruning.Sealed != nil {
+		c.seal = c.pruning
+		if c.sealed, err = c.log.Segments(ctx, c.seal); err == nil {
+			c.pruning = eventlog.Pruning{Pruned: c.sealed.Start, Fact: c.seal.Sealed.Pruned}
+		}
+	}
+	c.through = max(through, c.pruning.Fact)
+	return c, err
 }
 
 // merge gives the cut's [entries].
-func (c cut) merge(ctx context.Context, take func(entry) error) error {
-	var streams []*storedStream
+func (c cut) merge(ctx context.Context, take func(entry) error) (err error) {
+	r := record{facts: c.log.Facts(ctx, c.pruning.Through, c.through)}
 	for _, projection := range events.Projections() {
 		decisions, err := c.decisions(ctx, projection)
 		if err != nil {
 			return err
 		}
-		next, stop := iter.Pull2(decisions)
-		defer stop()
-		streams = append(streams, &storedStream{next: next})
+		r.streams = append(r.streams, decisions)
 	}
 	// The head is read after the streams' ends, so a decision beyond it has no cause.
 	head, err := c.log.Head(ctx)
 	if err != nil {
 		return err
+	}
+	r.head = head.Sequence
+	if c.sealed != nil {
+		r.base, err = c.sealed.Base(ctx, &c.sealed.Segments[0])
+	} else {
+		r.base, err = c.log.Base(ctx, c.pruning)
+	}
+	if err != nil {
+		return err
+	}
+	return r.merge(take)
+}
+
+// decisions reads a stream to its present end, and as it will be once a purge is finished.
+func (c cut) decisions(ctx context.Context, projection events.Projection) (iter.Seq2[eventlog.StoredDecision, error], error) {
+	var tail eventlog.StoredDecision
+	stream, err := c.log.Hub().Decisions(ctx, projection)
+	if err == nil {
+		stream = stream.Strict()
+		tail, err = stream.Tail(ctx)
+	}
+	switch {
+	case err != nil && !errors.Is(err, eventlog.ErrNoDecisions):
+		return nil, err
+	case c.sealed != nil:
+		return c.sealedDecisions(ctx, projection, stream, tail), nil
+	case stream == nil:
+		return query.Concat[eventlog.StoredDecision](), nil
+	}
+	start, err := prune.StartOf(ctx, stream, c.pruning)
+	return query.Concat(query.Slice(start.State), prune.ReadThrough(ctx, c.log, projection, stream, start.Sequence, tail.Sequence)), err
+}
+
+// A record is the parts from which [entries] are merged.
+type record struct {
+	// base is nil for one that begins with its log.
+	base  *events.Base
+	facts iter.Seq2[events.Fact, error]
+	// streams are in the order of [events.Projections]. They may go on beyond the facts, up to those of fact head.
+	streams []iter.Seq2[eventlog.StoredDecision, error]
+	head    uint64
+}
+
+func (r record) merge(take func(entry) error) error {
+	var streams []*storedStream
+	for _, decisions := range r.streams {
+		next, stop := iter.Pull2(decisions)
+		defer stop()
+		streams = append(streams, &storedStream{next: next})
 	}
 	emit := func(e entry, due func(fact uint64) bool) (err error) {
 		if e != (entry{}) {
@@ -97,14 +156,12 @@ func (c cut) merge(ctx context.Context, take func(entry) error) error {
 		}
 		return err
 	}
-	base, err := c.log.Base(ctx, c.pruning)
-	if base != nil {
-		err = emit(entry{base: base}, func(fact uint64) bool { return fact <= base.Through.Sequence })
+	if r.base != nil {
+		if err := emit(entry{base: r.base}, func(fact uint64) bool { return fact <= r.base.Through.Sequence }); err != nil {
+			return err
+		}
 	}
-	if err != nil {
-		return err
-	}
-	for fact, err := range c.log.Facts(ctx, c.pruning.Through, c.through) {
+	for fact, err := range r.facts {
 		if err == nil {
 			err = emit(entry{fact: &fact}, func(cause uint64) bool { return cause <= fact.Sequence })
 		}
@@ -112,25 +169,7 @@ func (c cut) merge(ctx context.Context, take func(entry) error) error {
 			return err
 		}
 	}
-	return emit(entry{}, func(fact uint64) bool { return fact > head.Sequence })
-}
-
-// decisions reads a stream to its present end, and as it will be once a purge is finished.
-func (c cut) decisions(ctx context.Context, projection events.Projection) (iter.Seq2[eventlog.StoredDecision, error], error) {
-	stream, err := c.log.Hub().Decisions(ctx, projection)
-	if errors.Is(err, eventlog.ErrNoDecisions) {
-		return query.Concat[eventlog.StoredDecision](), nil
-	}
-	if err != nil {
-		return nil, err
-	}
-	stream = stream.Strict()
-	tail, err := stream.Tail(ctx)
-	if err != nil {
-		return nil, err
-	}
-	start, err := prune.StartOf(ctx, stream, c.pruning)
-	return query.Concat(query.Slice(start.State), stream.Read(ctx, start.Sequence, tail.Sequence)), err
+	return emit(entry{}, func(fact uint64) bool { return fact > r.head })
 }
 
 // A storedStream holds a projection's next decision until its fact has come.

@@ -46,7 +46,7 @@ func expectIndexedStates(t *testing.T, hub *eventlog.Hub, dir string) {
 	defer x.Close()
 	log := Must(hub.Log(t.Context()))(t)
 	// Without the log, the index has nothing to fold.
-	indexed, folded := query.NewPast(nil, Must(x.Update(t.Context()))(t)), query.NewPast(log, Must(query.Scan(t.Context(), log))(t))
+	indexed, folded := Must(query.NewPast(t.Context(), nil, Must(x.Update(t.Context()))(t)))(t), Must(query.NewPast(t.Context(), log, Must(query.Scan(t.Context(), log))(t)))(t)
 	for fact := max(indexed.Pruning.Through.Sequence, 1); fact <= indexed.Head.Sequence; fact++ {
 		at := Must(indexed.Locate(t.Context(), query.Bound{Fact: fact}))(t)
 		document := func(past *query.Past) string {

@@ -6,12 +6,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"regexp"
 	"slices"
 
 	"github.com/fleetfold/fleetfold/eventlog"
 	"github.com/fleetfold/fleetfold/events"
 	"github.com/fleetfold/fleetfold/internal/core/fold"
+	"github.com/fleetfold/fleetfold/internal/segment"
 	"github.com/fleetfold/fleetfold/projector"
 )
 
@@ -38,12 +40,19 @@ func VerifyLog(ctx context.Context, log *eventlog.Log, options VerifyOptions) (R
 		return Report{}, err
 	}
 	v.total, v.noted = c.through, c.noted
+	seals := newSealCheck(c)
+	if v.report.Sealed, err = log.Sealed(ctx); err == nil {
+		err = seals.headers(ctx)
+	}
+	if err != nil {
+		return v.conclude(err)
+	}
 	stored := func(take func(entry) error) error { return c.merge(ctx, take) }
 	report, err := v.run(ctx, stored, func(e entry) error {
 		if e.fact == nil {
 			return nil
 		}
-		return snapshots.At(ctx, (*fold.Engine)(v.fold))
+		return cmp.Or(seals.at(ctx, *e.fact, (*fold.Engine)(v.fold)), snapshots.At(ctx, (*fold.Engine)(v.fold)))
 	})
 	if fact, problem := snapshots.Conclude(ctx); problem != "" && report.Fault == nil {
 		report.Fault = &Fault{Fact: fact, Problem: problem}
@@ -62,6 +71,8 @@ type verifier struct {
 	step    string
 	total   uint64
 	inFile  bool
+	// partial is set for segments, which may end before the facts that commit the log to their bases.
+	partial bool
 	report  Report
 	fold    *projector.Fold
 	// streams are in the order of [events.Projections]. Since the last fact, those before turn have had theirs.
@@ -71,13 +82,15 @@ type verifier struct {
 	base      *events.Base
 	committed bool
 	undecided *events.Undecided
-	line      int
+	// awaitedSeals has a fault for each fact that is given corrections as only the last of a seal may be, until that seal comes.
+	awaitedSeals map[uint64]*Fault
+	line         int
 	// noted is how far a worker had got in a store before it was read.
 	noted eventlog.ProgressNote
 }
 
 func newVerifier(options VerifyOptions) *verifier {
-	v := &verifier{options: options, step: "Verifying facts", fold: projector.New(), committed: true}
+	v := &verifier{options: options, step: "Verifying facts", fold: projector.New(), committed: true, awaitedSeals: map[uint64]*Fault{}}
 	if options.Anchor != nil {
 		v.report.Anchor = &Anchor{Hash: *options.Anchor, Place: AnchorAbsent}
 	}
@@ -192,7 +205,11 @@ func (v *verifier) takeFact(fact events.Fact) error {
 
 func (v *verifier) takePruned(fact events.Fact) {
 	body, _ := fact.Body() // The fold has just parsed it.
-	if pruned, _ := body.(events.Pruned); v.base != nil && pruned.Base == v.base.Digest {
+	pruned, _ := body.(events.Pruned)
+	if pruned.Sealed != nil {
+		delete(v.awaitedSeals, pruned.Through.Sequence)
+	}
+	if v.base != nil && pruned.Base == v.base.Digest {
 		v.committed, v.report.Pruned.Fact, v.report.Pruned.Archive = true, fact.Sequence, pruned.Archive
 	}
 }
@@ -250,6 +267,11 @@ func (v *verifier) end() error {
 		return err
 	}
 	var faults []*Fault
+	for _, fact := range slices.Sorted(maps.Keys(v.awaitedSeals)) {
+		if !v.partial {
+			faults = append(faults, v.awaitedSeals[fact])
+		}
+	}
 	for _, s := range v.streams {
 		if fault := s.end(); fault != nil {
 			faults = append(faults, fault)
@@ -258,7 +280,7 @@ func (v *verifier) end() error {
 	if len(faults) > 0 {
 		return slices.MinFunc(faults, func(a, b *Fault) int { return cmp.Compare(a.Line, b.Line) })
 	}
-	if !v.committed {
+	if !v.committed && !v.partial {
 		return &Fault{Line: min(v.line, 1), Problem: "no fact commits the log to its base, " + v.base.Digest.String()}
 	}
 	if anchor := v.report.Anchor; anchor != nil && anchor.Fact == v.report.Head.Sequence {
@@ -295,6 +317,9 @@ func (v *verifier) finding(err error) *Fault {
 	}
 	if line, ok := errors.AsType[*lineError](err); ok {
 		return v.badLine(line)
+	}
+	if unread, ok := errors.AsType[*segment.Error](err); ok && unread.Lost() {
+		return &Fault{Fact: unread.Entry.After.Sequence + 1, Problem: unread.Error()}
 	}
 	if errors.Is(err, eventlog.ErrBaseLost) {
 		return &Fault{Problem: err.Error()}

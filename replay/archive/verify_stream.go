@@ -151,8 +151,12 @@ func (s *streamCheck) takeMarker(decision events.Decision) error {
 	from, to := s.last.RulesVersion, decision.RulesVersion
 	marker := events.NewChange(events.Key{Entity: events.EntityRules, Name: string(s.projection)}, nil, &events.RulesChange{From: from, To: to})
 	want, err := decision.Decide(marker)
-	if err != nil || !want.Equal(decision) || to < from || !decision.Correction || decision.Fact != s.last.Fact && !s.atBase() {
-		return s.fault("passes from rules version %d to %d as no worker does", from, to)
+	fault := s.fault("passes from rules version %d to %d as no worker does", from, to)
+	if err != nil || !want.Equal(decision) || to < from || !decision.Correction {
+		return fault
+	}
+	if decision.Fact != s.last.Fact && !s.atBase() {
+		s.awaitedSeals[decision.Fact] = fault
 	}
 	s.expected = nil
 	if to != s.ours {

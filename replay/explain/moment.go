@@ -47,7 +47,7 @@ func (m *moment) Header() fold.Header { return m.header }
 func (m *moment) Object(ref events.Ref) *fold.Object {
 	object, known := m.objects[ref]
 	if !known {
-		for v := range m.Versions(ref, m.state.At.Sequence) {
+		for v := range m.versions(query.FactSelection{Subject: events.FactSubject(events.ObjectChange{Ref: ref}), Through: m.state.At.Sequence, Standing: true}) {
 			object = v.AsObject()
 			break
 		}
@@ -57,7 +57,7 @@ func (m *moment) Object(ref events.Ref) *fold.Object {
 }
 
 func (m *moment) Owned(kind events.Kind, namespace, owner string) (owned []*fold.Object) {
-	for _, v := range m.lastOwned(query.FactSelection{Kind: kind, Namespace: namespace, Owner: owner, Through: m.state.At.Sequence}) {
+	for _, v := range m.lastOwned(query.FactSelection{Kind: kind, Namespace: namespace, Owner: owner, Through: m.state.At.Sequence, Standing: true}) {
 		if !v.Deleted() && products.Rules.Owner(kind, v.View) == owner {
 			owned = append(owned, v.AsObject())
 		}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/fleetfold/fleetfold/eventlog"
 	"github.com/fleetfold/fleetfold/events"
+	"github.com/fleetfold/fleetfold/internal/query"
 	"github.com/fleetfold/fleetfold/projector"
 	"github.com/fleetfold/fleetfold/replay"
 )
@@ -74,6 +75,32 @@ func Apply(ctx context.Context, log *eventlog.Log, manifests Manifests, options 
 	return preview, err
 }
 
+// lastFact returns the last about an object, up to one.
+func lastFact(ctx context.Context, log *eventlog.Log, object *projector.Object, through uint64) (last events.Fact, _ error) {
+	subject := events.FactSubject(events.ObjectChange{Ref: object.Ref})
+	pruning, err := log.Pruning(ctx)
+	if err != nil {
+		return last, err
+	}
+	if through < pruning.Through.Sequence {
+		ctx, past, err := query.Of(ctx, log)
+		if err != nil {
+			return last, err
+		}
+		return query.First(past.Facts(ctx, query.FactSelection{Subject: subject, Through: through}))
+	}
+	// Only a read to the end notices a damaged fact.
+	for fact, err := range log.FactsOn(ctx, object.Added-1, eventlog.Follow-1, subject) {
+		if err != nil {
+			return last, err
+		}
+		if fact.Sequence <= through {
+			last = fact
+		}
+	}
+	return last, nil
+}
+
 // stored returns the whole recorded object, of which the fold has only a view. It returns nil if
 // there is no such object that can be read.
 func (s *sandbox) stored(ctx context.Context, log *eventlog.Log, ref events.Ref, through uint64) ([]byte, error) {
@@ -81,15 +108,9 @@ func (s *sandbox) stored(ctx context.Context, log *eventlog.Log, ref events.Ref,
 	if existing == nil || existing.View == nil {
 		return nil, nil
 	}
-	var last events.Fact
-	// Only a read to the end notices a damaged fact.
-	for fact, err := range log.FactsOn(ctx, existing.Added-1, eventlog.Follow-1, events.FactSubject(events.ObjectChange{Ref: ref})) {
-		if err != nil {
-			return nil, err
-		}
-		if fact.Sequence <= through {
-			last = fact
-		}
+	last, err := lastFact(ctx, log, existing, through)
+	if err != nil {
+		return nil, err
 	}
 	body, err := last.Body()
 	if change, ok := body.(events.ObjectChange); ok || err != nil {

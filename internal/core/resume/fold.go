@@ -19,7 +19,7 @@ type FoldOptions struct {
 
 // Fold returns an engine that has folded a log up to and including a fact.
 func Fold(ctx context.Context, log *eventlog.Log, rules *fold.Rules, scope fold.Scope, through uint64, options FoldOptions) (*fold.Engine, error) {
-	from := Options{Rules: rules, Scope: scope, Through: through, Skipped: func(error) {}}
+	from := Options{Rules: rules, Scope: scope, Through: through, FromStart: options.FromStart, Skipped: func(error) {}}
 	if options.Warn != nil {
 		from.Skipped = options.Warn
 	}
@@ -31,7 +31,7 @@ func Fold(ctx context.Context, log *eventlog.Log, rules *fold.Rules, scope fold.
 		return nil, err
 	}
 	if starts[0].World().Position.Sequence > through {
-		pruning, err := log.Pruning(ctx)
+		pruning, err := log.Beginning(ctx)
 		return nil, cmp.Or(err, pruning.Refusal())
 	}
 	// The hindmost takes in the others as it reaches them.

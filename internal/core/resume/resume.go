@@ -20,6 +20,8 @@ type Options struct {
 	Through uint64
 	// Usable is asked about each projection that the rules can restore from a snapshot. Nil takes no snapshot.
 	Usable func(eventlog.Snapshot, events.Projection) bool
+	// FromStart passes over the bases of seals too.
+	FromStart bool
 	// Skipped is told of a snapshot that could not be read.
 	Skipped func(error)
 }
@@ -45,7 +47,7 @@ func Engines(ctx context.Context, log *eventlog.Log, options Options) (engines [
 		}
 		if options.Usable == nil || !log.Restore(ctx, options.Through, usable, restore, options.Skipped) {
 			scope.Projections = rest
-			if err := log.Start(ctx, options.Through, nil, restore, options.Skipped); err != nil {
+			if err := fromBase(ctx, log, options, rest, restore); err != nil {
 				return nil, err
 			}
 		}

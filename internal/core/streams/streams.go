@@ -14,6 +14,9 @@ const Facts = "facts"
 // ReachedKey is the metadata in which a damaged fact stream says which sequence it once reached.
 const ReachedKey = "fleetfold.reached"
 
+// BridgeStarted is the reason of the coverage with which a bridge begins to record.
+const BridgeStarted = "the bridge has started"
+
 // Name names a hub's stream or bucket. Hub names hold no underscore.
 func Name(hub, part string) string { return "fleetfold_" + hub + "_" + part }
 

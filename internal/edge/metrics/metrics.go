@@ -123,5 +123,26 @@ func (e *Exporter) collectLog(ctx context.Context, name string, out chan<- prome
 	out <- series{family: facts}.metric(name, float64(head.Sequence))
 	out <- series{family: lastFactAge}.metric(name, time.Since(head.Time).Seconds())
 	out <- series{family: lag}.metric(name, float64(behind))
+	return collectSealing(ctx, log, out)
+}
+
+func collectSealing(ctx context.Context, log *eventlog.Log, out chan<- prometheus.Metric) error {
+	var through, failing float64
+	pruning, err := log.Pruning(ctx)
+	if err != nil {
+		return err
+	}
+	if pruning.Sealed != nil {
+		through = float64(pruning.Through.Sequence)
+	}
+	fault, err := log.Hub().SealingFault(ctx)
+	if err != nil {
+		return err
+	}
+	if fault != nil {
+		failing = 1
+	}
+	out <- series{family: sealedFacts}.metric(log.Hub().Name(), through)
+	out <- series{family: sealingFault}.metric(log.Hub().Name(), failing)
 	return nil
 }

@@ -85,12 +85,14 @@ var (
 	facts         = newFamily("facts_total", "Facts appended to the log.")
 	lag           = newFamily("lag_facts", "Facts whose decisions are not known to be stored.")
 	lastFactAge   = newFamily("last_fact_age_seconds", "Time since the log's last fact.")
+	sealedFacts   = newFamily("sealed_through_fact", "The last fact that is sealed into a segment, or 0.")
+	sealingFault  = newFamily("sealing_failing", "1 while attempts to seal the log fail.")
 	storeUp       = &family{
 		desc: prometheus.NewDesc("fleetfold_store_up", "1 if the store answered this scrape.", nil, nil), valueType: prometheus.GaugeValue,
 	}
 
 	families = []*family{
-		placements, policies, warnings, raised, evictions, verdicts, disagreements, malformed, stale, facts, lag, lastFactAge, storeUp,
+		placements, policies, warnings, raised, evictions, verdicts, disagreements, malformed, stale, facts, lag, lastFactAge, sealedFacts, sealingFault, storeUp,
 	}
 )
 

@@ -71,9 +71,9 @@ func (c *Command) Queries(ctx context.Context) (query.Queries, error) {
 	return query.Scan(ctx, c.Log)
 }
 
-// Retries reports whether an error is the index's own, so that the next queries will do without what caused it.
+// Retries reports whether an error is the index's own or a seal's, so that the next queries will do without what caused it.
 func (c *Command) Retries(err error) bool {
-	if !errors.Is(err, index.ErrUnusable) && !errors.Is(err, remote.ErrLost) || c.failures >= 2 {
+	if !errors.Is(err, index.ErrUnusable) && !errors.Is(err, remote.ErrLost) && !query.Overtaken(err) || c.failures >= 2 {
 		return false
 	}
 	c.failures++

@@ -147,7 +147,13 @@ func (s *Server) Past(ctx context.Context, log *eventlog.Log, through uint64) (*
 	if err != nil {
 		return nil, err
 	}
-	return &query.Past{Queries: queries, Reach: queries.Reach(), Log: log, Folder: k.folder}, nil
+	past, err := query.NewPast(ctx, log, queries)
+	if err != nil {
+		query.Close(queries)
+		return nil, err
+	}
+	past.Folder = k.folder
+	return past, nil
 }
 
 // Needs returns the last fact that a question about a point may have to wait for.

@@ -16,12 +16,26 @@ func Status(w io.Writer, hubs []replay.HubStatus) error {
 	table(p, hubs, []string{"HUB", "FACTS", "SIZE", "LAST FACT", "LAG", "SNAPSHOTS", "BRIDGE", "WORKER"}, func(h replay.HubStatus) []any {
 		return []any{h.Hub, h.Head.Sequence, size(h.Facts), Time(h.Head.Time), h.Lag, h.Snapshots, holder(h.Bridge), holder(h.Worker)}
 	})
+	for _, hub := range hubs {
+		if hub.Sealed != nil {
+			p.paragraph(fmt.Sprintf("Hub %s: %s", hub.Hub, Sealed(*hub.Sealed)))
+		}
+		if fault := hub.SealingFault; fault != nil {
+			p.paragraph(fmt.Sprintf("Hub %s: Sealing has been failing since %s, so the store keeps growing: %s.", hub.Hub, Time(fault.Since), fault.Problem))
+		}
+	}
 	if len(hubs) == 1 {
 		table(p, hubs[0].Projections, []string{"PROJECTION", "DECISIONS", "SIZE", "EPOCH", "STATE"}, projectionRow)
 		p.coverage(hubs[0].Coverage)
 		p.unknownKinds(hubs[0].UnknownKinds)
 	}
 	return p.Flush()
+}
+
+// Sealed says in a sentence where a log's segments are.
+func Sealed(s eventlog.Sealed) string {
+	return fmt.Sprintf("The facts up to %d, %s, are sealed in %s/%s (segments: %d, %s).",
+		s.Through.Sequence, Time(s.Through.Time), s.Archive, s.Through.Log, s.Segments, byteSize(uint64(s.Bytes))) //nolint:gosec // A size is not negative.
 }
 
 func projectionRow(p replay.ProjectionStatus) []any {

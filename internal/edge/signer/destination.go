@@ -35,11 +35,15 @@ func ParseDestination(text string) (Destination, error) {
 	return webhook(address), nil
 }
 
-// folder names a file for its content too, so that no checkpoint ever replaces another.
+// FileName goes by the content too, so that no checkpoint ever replaces another.
+func FileName(checkpoint signed.Published) string {
+	sum := sha256.Sum256([]byte(checkpoint.Note))
+	return fmt.Sprintf("%012d-%x%s", checkpoint.Head.Sequence, sum[:8], Extension)
+}
+
 func folder(dir string) Destination {
 	return func(_ context.Context, hub string, checkpoint signed.Published) error {
-		sum := sha256.Sum256([]byte(checkpoint.Note))
-		path := filepath.Join(dir, hub, fmt.Sprintf("%012d-%x%s", checkpoint.Head.Sequence, sum[:8], Extension))
+		path := filepath.Join(dir, hub, FileName(checkpoint))
 		if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil { //nolint:gosec // A checkpoint is public.
 			return err
 		}

@@ -29,7 +29,7 @@ func (*Site) status(ctx context.Context, r *request) (hubStatus, error) {
 	if err != nil {
 		return hubStatus{}, err
 	}
-	pruning, err := r.log.Pruning(ctx)
+	pruning, err := r.log.Beginning(ctx)
 	if err != nil {
 		return hubStatus{}, err
 	}

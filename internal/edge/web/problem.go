@@ -9,6 +9,7 @@ import (
 	"github.com/fleetfold/fleetfold/events"
 	"github.com/fleetfold/fleetfold/internal/index"
 	"github.com/fleetfold/fleetfold/internal/index/remote"
+	"github.com/fleetfold/fleetfold/internal/query"
 	"github.com/fleetfold/fleetfold/replay"
 	"github.com/fleetfold/fleetfold/replay/explain"
 	"github.com/fleetfold/fleetfold/replay/whatif"
@@ -48,6 +49,9 @@ var statuses = []struct {
 func problemOf(err error) *problem {
 	if p, ok := errors.AsType[*problem](err); ok {
 		return p
+	}
+	if query.ArchiveAway(err) || query.Overtaken(err) && !errors.Is(err, subscribe.ErrPositionGone) {
+		return refuse(http.StatusServiceUnavailable, "%v", err)
 	}
 	if _, pruned := errors.AsType[*eventlog.PrunedError](err); pruned {
 		return refuse(http.StatusGone, "%v", err)

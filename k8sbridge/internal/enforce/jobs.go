@@ -54,6 +54,16 @@ func (e *Enforcer) ask(eviction string, fresh freshRead) {
 	}
 }
 
+// AskedAfter reports whether a request waits for the verdict on a fact after one.
+func (e *Enforcer) AskedAfter(fact uint64) bool {
+	for _, r := range e.requests {
+		if r.fact > fact {
+			return true
+		}
+	}
+	return false
+}
+
 // act does what a trusted verdict calls for.
 func (e *Enforcer) act(r request) {
 	verdict := r.verdict

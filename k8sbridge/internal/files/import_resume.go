@@ -34,8 +34,8 @@ func (i *importer) continueEarlier(ctx context.Context, mark events.Import) (boo
 		return false, err
 	}
 	if earlier.Finished {
-		i.result.Repeated = last.Sequence == head.Sequence
-		return i.result.Repeated, nil
+		i.result.Repeated, err = onlyPrunesFollow(ctx, log, *last, head.Sequence)
+		return i.result.Repeated, err
 	}
 	err = i.resume(ctx, log, *last, mark)
 	if _, pruned := errors.AsType[*eventlog.PrunedError](err); pruned || errors.Is(err, errDiverged) {
@@ -43,6 +43,19 @@ func (i *importer) continueEarlier(ctx context.Context, mark events.Import) (boo
 	}
 	i.result.Resumed = true
 	return true, err
+}
+
+func onlyPrunesFollow(ctx context.Context, log *eventlog.Log, last events.Fact, head uint64) (bool, error) {
+	for sequence := head; sequence > last.Sequence; sequence-- {
+		fact, err := log.Fact(ctx, sequence)
+		if _, pruned := errors.AsType[*eventlog.PrunedError](err); pruned {
+			return false, nil
+		}
+		if err != nil || fact.Type != events.FactPruned {
+			return false, err
+		}
+	}
+	return true, nil
 }
 
 func (i *importer) resume(ctx context.Context, log *eventlog.Log, begun events.Fact, mark events.Import) error {
@@ -62,7 +75,14 @@ func (i *importer) resume(ctx context.Context, log *eventlog.Log, begun events.F
 	p := i.newPlayer(past)
 	p.undated = i.date(headTime, begun.Time)
 	chain := &record.Chain{Head: begun.Position, Made: i.appendIfNew}
-	p.recorder.Sink = chain
+	sink := &resumed{Chain: chain}
+	for fact, err := range log.FactsOn(ctx, begun.Sequence, eventlog.Follow-1, events.FactSubject(events.Pruned{})) {
+		if err != nil {
+			return err
+		}
+		sink.prunes = append(sink.prunes, fact)
+	}
+	p.recorder.Sink = sink
 	if err := i.play(ctx, p, mark); err != nil {
 		return err
 	}
@@ -70,6 +90,19 @@ func (i *importer) resume(ctx context.Context, log *eventlog.Log, begun events.F
 		return errDiverged
 	}
 	return nil
+}
+
+// resumed makes an import's facts again, around those that prunes and seals have put between them.
+type resumed struct {
+	*record.Chain
+	prunes []events.Fact
+}
+
+func (r *resumed) Add(at time.Time, body events.Body) (events.Fact, error) {
+	for len(r.prunes) > 0 && r.prunes[0].Previous == r.Head.Hash {
+		r.Head, r.prunes = r.prunes[0].Position, r.prunes[1:]
+	}
+	return r.Chain.Add(at, body)
 }
 
 // appendIfNew passes over a fact that the log holds already.

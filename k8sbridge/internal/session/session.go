@@ -2,6 +2,7 @@ package session
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"maps"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/fleetfold/fleetfold/eventlog"
 	"github.com/fleetfold/fleetfold/events"
+	"github.com/fleetfold/fleetfold/internal/core/streams"
 	"github.com/fleetfold/fleetfold/internal/products"
 	"github.com/fleetfold/fleetfold/k8sbridge/internal/enforce"
 	"github.com/fleetfold/fleetfold/k8sbridge/internal/record"
@@ -117,7 +119,7 @@ func (r *Runner) openSession(ctx context.Context, hub *eventlog.Hub, factTime *c
 // begin admits the gap before anything else lets time pass in the folds.
 func (s *session) begin(at time.Time, resources []events.Kind) {
 	var listing, dropped []events.KindCoverage
-	const reason = "the bridge has started"
+	const reason = streams.BridgeStarted
 	for _, known := range products.Kinds {
 		listing = append(listing, events.KindCoverage{Kind: known.Kind, State: events.Listing, Reason: reason})
 	}
@@ -193,8 +195,23 @@ func (s *session) perform(next task) error {
 	return s.recorder.Err
 }
 
+// store goes on after the fact of a prune or a seal, which moves the pending facts. If the enforcer
+// waits for the verdict on one of those, it would take another's for it, so the session ends instead.
+func (s *session) store(ctx context.Context) error {
+	for {
+		err := s.appender.Flush(ctx)
+		stored := s.appender.Head().Sequence - uint64(s.appender.Pending()) //nolint:gosec // A count is not negative.
+		if !errors.Is(err, eventlog.ErrConflict) || s.enforcer != nil && s.enforcer.AskedAfter(stored) {
+			return err
+		}
+		if err := s.appender.Yield(ctx); err != nil {
+			return err
+		}
+	}
+}
+
 func (s *session) flush(ctx context.Context) error {
-	if err := s.appender.Flush(ctx); err != nil {
+	if err := s.store(ctx); err != nil {
 		return err
 	}
 	for _, stored := range s.unflushed {
@@ -225,7 +242,7 @@ func (s *session) close(ctx context.Context) {
 		s.recorder.Tick(at)
 	}})
 	if err == nil {
-		err = s.appender.Flush(ctx)
+		err = s.store(ctx)
 	}
 	if err != nil {
 		s.log.Warn("the last tick was not stored; the gap will begin a little earlier", "error", err)

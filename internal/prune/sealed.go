@@ -1,0 +1,194 @@
+package prune
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"maps"
+	"slices"
+
+	"github.com/fleetfold/fleetfold/eventlog"
+	"github.com/fleetfold/fleetfold/events"
+	"github.com/fleetfold/fleetfold/internal/core/flow"
+	"github.com/fleetfold/fleetfold/internal/segment"
+)
+
+// openingEvery is how many times its own size in events lies between one opening and the next. Openings
+// thus add at most half as many records, and a reader of a state passes no more than that and a segment.
+const openingEvery = 2
+
+// WriteSegment puts the facts after the log's last pruning, up to one, and their decisions into an archive. It returns
+// the catalog that has them too. That is not stored, and the log does not name the segment yet.
+func WriteSegment(ctx context.Context, log *eventlog.Log, last eventlog.Pruning, through uint64, archive segment.Archive) (*segment.Catalog, error) {
+	catalog := &segment.Catalog{Start: last.Pruned}
+	if last.Sealed != nil {
+		sealed, err := log.Segments(ctx, last)
+		if err != nil {
+			return nil, err
+		}
+		catalog = sealed.Catalog
+	}
+	content := segment.Content{
+		After: last.Through, Facts: log.Facts(ctx, last.Through, through),
+		Decisions: map[events.Projection]iter.Seq2[segment.Decision, error]{}, Kept: map[events.Projection][]segment.Decision{},
+	}
+	base, err := log.Base(ctx, last)
+	if err != nil {
+		return nil, err
+	}
+	if base != nil && (last.Sealed == nil || catalog.SinceOpening() >= openingEvery*records(base)) {
+		content.Opening, content.Base = &segment.Opening{Base: base.Digest, Streams: base.Streams}, base.Lines
+		if last.Sealed != nil {
+			content.Opening.Rules = last.Sealed.Rules
+		}
+	}
+	for _, projection := range events.Projections() {
+		if err := addStream(ctx, log, last, projection, through, &content); err != nil {
+			return nil, err
+		}
+	}
+	return catalog.Append(ctx, archive, content)
+}
+
+func records(base *events.Base) uint64 {
+	count := uint64(len(base.Lines))
+	for _, stream := range base.Streams {
+		count += stream.Kept
+	}
+	return count
+}
+
+func addStream(ctx context.Context, log *eventlog.Log, last eventlog.Pruning, projection events.Projection, through uint64, to *segment.Content) error {
+	stream, err := log.Hub().Decisions(ctx, projection)
+	if errors.Is(err, eventlog.ErrNoDecisions) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	stream = stream.Strict()
+	floor, err := stream.Floor(ctx, last)
+	if err != nil {
+		return err
+	}
+	if last.Sealed != nil && floor != last.Streams.Of(projection).Sequence {
+		return fmt.Errorf(`the %s stream does not go on from its segments: rebuild it with "fleetfold worker --once --rebuild %[1]s"`, projection)
+	}
+	if to.Opening != nil {
+		kept, err := stream.Kept(ctx, floor)
+		if err != nil {
+			return err
+		}
+		for _, decision := range kept {
+			to.Kept[projection] = append(to.Kept[projection], segment.Decision(decision))
+		}
+	}
+	end, err := stream.Search(ctx, func(d events.Decision) bool { return d.Fact <= through })
+	to.Decisions[projection] = flow.Map(stream.Read(ctx, floor, end), func(d eventlog.StoredDecision) (segment.Decision, error) { return segment.Decision(d), nil })
+	return err
+}
+
+// Stored gives decisions from segments the type of those from a stream.
+func Stored(decisions iter.Seq2[segment.Decision, error]) iter.Seq2[eventlog.StoredDecision, error] {
+	return flow.Map(decisions, func(d segment.Decision) (eventlog.StoredDecision, error) { return eventlog.StoredDecision(d), nil })
+}
+
+// ReadThrough yields a projection's decisions after one sequence, up to and including another that exists, wherever
+// they are: in segments, or in the stream. A seal may overtake it. The stream is nil if there is none.
+func ReadThrough(
+	ctx context.Context, log *eventlog.Log, projection events.Projection, stream *eventlog.Decisions, after, through uint64,
+) iter.Seq2[eventlog.StoredDecision, error] {
+	return flow.Fallible(func(yield func(eventlog.StoredDecision, error) bool) error {
+		for last := after; last < through; {
+			decisions, seal, err := partAfter(ctx, log, projection, stream, last, through)
+			if err != nil {
+				return err
+			}
+			before := last
+			for decision, readErr := range decisions {
+				if err = readErr; err != nil || decision.Sequence != last+1 || last == through {
+					break
+				}
+				if !yield(decision, nil) {
+					return nil
+				}
+				last++
+			}
+			if now, nowErr := log.Pruning(ctx); nowErr == nil && now.Fact != seal.Fact {
+				if now.Sealed == nil {
+					return now.Refusal()
+				}
+			} else if err != nil || last == before {
+				return cmp.Or[error](err, &eventlog.DecisionError{Projection: projection, Sequence: last + 1, Problem: "is missing"})
+			}
+		}
+		return nil
+	})
+}
+
+func partAfter(
+	ctx context.Context, log *eventlog.Log, projection events.Projection, stream *eventlog.Decisions, after, through uint64,
+) (iter.Seq2[eventlog.StoredDecision, error], eventlog.Pruning, error) {
+	seal, err := log.Pruning(ctx)
+	if err != nil {
+		return nil, seal, err
+	}
+	if seal.Sealed == nil || after >= seal.Streams.Of(projection).Sequence {
+		return stream.Read(ctx, after, through), seal, nil
+	}
+	sealed, err := log.Segments(ctx, seal)
+	if err != nil {
+		return nil, seal, err
+	}
+	return Stored(sealed.Stream(ctx, projection, after)), seal, nil
+}
+
+// KeptInSegments returns what a seal has left in a projection's stream, from the segments alone.
+func KeptInSegments(ctx context.Context, log *eventlog.Log, seal eventlog.Pruning, projection events.Projection) ([]events.Decision, error) {
+	sealed, err := log.Segments(ctx, seal)
+	if err != nil {
+		return nil, err
+	}
+	var last Latest
+	from := sealed.Nearest(seal.Through.Sequence, func(*segment.Opening) bool { return true })
+	kept := sealed.Kept(ctx, from, projection, segment.Selection{Through: eventlog.Follow})
+	for decision, err := range Stored(kept) {
+		if err != nil {
+			return nil, err
+		}
+		last.Take(decision)
+	}
+	for decision, err := range Stored(sealed.Stream(ctx, projection, last.Sequence)) {
+		if err != nil {
+			return nil, err
+		}
+		last.Take(decision)
+	}
+	return last.Decisions(), nil
+}
+
+// Latest collects the last decision on each subject. The zero value is ready to use.
+type Latest struct {
+	// Sequence is that of the last one taken.
+	Sequence  uint64
+	bySubject map[string]eventlog.StoredDecision
+}
+
+// Take must be given a stream's decisions in order.
+func (l *Latest) Take(decision eventlog.StoredDecision) {
+	if l.bySubject == nil {
+		l.bySubject = map[string]eventlog.StoredDecision{}
+	}
+	l.bySubject[decision.Subject], l.Sequence = decision, decision.Sequence
+}
+
+// Decisions returns them in the stream's order.
+func (l *Latest) Decisions() []events.Decision {
+	decisions := make([]events.Decision, 0, len(l.bySubject))
+	for _, stored := range slices.SortedFunc(maps.Values(l.bySubject), func(a, b eventlog.StoredDecision) int { return cmp.Compare(a.Sequence, b.Sequence) }) {
+		decisions = append(decisions, stored.Decision)
+	}
+	return decisions
+}
