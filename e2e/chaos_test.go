@@ -26,7 +26,7 @@ import (
 
 var (
 	chaosFaults = flag.Int("chaos.faults", 12, "how many faults TestChaos causes")
-	chaosSeed   = flag.Uint64("chaos.seed", 1, "the seed of TestChaos's faults and changes")
+	chaosSeed   = flag.Uint64("chaos.seed", 1, "the seed of the faults, kills and changes")
 )
 
 const (

@@ -188,6 +188,16 @@ func TestChartEnforcesAndRecordsResources(t *testing.T) {
 	want(t, "the evicted bindings", r.evicted("shop", 2), []string{bindingName("shop", 0)})
 }
 
+func TestChartSeals(t *testing.T) {
+	r := install(t, "archive.to=s3://audit/fleet", "archive.keep=2Gi", "archive.envSecret=bucket", "web.replicas=1", "web.behindProxy=true")
+	for _, component := range []string{"bridge", "worker", "web"} {
+		pod := r.pod(component)
+		seals := slices.Contains(pod.Containers[0].Args, "--archive-to=s3://audit/fleet") && slices.Contains(pod.Containers[0].Args, "--keep=2Gi")
+		want(t, "whether "+component+" seals", seals, component == "worker")
+		want(t, "whether "+component+" has the bucket's credentials", strings.Contains(fmt.Sprint(pod.whole), "name:bucket"), component != "bridge")
+	}
+}
+
 func TestChartPodsAreRestricted(t *testing.T) {
 	r := install(t, "web.replicas=1", "web.tokenSecret=page", "nats.credentialsSecret=user", "nats.caSecret=tls", "nats.certificateSecret=tls",
 		"image.pullSecrets={registry}", "nodeSelector.pool=system", "tolerations[0].operator=Exists", "podAnnotations.team=platform")
@@ -221,6 +231,7 @@ func TestChartRefusesBadValues(t *testing.T) {
 		"nats.url=nats://n,hub=Prod":              "hub",
 		"nats.url=nats://n,bridge.enforced=true":  "enforced",
 		"nats.url=nats://n,bridge.enforce=please": "enforce",
+		"nats.url=nats://n,archive.to=/folder":    "archive",
 		"nats.url=nats://n,web.replicas=1":        "web.tokenSecret",
 	} {
 		output, err := helm(t, "template", chart, "--set", values).CombinedOutput()

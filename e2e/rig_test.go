@@ -32,8 +32,10 @@ type rig struct {
 	kubeconfig string
 	data       string
 	natsAt     string
-	conn       *nats.Conn
-	log        *eventlog.Hub
+	// env is added to that of each command.
+	env  []string
+	conn *nats.Conn
+	log  *eventlog.Hub
 
 	mu        sync.Mutex
 	state     events.State
@@ -100,6 +102,7 @@ func (r *rig) subscribe() {
 func (r *rig) command(args ...string) *exec.Cmd {
 	command := exec.Command(binary(r.t), args...) //nolint:noctx // The test's clean-up kills it.
 	command.Env = []string{"HOME=" + r.t.TempDir(), "FLEETFOLD_LISTEN=127.0.0.1:0", "FLEETFOLD_NATS_LISTEN=" + r.natsAt}
+	command.Env = append(command.Env, r.env...)
 	command.Args = append(command.Args, "--data", r.data)
 	return command
 }

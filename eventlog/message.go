@@ -15,7 +15,7 @@ import (
 const (
 	headerEncoding = "Content-Encoding"
 	encodingGzip   = "gzip"
-	// headerRestored marks a Pruned fact that was copied from an archive.
+	// headerRestored marks a fact that was copied from an archive, if it tells of a job that went on in the original store.
 	headerRestored = "Fleetfold-Restored"
 	// headerRoom is kept free of data for the attributes and transport headers.
 	headerRoom = 8 << 10

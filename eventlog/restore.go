@@ -104,7 +104,7 @@ func (r *Restorer) Fact(ctx context.Context, fact events.Fact) (bool, error) {
 	if err := r.facts.Copy(fact); err != nil {
 		return false, err
 	}
-	if pending := r.facts.writer.pending; fact.Type == events.FactPruned {
+	if pending := r.facts.writer.pending; fact.Type == events.FactPruned || fact.Type == events.FactImport {
 		pending[len(pending)-1].Header.Set(headerRestored, "true")
 	}
 	r.fits = true

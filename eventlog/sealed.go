@@ -143,12 +143,16 @@ func (l *Log) sealedAfter(ctx context.Context, pruning Pruning, after uint64) (*
 
 func (l *Log) sealedFact(ctx context.Context, seal Pruning, sequence uint64) (events.Fact, error) {
 	sealed, err := l.sealedAfter(ctx, seal, max(sequence, 1)-1)
-	if err == nil {
-		for fact, err := range sealed.Facts(ctx, segment.Selection{After: sequence - 1, Through: sequence}) {
-			return fact, err
-		}
+	if err != nil {
+		return events.Fact{}, err
 	}
-	return events.Fact{}, cmp.Or(err, l.missing(sequence))
+	if known := sealed.Fact(sequence); known != nil {
+		return *known, nil
+	}
+	for fact, err := range sealed.Facts(ctx, segment.Selection{After: sequence - 1, Through: sequence}) {
+		return fact, err
+	}
+	return events.Fact{}, l.missing(sequence)
 }
 
 func (l *Log) sealedSequenceAt(ctx context.Context, pruning Pruning, at time.Time) (uint64, error) {

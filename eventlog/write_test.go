@@ -235,3 +235,25 @@ func TestAFullStreamRefusesStaysReadableAndResumes(t *testing.T) {
 		})
 	}
 }
+
+func TestAnAppenderYieldsToAPruneAndToNoOtherWriter(t *testing.T) {
+	s := start(t)
+	appender := add(t, Must(s.Hub.Appender(t.Context()))(t), objects("a", 3)...)
+	Check(t, appender.Flush(t.Context()))
+	for _, count := range []int{1, 20} {
+		s.Append(t, noon, events.Pruned{})
+		if err := add(t, appender, objects("b", count)...).Flush(t.Context()); !errors.Is(err, eventlog.ErrConflict) {
+			t.Fatalf("got %v", err)
+		}
+		Check(t, appender.Yield(t.Context()))
+		Check(t, appender.Flush(t.Context()))
+	}
+	if facts := expectHead(t, s.Hub, appender.Head()); len(facts) != 1+3+1+1+1+20 {
+		t.Errorf("%d facts are stored", len(facts))
+	}
+	rival := s.Append(t, noon, events.Pruned{}, events.Tick{})
+	if err := add(t, appender, objects("c", 1)...).Flush(t.Context()); !errors.Is(err, eventlog.ErrConflict) || !errors.Is(appender.Yield(t.Context()), eventlog.ErrConflict) {
+		t.Errorf("after a rival's fact, got %v and no conflict from yielding", err)
+	}
+	expectHead(t, s.Hub, rival)
+}

@@ -90,6 +90,9 @@ AWS_ENDPOINT_URL, AWS_REGION, AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or el
 				return err
 			}
 			return source.withStore(cmd, func(s *store, log *eventlog.Log) error {
+				if err := catchUpToHead(cmd, s); err != nil {
+					return err
+				}
 				result, err := withSteps(cmd, func(progress archive.Progress) (archive.SealResult, error) {
 					sealing.Progress = progress
 					return sealer.Once(cmd.Context(), log, sealing.options(&signing))

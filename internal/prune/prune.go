@@ -33,7 +33,7 @@ type Job struct {
 	// After, unless nil, lets a test stop the job once a step is done.
 	After func(step string) error
 
-	// Spared is set by [Job.Run] if it stopped short of an [UnfinishedImport], which began at this fact.
+	// Spared is set by [Job.Run] if it stopped short of an [eventlog.Log.UnfinishedImport], which began at this fact.
 	Spared uint64
 }
 
@@ -61,7 +61,7 @@ func (j *Job) Run(ctx context.Context) (facts uint64, resumed bool, err error) {
 }
 
 func (j *Job) spareImport(ctx context.Context, through uint64) (uint64, error) {
-	begun, err := UnfinishedImport(ctx, j.Log)
+	begun, err := j.Log.UnfinishedImport(ctx)
 	if begun == 0 || through+2 <= begun {
 		return through, err
 	}
@@ -119,6 +119,7 @@ func (j *Job) makeBase(ctx context.Context, last eventlog.Pruning, through uint6
 		}
 		for fact, err := range j.Log.Facts(ctx, last.Through, through) {
 			tree.Add(fact.Hash)
+			j.Progress("Making the base", fact.Sequence, through)
 			if !yield(fact, err) {
 				return
 			}

@@ -21,7 +21,8 @@ const openingEvery = 2
 
 // WriteSegment puts the facts after the log's last pruning, up to one, and their decisions into an archive. It returns
 // the catalog that has them too. That is not stored, and the log does not name the segment yet.
-func WriteSegment(ctx context.Context, log *eventlog.Log, last eventlog.Pruning, through uint64, archive segment.Archive) (*segment.Catalog, error) {
+func (j *Job) WriteSegment(ctx context.Context, last eventlog.Pruning, through uint64, archive segment.Archive) (*segment.Catalog, error) {
+	log := j.Log
 	catalog := &segment.Catalog{Start: last.Pruned}
 	if last.Sealed != nil {
 		sealed, err := log.Segments(ctx, last)
@@ -31,7 +32,11 @@ func WriteSegment(ctx context.Context, log *eventlog.Log, last eventlog.Pruning,
 		catalog = sealed.Catalog
 	}
 	content := segment.Content{
-		After: last.Through, Facts: log.Facts(ctx, last.Through, through),
+		After: last.Through,
+		Facts: flow.Map(log.Facts(ctx, last.Through, through), func(fact events.Fact) (events.Fact, error) {
+			j.Progress("Writing the segment", fact.Sequence-last.Through.Sequence, through-last.Through.Sequence)
+			return fact, nil
+		}),
 		Decisions: map[events.Projection]iter.Seq2[segment.Decision, error]{}, Kept: map[events.Projection][]segment.Decision{},
 	}
 	base, err := log.Base(ctx, last)

@@ -22,7 +22,7 @@ type Catalog struct {
 	Start     events.Pruned             `json:"start,omitzero"`
 	Confirmed map[events.Kind]time.Time `json:"confirmed,omitempty"`
 	Segments  []Entry                   `json:"segments"`
-	// Facts are those about coverage and settings, and Decisions those about freshness and rules. Each are in their stream's order.
+	// Facts are the first, and those about coverage and settings. Decisions are those about freshness and rules. All are in their stream's order.
 	Facts     []events.Fact                   `json:"-"`
 	Decisions []Decision                      `json:"-"`
 	Versions  map[events.Projection][]Version `json:"versions"`
@@ -36,7 +36,17 @@ type Version struct {
 
 // HasFacts reports whether a catalog has all sealed facts on a subject.
 func HasFacts(subject string) bool {
-	return subject == events.FactSubject(events.Coverage{}) || subject == events.FactSubject(events.Settings{})
+	return slices.Contains(copiedSubjects, subject)
+}
+
+var copiedSubjects = []string{events.FactSubject(events.LogOpened{}), events.FactSubject(events.Coverage{}), events.FactSubject(events.Settings{})}
+
+// Fact returns one that the catalog has, or nil.
+func (c *Catalog) Fact(sequence uint64) *events.Fact {
+	if i, found := slices.BinarySearchFunc(c.Facts, sequence, func(f events.Fact, n uint64) int { return cmp.Compare(f.Sequence, n) }); found {
+		return &c.Facts[i]
+	}
+	return nil
 }
 
 // HasDecisions reports whether it has all sealed decisions on an entity.

@@ -92,6 +92,9 @@ func (r *Reader) factsOf(ctx context.Context, entry *Entry, block *factBlock, se
 
 // Locate returns the last sealed fact up to both a sequence and a time, or the place before the first. A zero time sets no bound.
 func (r *Reader) Locate(ctx context.Context, sequence uint64, at time.Time) (events.Position, error) {
+	if known := r.Fact(sequence); known != nil && at.IsZero() {
+		return known.Position, nil
+	}
 	beyond := func(p events.Position) bool { return p.Sequence > sequence || !at.IsZero() && p.Time.After(at) }
 	i := slices.IndexFunc(r.Segments, func(entry Entry) bool { return beyond(entry.Through) })
 	if i < 0 {

@@ -171,7 +171,7 @@ func (p *pruner) checkReplaceable(ctx context.Context, c cut) error {
 
 func (p *pruner) makeBase(ctx context.Context, through uint64, facts iter.Seq2[events.Fact, error], streams events.PrunedStreams) (*events.Base, error) {
 	fold, err := replay.FoldAt(ctx, p.job.Log, replay.AtFact(through), replay.Options{
-		FromStart: true, Progress: func(done, total uint64) { p.Progress.tell("Making the base", done, total) },
+		FromStart: true, Progress: func(done, total uint64) { p.Progress.tell("Folding for the base", done, total) },
 	})
 	if err != nil {
 		return nil, err

@@ -379,3 +379,38 @@ func TestPruneLosesNothing(t *testing.T) {
 		t.Errorf("without its base the log verifies, or its worker gave %v", err)
 	}
 }
+
+func TestAnImportThatMetTheCapGoesOnAfterAPrune(t *testing.T) {
+	t.Parallel()
+	s, simulated := StartUnsynced(t), sim.NewHub(start)
+	policy := simulated.Govern("sec", "audit", "", "", "", "c1")
+	simtest.Play(t, s.Hub, flipping(simulated, policy, 100))
+	roomy := exported(t, s.Hub).restore(t, s, "roomy")
+
+	// The stream takes the beginning of the import, and then not another byte.
+	recording := flipping(simulated, policy, 20)
+	before, after := headOf(t, roomy), simtest.Record(t, roomy, recording)
+	facts := Collect(t, logOf(t, roomy).Facts(t.Context(), before, after.Sequence))
+	appender := Must(s.Hub.Appender(t.Context()))(t)
+	for _, fact := range facts[:10] {
+		Check(t, appender.Copy(fact))
+	}
+	Check(t, appender.Flush(t.Context()))
+	info := Must(s.JetStream.Stream(t.Context(), "fleetfold_default_facts"))(t).CachedInfo()
+	info.Config.MaxBytes = int64(info.State.Bytes) //nolint:gosec // It is small.
+	Must(s.JetStream.UpdateStream(t.Context(), info.Config))(t)
+
+	result := mustPrune(t, s.Hub, replay.Point{})
+	if result.UnfinishedImport != before.Sequence+1 || result.Through.Sequence != before.Sequence-1 {
+		t.Fatalf("the prune gave %+v, and the import began after fact %d", result, before.Sequence)
+	}
+	head := simtest.Play(t, s.Hub, recording)
+	got := slices.DeleteFunc(Collect(t, logOf(t, s.Hub).Facts(t.Context(), before, head.Sequence)), func(f events.Fact) bool { return f.Type == events.FactPruned })
+	if !slices.EqualFunc(got, facts, func(a, b events.Fact) bool { return bytes.Equal(a.Data, b.Data) && a.Time.Equal(b.Time) }) {
+		t.Errorf("the import has %d facts, which are not the %d of one that was never interrupted", len(got), len(facts))
+	}
+	if result = mustPrune(t, s.Hub, replay.AtFact(head.Sequence)); result.UnfinishedImport != 0 || simtest.Record(t, s.Hub, recording).Sequence != head.Sequence+1 {
+		t.Errorf("the next prune gave %+v, or the import was repeated after it", result)
+	}
+	expectWhole(t, verified(t, s.Hub))
+}

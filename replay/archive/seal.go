@@ -122,11 +122,10 @@ func (s *sealer) through(ctx context.Context) (uint64, error) {
 
 // write verifies the archive's copy, and so at once checks the decisions, reads the segment back, and folds for the base.
 func (s *sealer) write(ctx context.Context, through uint64) (err error) {
-	log := s.job.Log
 	if err := s.checkPlace(ctx); err != nil {
 		return err
 	}
-	if s.catalog, err = prune.WriteSegment(ctx, log, s.last, through, s.Archive); err != nil {
+	if s.catalog, err = s.job.WriteSegment(ctx, s.last, through, s.Archive); err != nil {
 		return err
 	}
 	if err := s.job.Step("archive", nil); err != nil {

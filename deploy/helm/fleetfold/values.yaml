@@ -29,6 +29,14 @@ nats:
   # The cap of each stream, such as 20Gi.
   maxStreamBytes: ""
 
+archive:
+  # With s3://BUCKET/PREFIX here, the workers seal old history into it and purge that from the store.
+  to: ""
+  # How much stays in the store: an age, or a size such as 2Gi.
+  keep: 30d
+  # Holds AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY, AWS_REGION and AWS_ENDPOINT_URL, as far as the bucket needs them.
+  envSecret: ""
+
 bridge:
   # One records, and the others stand by. 0 leaves the bridge and its roles out.
   replicas: 2

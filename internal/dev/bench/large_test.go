@@ -24,6 +24,8 @@ var (
 	keep      = flag.String("keep", "", "a folder in which to leave the large fleet's stores, for profiling and for the next run")
 )
 
+var recordingStart = time.Date(2026, time.January, 1, 0, 0, 0, 0, time.UTC)
+
 // sameMemory is the ratio up to which two peaks count as the same.
 const sameMemory = 1.1
 
@@ -82,7 +84,7 @@ func BenchmarkLarge(b *testing.B) {
 }
 
 func newHistory(b *testing.B, folder string, shape load.Shape, facts int) *history {
-	h := &history{fleet: load.New(shape, time.Date(2026, time.January, 1, 0, 0, 0, 0, time.UTC)), data: fmt.Sprintf("%s/%d", folder, facts), facts: facts}
+	h := &history{fleet: load.New(shape, recordingStart), data: fmt.Sprintf("%s/%d", folder, facts), facts: facts}
 	h.fleet.Trimmed = true
 	if embedded.Exists(h.data) {
 		h.play(func() (none load.Object) { h.fleet.Skip(); return none }, func(events.Body) {})

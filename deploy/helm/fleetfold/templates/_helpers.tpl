@@ -57,6 +57,10 @@ nats-key: {secret: {{ quote . }}, key: tls.key}
 - --max-stream-bytes={{ . }}
 {{- end }}
 {{- end }}
+{{- if and (eq .component "worker") $values.archive.to }}
+- {{ printf "--archive-to=%s" $values.archive.to | quote }}
+- --keep={{ $values.archive.keep }}
+{{- end }}
 {{- if eq .component "bridge" }}
 - --hub={{ $values.hub }}
 - --rules={{ $values.bridge.rules }}

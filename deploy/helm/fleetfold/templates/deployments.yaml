@@ -60,6 +60,10 @@ spec:
               valueFrom:
                 secretKeyRef: {name: {{ quote . }}, key: token}
             {{- end }}
+          {{- if and $.Values.archive.envSecret (ne $component "bridge") }}
+          envFrom:
+            - secretRef: {name: {{ quote $.Values.archive.envSecret }}}
+          {{- end }}
           ports:
             - {name: http, containerPort: 8080}
           startupProbe:
