@@ -28,7 +28,7 @@ func (s *Store) putLines(ctx context.Context, name string, meta jetstream.Object
 		})
 	}
 	if err != nil {
-		return fmt.Errorf("set up object store %s: %w", name, err)
+		return fmt.Errorf("set up object store %s: %w", name, asFull(err))
 	}
 	var compressed bytes.Buffer
 	if err := f.compress(&compressed, lines); err != nil {
@@ -37,7 +37,7 @@ func (s *Store) putLines(ctx context.Context, name string, meta jetstream.Object
 	ctx, cancel := context.WithTimeout(ctx, blobTimeout)
 	defer cancel()
 	_, err = blobs.Put(ctx, meta, &compressed)
-	return err
+	return asFull(err)
 }
 
 // An objectStream reads an object store as the stream that it is. The client's own listing and

@@ -126,3 +126,11 @@ func refusedForRoom(err error) bool {
 	return ok && (api.ErrorCode == codeStoreFailed || api.ErrorCode == codeServerResources ||
 		api.ErrorCode == codeAccountResources || api.ErrorCode == codeStorageReservable)
 }
+
+// asFull adds [ErrFull] to an error that says so.
+func asFull(err error) error {
+	if refusedForRoom(err) {
+		return fmt.Errorf("%w (%w)", ErrFull, err)
+	}
+	return err
+}

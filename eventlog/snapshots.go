@@ -150,6 +150,19 @@ func (h *Hub) removeSnapshots(ctx context.Context, part string, obsolete func(Sn
 	return err
 }
 
+// DropCaches deletes the hub's snapshots and its bridge's checkpoint. That takes no write, and so works in a full store.
+func (h *Hub) DropCaches(ctx context.Context) error {
+	for _, part := range []string{snapshotsPart, checkpointPart} {
+		_, err := retry(ctx, h.store.js, func(ctx context.Context) (any, error) {
+			return nil, h.store.js.DeleteStream(ctx, "OBJ_"+resourceName(h.name, part))
+		})
+		if err != nil && !errors.Is(err, jetstream.ErrStreamNotFound) {
+			return fmt.Errorf("delete the %s of hub %q: %w", part, h.name, err)
+		}
+	}
+	return h.dropIndex(ctx)
+}
+
 // Snapshots lists the hub's snapshots, newest first.
 func (h *Hub) Snapshots(ctx context.Context) ([]SnapshotEntry, error) {
 	_, entries, err := h.listSnapshots(ctx, snapshotsPart)

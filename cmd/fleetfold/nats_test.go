@@ -8,6 +8,7 @@ import (
 	"crypto/x509"
 	"crypto/x509/pkix"
 	"encoding/pem"
+	"fmt"
 	"net"
 	"os"
 	"path/filepath"
@@ -17,9 +18,12 @@ import (
 
 	"github.com/nats-io/jwt/v2"
 	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nkeys"
 
+	"github.com/fleetfold/fleetfold/eventlog"
 	. "github.com/fleetfold/fleetfold/internal/dev/logtest" //nolint:revive // Nearly every line calls Must or Check.
+	"github.com/fleetfold/fleetfold/internal/query"
 )
 
 // A natsServer runs commands against an external server.
@@ -155,5 +159,28 @@ func TestNATSWithASmallPayloadLimitIsNamedAtStart(t *testing.T) {
 	s := natsServer{Serve(t, &server.Options{MaxPayload: 64 << 10}).ClientURL()}
 	if status, output := s.run(t, "worker"); status != exitFailure || !strings.Contains(output, "max_payload is 65536 bytes") {
 		t.Errorf("worker ended with %d:\n%s", status, output)
+	}
+}
+
+func TestPruneMakesRoomInAServerAtItsLimit(t *testing.T) {
+	t.Parallel()
+	srv := Serve(t, &server.Options{JetStreamMaxStore: 4 << 20})
+	s := natsServer{srv.ClientURL()}
+	s.expectAccess(t)
+	conn := Must(nats.Connect(s.url))(t)
+	defer conn.Close()
+	hub := Must(Must(eventlog.Open(conn, eventlog.Options{}))(t).Hub("default"))(t)
+	// Snapshots of other rules take what room is left, in ever smaller pieces.
+	for i, size := 0, 1<<20; size > 100; i++ {
+		content := make([]byte, size)
+		Must(rand.Read(content))(t)
+		snapshot := eventlog.Snapshot{Rules: fmt.Sprint("other-", i)}
+		if err := hub.AddSnapshot(t.Context(), snapshot, query.Slice([][]byte{content})); err != nil {
+			size /= 2
+		}
+	}
+	status, output := s.run(t, "prune", "--before", "head", "--archive", filepath.Join(t.TempDir(), "past.jsonl"))
+	if status != 0 || !strings.Contains(output, "short of room") || !strings.Contains(output, "Pruned ") {
+		t.Errorf("prune ended with %d:\n%s", status, output)
 	}
 }

@@ -29,7 +29,7 @@ To free the space and still have every command read the past, use "seal" instead
 		Example: `  fleetfold prune --before 90d --archive "prod-$(date +%F).jsonl.zst"`,
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return source.withLog(cmd, func(log *eventlog.Log) error {
+			return source.withRoom(cmd, func(_ *store, log *eventlog.Log) error {
 				options.Decide = func(_ context.Context, through uint64) error { return catchUp(cmd, log.Hub(), through) }
 				result, err := withSteps(cmd, func(progress archive.Progress) (archive.PruneResult, error) {
 					options.Progress = progress

@@ -44,6 +44,12 @@ func TestScripts(t *testing.T) {
 			env.Setenv("GORACE", "atexit_sleep_ms=0")
 			return os.WriteFile(env.WorkDir+"/story.jsonl", story, 0o600)
 		},
+		Condition: func(name string) (bool, error) {
+			if name != "mounts" {
+				return false, errors.New("unknown condition " + name)
+			}
+			return exec.CommandContext(t.Context(), "unshare", "--map-root-user", "--mount", "true").Run() == nil, nil
+		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"address": scriptAddress,
 			"fetch":   scriptFetch,

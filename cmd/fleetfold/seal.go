@@ -89,7 +89,7 @@ AWS_ENDPOINT_URL, AWS_REGION, AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or el
 			if err := signing.load(cmd); err != nil {
 				return err
 			}
-			return source.withStore(cmd, func(s *store, log *eventlog.Log) error {
+			return source.withRoom(cmd, func(s *store, log *eventlog.Log) error {
 				if err := catchUpToHead(cmd, s); err != nil {
 					return err
 				}

@@ -86,6 +86,18 @@ func Open(hub *eventlog.Hub, options Options) (*Index, error) {
 	return x, nil
 }
 
+// Remove deletes a hub's index, unless a process has it.
+func Remove(dir string) error {
+	if _, err := os.Stat(dir); err != nil {
+		return nil //nolint:nilerr // There is nothing that could be removed.
+	}
+	lock := flock.New(dir + ".lock")
+	if locked, err := lock.TryLock(); !locked {
+		return cmp.Or(err, ErrInUse)
+	}
+	return errors.Join(os.RemoveAll(dir), lock.Unlock())
+}
+
 // Close waits for the queries that are running.
 func (x *Index) Close() error {
 	x.turn.Lock()

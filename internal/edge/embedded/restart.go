@@ -44,6 +44,9 @@ func (f *Folder) restartIfWritable(broken *server.Server) bool {
 	return true
 }
 
+// HasRoom reports whether the disk takes the writes that the server needs to go on.
+func (f *Folder) HasRoom() bool { return f.probe() == nil }
+
 func (f *Folder) probe() error {
 	path := filepath.Join(f.options.Dir, probeFile)
 	file, err := os.Create(path)
@@ -52,5 +55,6 @@ func (f *Folder) probe() error {
 	}
 	// Random bytes take their room even on a file system that compresses.
 	_, err = io.CopyN(file, rand.Reader, probeSize)
-	return errors.Join(err, file.Sync(), file.Close(), os.Remove(path))
+	// Another process that probes may have removed it.
+	return errors.Join(err, file.Sync(), file.Close(), os.RemoveAll(path))
 }
