@@ -50,7 +50,7 @@ linters:
           msg: a fold's only clock is fact time
         - pattern: ^(fmt\.(Print|Scan).*|print|println)$
           msg: a fold does no I/O
-        - pattern: ^eventlog\.(Log\.(MarkPruned|PurgeFacts|RemoveObsolete)|Hub\.SaveBase|Decisions\.(Floor|Kept|Purge))$
+        - pattern: ^eventlog\.(Log\.(MarkPruned|PurgeFacts|RemoveObsolete)|Hub\.SaveBase|Decisions\.(Floor|Kept|ReadKept|Purge))$
           msg: only internal/prune knows how a log is pruned
 
     # The layout's import rules. docs/development.md gives the same table in words.
@@ -73,6 +73,7 @@ linters:
             - encoding/binary$
             - errors$
             - fmt$
+            - hash$
             - hash/crc32$
             - hash/maphash$
             - iter$

@@ -13,6 +13,7 @@ import (
 
 	"github.com/fleetfold/fleetfold/events"
 	"github.com/fleetfold/fleetfold/internal/core/flow"
+	"github.com/fleetfold/fleetfold/internal/core/linesum"
 	"github.com/fleetfold/fleetfold/internal/segment"
 )
 
@@ -131,47 +132,61 @@ func (l *Log) Base(ctx context.Context, pruning Pruning) (*events.Base, error) {
 		return nil, nil
 	}
 	lines, err := l.hub.readBase(ctx, pruning.Base)
-	if err != nil && ctx.Err() == nil && !errors.Is(err, ErrUnavailable) {
-		return nil, l.unlessPrunedSince(ctx, pruning, fmt.Errorf("%w (base %s: %w)", ErrBaseLost, pruning.Base, err))
-	}
 	if err != nil {
-		return nil, err
+		return nil, l.baseError(ctx, pruning, err)
 	}
 	return events.NewBase(lines)
 }
 
-func (h *Hub) readBase(ctx context.Context, digest events.Hash) ([][]byte, error) {
+// baseError explains why what a pruning has stored cannot be read.
+func (l *Log) baseError(ctx context.Context, pruning Pruning, err error) error {
+	if ctx.Err() != nil || errors.Is(err, ErrUnavailable) {
+		return err
+	}
+	return l.unlessPrunedSince(ctx, pruning, fmt.Errorf("%w (%w)", ErrBaseLost, err))
+}
+
+func (h *Hub) readBase(ctx context.Context, digest events.Hash) (lines [][]byte, _ error) {
+	if err := h.scanBase(ctx, digest, func(line []byte) { lines = append(lines, bytes.Clone(line)) }); err != nil {
+		return nil, err
+	}
+	return lines, nil
+}
+
+// scanBase lends out each line. They are not checked until it returns.
+func (h *Hub) scanBase(ctx context.Context, digest events.Hash, take func(line []byte)) error {
 	var object *jetstream.ObjectInfo
 	objects, err := h.store.openObjects(ctx, resourceName(h.name, basesPart))
 	if objects != nil {
 		object, err = objects.describe(ctx, digest.String())
 	}
 	if object == nil {
-		return nil, cmp.Or[error](err, jetstream.ErrObjectNotFound)
+		return fmt.Errorf("base %s: %w", digest, cmp.Or[error](err, jetstream.ErrObjectNotFound))
 	}
-	var lines [][]byte
+	var sum linesum.Sum
 	for line, err := range objects.lines(ctx, object, byLineFeed) {
 		if err != nil {
-			return nil, err
+			return fmt.Errorf("base %s: %w", digest, err)
 		}
-		lines = append(lines, bytes.Clone(line))
+		sum.Add(line)
+		take(line)
 	}
-	if events.SumLines(lines) != digest {
-		return nil, errors.New("its content does not match its digest")
+	if sum.Digest() != digest {
+		return fmt.Errorf("base %s: its content does not match its digest", digest)
 	}
-	return lines, nil
+	return nil
 }
 
 // SaveBase stores a base under its digest, and reads it back.
 //
 // Deprecated: internal to fleetfold. Use archive.Prune.
 func (h *Hub) SaveBase(ctx context.Context, base *events.Base) error {
-	if _, err := h.readBase(ctx, base.Digest); err == nil {
+	if h.scanBase(ctx, base.Digest, func([]byte) {}) == nil {
 		return nil
 	}
 	err := h.store.putLines(ctx, resourceName(h.name, basesPart), jetstream.ObjectMeta{Name: base.Digest.String()}, base.All(), byLineFeed)
 	if err == nil {
-		_, err = h.readBase(ctx, base.Digest)
+		err = h.scanBase(ctx, base.Digest, func([]byte) {})
 	}
 	if err != nil {
 		return fmt.Errorf("store the base: %w", err)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"maps"
 	"slices"
 
@@ -84,8 +85,8 @@ func (l *Log) PurgeFacts(ctx context.Context) (bool, error) {
 	if err != nil || pruning.Fact == 0 || info.State.FirstSeq > pruning.Through.Sequence {
 		return false, err
 	}
-	if _, err := l.Base(ctx, pruning); err != nil {
-		return false, err
+	if err := l.hub.scanBase(ctx, pruning.Base, func([]byte) {}); err != nil {
+		return false, l.baseError(ctx, pruning, err)
 	}
 	return true, l.stream.purgeBefore(ctx, pruning.Through.Sequence+1)
 }
@@ -144,24 +145,67 @@ func (d *Decisions) Floor(ctx context.Context, pruning Pruning) (uint64, error) 
 // each subject that matches the filters.
 //
 // Deprecated: internal to fleetfold. Use replay.History, which begins with what was kept.
-func (d *Decisions) Kept(ctx context.Context, through uint64, filters ...string) ([]StoredDecision, error) {
-	kept, _, err := d.splitSuperseded(ctx, through, filters)
-	return kept, err
+func (d *Decisions) Kept(ctx context.Context, through uint64, filters ...string) (kept []StoredDecision, _ error) {
+	for decision, err := range d.ReadKept(ctx, Pruning{}, through, filters...) {
+		if err != nil {
+			return nil, err
+		}
+		kept = append(kept, decision)
+	}
+	return kept, nil
 }
 
-// splitSuperseded also returns, for each subject that has them, the sequence of its last superseded decision.
-func (d *Decisions) splitSuperseded(ctx context.Context, through uint64, filters []string) (kept []StoredDecision, superseded map[string]uint64, err error) {
-	last, superseded := map[string]StoredDecision{}, map[string]uint64{}
-	for decision, err := range flow.Map(d.stream.read(ctx, query{through: through, filters: d.subjects(filters)}), d.parse) {
+// ReadKept is [Decisions.Kept] without holding them all. It reads the stream twice, unless a pruning has purged it up to there.
+//
+// Deprecated: internal to fleetfold. Use replay.History, which begins with what was kept.
+func (d *Decisions) ReadKept(ctx context.Context, pruning Pruning, through uint64, filters ...string) iter.Seq2[StoredDecision, error] {
+	return flow.Fallible(func(yield func(StoredDecision, error) bool) error {
+		var spans map[string]span
+		purged, err := d.isPurged(ctx, pruning, through)
+		if err == nil && !purged {
+			spans, err = d.spans(ctx, through, filters)
+		}
 		if err != nil {
-			return nil, nil, err
+			return err
 		}
-		if earlier, ok := last[decision.Subject]; ok {
-			superseded[decision.Subject] = earlier.Sequence
+		for msg, err := range d.stream.read(ctx, query{through: through, filters: d.subjects(filters)}) {
+			var decision StoredDecision
+			if err == nil && !purged && spans[msg.subject].last != msg.sequence {
+				continue
+			}
+			if err == nil {
+				decision, err = d.parse(msg)
+			}
+			if err != nil || !yield(decision, nil) {
+				return err
+			}
 		}
-		last[decision.Subject] = decision
+		return nil
+	})
+}
+
+// isPurged tells from the number of decisions whether only those are left up to a floor that a pruning keeps.
+func (d *Decisions) isPurged(ctx context.Context, pruning Pruning, floor uint64) (bool, error) {
+	mark := pruning.Streams.Of(d.projection)
+	if mark.Sequence != floor || floor == 0 {
+		return floor == 0, nil
 	}
-	return slices.SortedFunc(maps.Values(last), func(a, b StoredDecision) int { return cmp.Compare(a.Sequence, b.Sequence) }), superseded, nil
+	info, err := d.stream.current(ctx)
+	return err == nil && info.State.Msgs+floor == info.State.LastSeq+mark.Kept, err
+}
+
+// A span has the sequences of the last decision on a subject, and of the one before or 0.
+type span struct{ superseded, last uint64 }
+
+func (d *Decisions) spans(ctx context.Context, through uint64, filters []string) (map[string]span, error) {
+	spans := map[string]span{}
+	for msg, err := range d.stream.read(ctx, query{through: through, filters: d.subjects(filters)}) {
+		if err != nil {
+			return nil, err
+		}
+		spans[msg.subject] = span{spans[msg.subject].last, msg.sequence}
+	}
+	return spans, nil
 }
 
 // Purge removes the decisions up to the stream's floor that a later one up to there supersedes. It
@@ -181,20 +225,23 @@ func (d *Decisions) Purge(ctx context.Context) (bool, error) {
 	if floor == 0 {
 		return false, err
 	}
-	// Their number spares a read of all that are kept.
-	info, err := d.stream.current(ctx)
-	if err != nil || info.State.Msgs+floor == info.State.LastSeq+pruning.Streams.Of(d.projection).Kept {
+	if purged, err := d.isPurged(ctx, pruning, floor); purged || err != nil {
 		return false, err
 	}
-	kept, superseded, err := d.splitSuperseded(ctx, floor, nil)
-	if len(superseded) == 0 {
+	spans, err := d.spans(ctx, floor, nil)
+	first := floor
+	for _, span := range spans {
+		first = min(first, span.last)
+	}
+	maps.DeleteFunc(spans, func(_ string, s span) bool { return s.superseded == 0 })
+	if len(spans) == 0 {
 		return false, err
 	}
 	// One request drops whole blocks, and spares many of the slower ones by subject.
-	err = d.stream.purgeBefore(ctx, kept[0].Sequence)
-	for _, decision := range kept {
-		if superseded[decision.Subject] > kept[0].Sequence && err == nil {
-			err = d.stream.purgeBefore(ctx, decision.Sequence, jetstream.WithPurgeSubject(events.DecisionPrefix(d.hub.name)+decision.Subject))
+	err = d.stream.purgeBefore(ctx, first)
+	for _, subject := range slices.SortedFunc(maps.Keys(spans), func(a, b string) int { return cmp.Compare(spans[a].superseded, spans[b].superseded) }) {
+		if span := spans[subject]; span.superseded > first && err == nil {
+			err = d.stream.purgeBefore(ctx, span.last, jetstream.WithPurgeSubject(subject))
 		}
 	}
 	return true, err

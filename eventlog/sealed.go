@@ -99,11 +99,8 @@ func (l *Log) catalog(ctx context.Context, seal Pruning) (*segment.Catalog, erro
 		return known.(knownCatalog).catalog, nil
 	}
 	lines, err := l.hub.readBase(ctx, digest)
-	if err != nil && ctx.Err() == nil && !errors.Is(err, ErrUnavailable) {
-		err = l.unlessPrunedSince(ctx, seal, fmt.Errorf("%w (its catalog of segments, %s: %w)", ErrBaseLost, digest, err))
-	}
 	if err != nil {
-		return nil, err
+		return nil, l.baseError(ctx, seal, fmt.Errorf("the catalog of segments, stored as %w", err))
 	}
 	catalog, err := segment.ParseCatalog(lines)
 	if err != nil {

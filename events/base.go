@@ -55,6 +55,8 @@ type BaseHeader struct {
 	Through Position `json:"through"`
 	// Confirmed gives, for each kind, the time up to which all its changes were known.
 	Confirmed map[Kind]time.Time `json:"confirmed"`
+	// Unseen are the kinds that are being listed, and that no listing had seen before.
+	Unseen []Kind `json:"unseen,omitempty"`
 	// Streams lacks the projections that had decided nothing.
 	Streams PrunedStreams `json:"streams"`
 	// Tree is nil in a base of the first release.

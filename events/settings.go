@@ -39,6 +39,9 @@ type Settings struct {
 	AllowedKinds []string `json:"allowedKinds,omitempty"`
 	// HubRunsWorkloads keeps PersistentVolumeClaims from propagating under KubeFleet 0.3.
 	HubRunsWorkloads bool `json:"hubRunsWorkloads,omitzero"`
+	// OmitCandidates leaves out the decisions on [EntityCandidate], of which a hub has one for each placement and
+	// cluster. Readers of the log work them out when they are asked for.
+	OmitCandidates bool `json:"omitCandidates,omitzero"`
 }
 
 // DefaultSettings returns the settings of a log that states none.

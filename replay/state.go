@@ -21,7 +21,7 @@ type Options struct {
 }
 
 // FoldAt returns the state of every projection at a point, under this release's rules. It needs no
-// worker to have run.
+// worker to have run, and has the candidates even of a hub that stores none.
 func FoldAt(ctx context.Context, log *eventlog.Log, at Point, options Options) (*projector.Fold, error) {
 	return FoldScopeAt(ctx, log, projector.Scope{}, at, options)
 }

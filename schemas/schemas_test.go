@@ -149,8 +149,13 @@ func TestLaterReleasesMayAddMembers(t *testing.T) {
 	t.Parallel()
 	for name, sample := range samples(t) {
 		p := newProbe(t, name, sample.most)
-		// A time is a fit value for a struct's unknown member and for the one map's entry alike.
-		eachObject("", p.root, func(_ string, object map[string]any) { object["later"] = "2030-01-01T00:00:00Z" })
+		// Any value fits a struct's unknown member, and a map's entry is a time or a rules version.
+		eachObject("", p.root, func(path string, object map[string]any) {
+			object["later"] = "2030-01-01T00:00:00Z"
+			if strings.HasSuffix(path, "/sealed/rules") {
+				object["later"] = 1.0
+			}
+		})
 		logtest.Check(t, p.validate())
 	}
 }

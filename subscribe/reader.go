@@ -74,8 +74,15 @@ func openAtBase(ctx context.Context, decisions *eventlog.Decisions, pruning even
 	if err != nil || start.Sequence == 0 {
 		return opening{}, err
 	}
+	var state []eventlog.StoredDecision
+	for decision, err := range start.State {
+		if err != nil {
+			return opening{}, err
+		}
+		state = append(state, decision)
+	}
 	end, err := decisions.At(ctx, start.Sequence)
-	return opening{state: start.State, cursor: end.Cursor()}, err
+	return opening{state: state, cursor: end.Cursor()}, err
 }
 
 // persist repeats an attempt for as long as the server is away or streams are replaced under it.

@@ -2,7 +2,6 @@ package workers
 
 import (
 	"context"
-	"maps"
 	"os"
 	"strings"
 	"testing"
@@ -36,12 +35,11 @@ func TestNewRulesFoldTheSegmentsAndWaitAloneForThem(t *testing.T) {
 	fresh := logtest.Must(s.Store.Hub("fresh"))(t)
 	copyFacts(t, fresh, facts)
 	logtest.Check(t, CatchUp(t.Context(), fresh, last(facts), Options{rules: nextRelease}))
-	state := func(hub *eventlog.Hub) events.State {
-		return logtest.Must(logtest.Must(hub.Decisions(t.Context(), events.ProjectionCompliance))(t).State(t.Context()))(t)
+	decisions := func(hub *eventlog.Hub) *eventlog.Decisions {
+		return logtest.Must(hub.Decisions(t.Context(), events.ProjectionCompliance))(t)
 	}
-	got := state(s.Hub)
-	maps.DeleteFunc(got, func(key events.Key, _ events.Value) bool { return key.Entity == events.EntityRules })
-	if differences := got.Diff(state(fresh)); len(differences) > 0 || len(got) == len(state(s.Hub)) {
-		t.Errorf("the stream has no marker of the new rules, or differs from a new one in %v", differences)
+	got, want := logtest.Must(decisions(s.Hub).State(t.Context()))(t), logtest.Must(decisions(fresh).State(t.Context()))(t)
+	if version := logtest.Must(decisions(s.Hub).Tail(t.Context()))(t).RulesVersion; version != nextRelease.Spec(events.ProjectionCompliance).Version || len(got.Diff(want)) > 0 {
+		t.Errorf("the stream is at rules version %d, and differs from a new one in %v", version, got.Diff(want))
 	}
 }

@@ -33,7 +33,7 @@ func (f *bridgeFlags) add(cmd *cobra.Command) {
 	cmd.Flags().BoolVar(&f.config.Enforce, "enforce", false, "carry out allowed evictions, for a hub whose own eviction controller is off")
 	cmd.Flags().BoolVar(&f.simulate, "simulate", false, "record a small simulated fleet, which differs with --hub, in place of a real hub")
 	f.rules.add(cmd)
-	f.rules.addRecordResources(cmd)
+	f.rules.addRecording(cmd)
 	f.config.UsageInterval = k8sbridge.DefaultUsageInterval
 	usageIntervalFlag(cmd, &f.config.UsageInterval)
 	f.destination.addWriting(cmd)

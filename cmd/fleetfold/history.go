@@ -97,6 +97,13 @@ func printHistory(ctx context.Context, cmd *cobra.Command, past *query.Past, q r
 	if pruning := past.Pruning; pruning.Fact > 0 && q.From.IsHead() {
 		note(cmd, "Up to fact %d the store has only each key's last decision. The others are in the archive %s.", pruning.Through.Sequence, pruning.Archive)
 	}
+	if selection := (query.Selection{Filter: q.Filter}); len(q.Entities) > 0 && selection.HasCandidates() {
+		if omitted, err := past.OmitsCandidates(ctx, past.Head.Sequence); err != nil {
+			return err
+		} else if omitted {
+			note(cmd, `This hub stores no decisions on candidates. "get clusters --at" and "diff" work them out.`)
+		}
+	}
 	noteDecided(cmd, past, first, (&query.Selection{Filter: events.Filter{Projections: q.Projections, Entities: q.Entities}}).Reads()...)
 	return nil
 }

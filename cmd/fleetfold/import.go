@@ -76,7 +76,7 @@ An archive that "export" or "prune" wrote is restored as it is, on its own and i
 	}
 	destination.addWriting(cmd)
 	rules.add(cmd)
-	rules.addRecordResources(cmd)
+	rules.addRecording(cmd)
 	cmd.Flags().BoolVar(&options.Complete, "complete", false, "the dump holds the whole hub, so an object that it lacks was deleted")
 	cmd.Flags().StringSliceVar(&options.Emptied, "emptied", nil, "with --complete, the `kinds` of which the hub really has none left, or all")
 	timeFlag(cmd, &options.At, "at", "when the dump was taken (default the time that its objects suggest, or now if the log is past that)")

@@ -28,9 +28,12 @@ func (f *settingsFlags) add(cmd *cobra.Command) {
 	flags.BoolVar(&f.given.HubRunsWorkloads, "hub-runs-workloads", false, "the hub runs workloads, so PersistentVolumeClaims do not propagate")
 }
 
-func (f *settingsFlags) addRecordResources(cmd *cobra.Command) {
+// addRecording is for a command that writes a log.
+func (f *settingsFlags) addRecording(cmd *cobra.Command) {
 	cmd.Flags().BoolVar(&f.given.RecordResources, "record-resources", false,
 		"also record the names and labels of all other objects, for resource selection")
+	cmd.Flags().BoolVar(&f.given.OmitCandidates, "omit-candidates", false,
+		"store no decision for each placement and candidate cluster; commands work those out when asked")
 }
 
 // apply changes those settings whose flags were given.
@@ -42,6 +45,7 @@ func (f *settingsFlags) apply(cmd *cobra.Command, settings *events.Settings) {
 		"skip-namespaces":    func() { settings.SkippedNamespaces = f.given.SkippedNamespaces },
 		"skip-kinds":         func() { settings.SkippedKinds = f.given.SkippedKinds },
 		"allow-kinds":        func() { settings.AllowedKinds = f.given.AllowedKinds },
+		"omit-candidates":    func() { settings.OmitCandidates = f.given.OmitCandidates },
 		"hub-runs-workloads": func() { settings.HubRunsWorkloads = f.given.HubRunsWorkloads },
 	} {
 		if cmd.Flags().Changed(name) {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/fleetfold/fleetfold/eventlog"
 	"github.com/fleetfold/fleetfold/events"
+	"github.com/fleetfold/fleetfold/internal/core/linesum"
 	"github.com/fleetfold/fleetfold/internal/signed"
 )
 
@@ -155,19 +156,18 @@ func (j *Job) describeStream(ctx context.Context, projection events.Projection, 
 	if err != nil {
 		return none, err
 	}
-	kept, err := stream.Kept(ctx, floor)
-	if err != nil {
-		return none, err
-	}
-	lines := make([][]byte, len(kept))
-	for i, decision := range kept {
-		if lines[i], err = decision.Structured(); err != nil {
+	var kept linesum.Sum
+	for decision, err := range stream.ReadKept(ctx, eventlog.Pruning{}, floor) {
+		var line []byte
+		if err == nil {
+			line, err = decision.Structured()
+		}
+		if err != nil {
 			return none, err
 		}
+		kept.Add(line)
 	}
-	return events.PrunedStream{
-		Projection: projection, Epoch: tail.Epoch, Sequence: floor, Kept: uint64(len(kept)), Digest: events.SumLines(lines),
-	}, nil
+	return events.PrunedStream{Projection: projection, Epoch: tail.Epoch, Sequence: floor, Kept: kept.Lines, Digest: kept.Digest()}, nil
 }
 
 // commit appends the Pruned fact beside a bridge, which takes that in its stride, but not beside an import.

@@ -16,7 +16,7 @@ import (
 )
 
 // openingEvery is how many times its own size in events lies between one opening and the next. Openings
-// thus add at most half as many records, and a reader of a state passes no more than that and a segment.
+// thus add about half as many records at most, and a reader of a state passes no more than that and a segment.
 const openingEvery = 2
 
 // WriteSegment puts the facts after the log's last pruning, up to one, and their decisions into an archive. It returns
@@ -37,13 +37,13 @@ func (j *Job) WriteSegment(ctx context.Context, last eventlog.Pruning, through u
 			j.Progress("Writing the segment", fact.Sequence-last.Through.Sequence, through-last.Through.Sequence)
 			return fact, nil
 		}),
-		Decisions: map[events.Projection]iter.Seq2[segment.Decision, error]{}, Kept: map[events.Projection][]segment.Decision{},
+		Decisions: map[events.Projection]iter.Seq2[segment.Decision, error]{}, Kept: map[events.Projection]iter.Seq2[segment.Decision, error]{},
 	}
-	base, err := log.Base(ctx, last)
-	if err != nil {
-		return nil, err
-	}
-	if base != nil && (last.Sealed == nil || catalog.SinceOpening() >= openingEvery*records(base)) {
+	if last.Fact > 0 && (last.Sealed == nil || catalog.SinceOpening() >= openingEvery*records(last)) {
+		base, err := log.Base(ctx, last)
+		if err != nil {
+			return nil, err
+		}
 		content.Opening, content.Base = &segment.Opening{Base: base.Digest, Streams: base.Streams}, base.Lines
 		if last.Sealed != nil {
 			content.Opening.Rules = last.Sealed.Rules
@@ -57,10 +57,10 @@ func (j *Job) WriteSegment(ctx context.Context, last eventlog.Pruning, through u
 	return catalog.Append(ctx, archive, content)
 }
 
-func records(base *events.Base) uint64 {
-	count := uint64(len(base.Lines))
-	for _, stream := range base.Streams {
-		count += stream.Kept
+// records estimates an opening's: for each key its decision, its entry in the base, and an object.
+func records(last eventlog.Pruning) (count uint64) {
+	for _, stream := range last.Streams {
+		count += 3 * stream.Kept
 	}
 	return count
 }
@@ -82,17 +82,15 @@ func addStream(ctx context.Context, log *eventlog.Log, last eventlog.Pruning, pr
 		return fmt.Errorf(`the %s stream does not go on from its segments: rebuild it with "fleetfold worker --once --rebuild %[1]s"`, projection)
 	}
 	if to.Opening != nil {
-		kept, err := stream.Kept(ctx, floor)
-		if err != nil {
-			return err
-		}
-		for _, decision := range kept {
-			to.Kept[projection] = append(to.Kept[projection], segment.Decision(decision))
-		}
+		to.Kept[projection] = forSegment(stream.ReadKept(ctx, last, floor))
 	}
 	end, err := stream.Search(ctx, func(d events.Decision) bool { return d.Fact <= through })
-	to.Decisions[projection] = flow.Map(stream.Read(ctx, floor, end), func(d eventlog.StoredDecision) (segment.Decision, error) { return segment.Decision(d), nil })
+	to.Decisions[projection] = forSegment(stream.Read(ctx, floor, end))
 	return err
+}
+
+func forSegment(decisions iter.Seq2[eventlog.StoredDecision, error]) iter.Seq2[segment.Decision, error] {
+	return flow.Map(decisions, func(d eventlog.StoredDecision) (segment.Decision, error) { return segment.Decision(d), nil })
 }
 
 // Stored gives decisions from segments the type of those from a stream.

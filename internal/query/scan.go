@@ -170,40 +170,55 @@ func (s *scan) between(ctx context.Context, end StreamEnd, after, through uint64
 // ReadStream yields the decisions after one, up to a stream's end. From the start it yields of the pruned ones
 // only those that a pruning keeps, whether or not the others are purged yet.
 func ReadStream(ctx context.Context, end StreamEnd, pruning eventlog.Pruning, after uint64) iter.Seq2[eventlog.StoredDecision, error] {
-	return func(yield func(eventlog.StoredDecision, error) bool) {
+	return flow.Fallible(func(yield func(eventlog.StoredDecision, error) bool) error {
 		if end.Last.Sequence <= after {
-			return
+			return nil
 		}
+		last := after
 		if after == 0 {
 			start, err := prune.StartOf(ctx, end.Decisions, pruning)
-			floor, kept := start.Sequence, start.State
-			if want := pruning.Streams.Of(end.Last.Projection).Kept; err == nil && floor > 0 && uint64(len(kept)) != want {
-				err = &eventlog.DecisionError{
-					Projection: end.Last.Projection, Sequence: floor,
-					Problem: fmt.Sprintf("and those before it should be the %d that the pruning kept, and are %d", want, len(kept)),
-				}
+			if err == nil {
+				err = checkKept(start, pruning.Streams.Of(end.Last.Projection))
 			}
 			if err != nil {
-				yield(eventlog.StoredDecision{}, err)
-				return
+				return err
 			}
-			for _, decision := range kept {
-				if !yield(decision, nil) {
-					return
+			for decision, err := range start.State {
+				if err != nil || !yield(decision, nil) {
+					return err
 				}
 			}
-			after = floor
+			last = start.Sequence
 		}
-		for decision, err := range end.Decisions.Read(ctx, after, end.Last.Sequence) {
+		for decision, err := range end.Decisions.Read(ctx, last, end.Last.Sequence) {
 			// A read from 0 passes over what the log's first pruning has purged since the survey.
-			after++
-			if err == nil && decision.Sequence != after {
+			last++
+			if err == nil && decision.Sequence != last {
 				err = ErrOvertaken
 			}
-			if !yield(decision, err) || err != nil {
-				return
+			if err != nil || !yield(decision, nil) {
+				return err
 			}
 		}
+		return nil
+	})
+}
+
+// checkKept reads them once before anybody relies on one, since a damaged one is passed over among the holes.
+func checkKept(start prune.Start, want events.PrunedStream) error {
+	var kept uint64
+	for _, err := range start.State {
+		if err != nil {
+			return err
+		}
+		kept++
+	}
+	if start.Sequence == 0 || kept == want.Kept {
+		return nil
+	}
+	return &eventlog.DecisionError{
+		Projection: want.Projection, Sequence: start.Sequence,
+		Problem: fmt.Sprintf("and those before it should be the %d that the pruning kept, and are %d", want.Kept, kept),
 	}
 }
 

@@ -43,8 +43,12 @@ func (p *Past) State(ctx context.Context, at events.Position, projections ...eve
 		state.refolded = true
 		return state, nil
 	}
+	return p.fold(ctx, at, projections)
+}
+
+func (p *Past) fold(ctx context.Context, at events.Position, projections []events.Projection) (State, error) {
+	state := State{At: at, past: p, projections: projections, views: map[events.Projection]projector.View{}}
 	err := p.Folder.with(ctx, p.Log, at, projections, func(f *projector.Fold) {
-		state.views = map[events.Projection]projector.View{}
 		for _, projection := range projections {
 			state.views[projection] = f.View(projection)
 		}
@@ -64,7 +68,7 @@ func (s State) Items(ctx context.Context, selection Selection) iter.Seq2[Item, e
 		return Concat[Item]()
 	}
 	if s.views == nil {
-		return items(s.past.Tracks(ctx, s.bound(selection)), s.verbatim)
+		return s.withOmitted(ctx, selection, items(s.past.Tracks(ctx, s.bound(selection)), s.verbatim))
 	}
 	var folded []iter.Seq2[Item, error]
 	for _, projection := range selection.Projections {

@@ -105,7 +105,8 @@ func (r *Reader) Locate(ctx context.Context, sequence uint64, at time.Time) (eve
 	if err != nil {
 		return events.Position{}, err
 	}
-	if i = slices.IndexFunc(t.Facts, func(block factBlock) bool { return beyond(block.Through) }); i < 0 {
+	i = slices.IndexFunc(t.Facts, func(block factBlock) bool { return beyond(block.Through) })
+	if i < 0 {
 		return events.Position{}, r.damaged(entry, errors.New("it ends before its last fact"))
 	}
 	found := t.Facts[i].After

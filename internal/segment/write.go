@@ -28,7 +28,7 @@ type Content struct {
 	// Opening, unless nil, describes Base and Kept.
 	Opening *Opening
 	Base    [][]byte
-	Kept    map[events.Projection][]Decision
+	Kept    map[events.Projection]iter.Seq2[Decision, error]
 }
 
 // Append writes the next segment, and returns a catalog that has it too. The same content gives the same file, so
@@ -127,8 +127,14 @@ func (w *writer) writeOpening(content Content) error {
 		}
 	}
 	for _, projection := range events.Projections() {
+		if content.Kept[projection] == nil {
+			continue
+		}
 		blocks := decisionBlocks{writer: w}
-		for _, decision := range content.Kept[projection] {
+		for decision, err := range content.Kept[projection] {
+			if err != nil {
+				return err
+			}
 			blocks.add(decision)
 			w.table.Own.Streams[projection] = decision.Sequence
 			if w.table.Previous == nil {

@@ -14,6 +14,9 @@ import (
 
 	"github.com/fleetfold/fleetfold/eventlog"
 	"github.com/fleetfold/fleetfold/events"
+	"github.com/fleetfold/fleetfold/internal/core/fold"
+	"github.com/fleetfold/fleetfold/internal/core/resume"
+	"github.com/fleetfold/fleetfold/internal/products"
 	"github.com/fleetfold/fleetfold/internal/prune"
 	"github.com/fleetfold/fleetfold/projector"
 	"github.com/fleetfold/fleetfold/replay"
@@ -170,23 +173,28 @@ func (p *pruner) checkReplaceable(ctx context.Context, c cut) error {
 }
 
 func (p *pruner) makeBase(ctx context.Context, through uint64, facts iter.Seq2[events.Fact, error], streams events.PrunedStreams) (*events.Base, error) {
-	fold, err := replay.FoldAt(ctx, p.job.Log, replay.AtFact(through), replay.Options{
-		FromStart: true, Progress: func(done, total uint64) { p.Progress.tell("Folding for the base", done, total) },
-	})
+	// A worker goes on from the base, so it has only the keys that are stored.
+	engines, err := resume.Engines(ctx, p.job.Log, resume.Options{Rules: products.Rules, Through: through, FromStart: true})
+	if err == nil {
+		err = resume.Advance(ctx, p.job.Log, engines[0], through, func(done uint64) { p.Progress.tell("Folding for the base", done, through) })
+	}
 	if err != nil {
 		return nil, err
 	}
-	return baseOf(fold, facts, streams)
+	return baseOf(engines[0], facts, streams)
 }
 
-func baseOf(fold *projector.Fold, facts iter.Seq2[events.Fact, error], streams events.PrunedStreams) (*events.Base, error) {
-	base, err := fold.Base(facts, streams)
+func baseOf(engine *fold.Engine, facts iter.Seq2[events.Fact, error], streams events.PrunedStreams) (*events.Base, error) {
+	base, err := engine.Base(facts, streams)
 	if err != nil {
 		return nil, err
 	}
-	restored, err := projector.Restore(base.All())
-	if err == nil && (restored.Objects() != fold.Objects() || len(restored.State().Diff(fold.State())) > 0) {
-		err = errors.New("the base does not give back the state that it was made from, so nothing is purged")
+	restored, err := products.Rules.Restore(fold.Scope{}, base.All())
+	if err != nil {
+		return nil, err
 	}
-	return base, err
+	if part := restored.Difference(engine); part != "" {
+		return nil, fmt.Errorf("the base differs from the state that it was made from in %s, so nothing is purged", part)
+	}
+	return base, nil
 }

@@ -409,7 +409,8 @@ func TestAnImportThatMetTheCapGoesOnAfterAPrune(t *testing.T) {
 	if !slices.EqualFunc(got, facts, func(a, b events.Fact) bool { return bytes.Equal(a.Data, b.Data) && a.Time.Equal(b.Time) }) {
 		t.Errorf("the import has %d facts, which are not the %d of one that was never interrupted", len(got), len(facts))
 	}
-	if result = mustPrune(t, s.Hub, replay.AtFact(head.Sequence)); result.UnfinishedImport != 0 || simtest.Record(t, s.Hub, recording).Sequence != head.Sequence+1 {
+	result = mustPrune(t, s.Hub, replay.AtFact(head.Sequence))
+	if result.UnfinishedImport != 0 || simtest.Record(t, s.Hub, recording).Sequence != head.Sequence+1 {
 		t.Errorf("the next prune gave %+v, or the import was repeated after it", result)
 	}
 	expectWhole(t, verified(t, s.Hub))

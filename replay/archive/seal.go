@@ -9,6 +9,7 @@ import (
 
 	"github.com/fleetfold/fleetfold/eventlog"
 	"github.com/fleetfold/fleetfold/events"
+	"github.com/fleetfold/fleetfold/internal/core/fold"
 	"github.com/fleetfold/fleetfold/internal/prune"
 	"github.com/fleetfold/fleetfold/internal/query"
 	"github.com/fleetfold/fleetfold/internal/segment"
@@ -69,8 +70,8 @@ type sealer struct {
 
 	last    eventlog.Pruning
 	catalog *segment.Catalog
-	// fold stands at the segment's end, once that is verified.
-	fold *projector.Fold
+	// engine stands at the segment's end, once that is verified.
+	engine *fold.Engine
 }
 
 func newSealer(log *eventlog.Log, options SealOptions, begun bool) *sealer {
@@ -79,7 +80,7 @@ func newSealer(log *eventlog.Log, options SealOptions, begun bool) *sealer {
 		Log: log.Strict(), Archive: options.Archive.Place(), Through: s.through, WriteArchive: s.write, Mark: s.mark,
 		RulesVersion: projector.RulesVersion, Progress: s.Progress.tell, After: s.after,
 		MakeBase: func(_ context.Context, _ uint64, facts iter.Seq2[events.Fact, error], streams events.PrunedStreams) (*events.Base, error) {
-			return baseOf(s.fold, facts, streams)
+			return baseOf(s.engine, facts, streams)
 		},
 	}
 	return s
@@ -151,7 +152,7 @@ func (s *sealer) write(ctx context.Context, through uint64) (err error) {
 	case len(report.Undecided) > 0:
 		return fmt.Errorf("the %s decisions from fact %d on are missing, so nothing is purged", report.Undecided[0].Projection, report.Undecided[0].FromFact)
 	}
-	s.fold = v.fold
+	s.engine = (*fold.Engine)(v.fold)
 	return s.job.Step("read back", nil)
 }
 
@@ -197,8 +198,8 @@ func (s *sealer) recordOf(ctx context.Context, sealed *segment.Reader, own *segm
 		var start prune.Start
 		if stream, err = s.job.Log.Hub().Decisions(ctx, projection); err == nil {
 			start, err = prune.StartOf(ctx, stream, s.last)
+			r.streams[i] = query.Concat(start.State, r.streams[i])
 		}
-		r.streams[i] = query.Concat(query.Slice(start.State), r.streams[i])
 	}
 	return r, err
 }

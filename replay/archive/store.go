@@ -125,7 +125,7 @@ func (c cut) decisions(ctx context.Context, projection events.Projection) (iter.
 		return query.Concat[eventlog.StoredDecision](), nil
 	}
 	start, err := prune.StartOf(ctx, stream, c.pruning)
-	return query.Concat(query.Slice(start.State), prune.ReadThrough(ctx, c.log, projection, stream, start.Sequence, tail.Sequence)), err
+	return query.Concat(start.State, prune.ReadThrough(ctx, c.log, projection, stream, start.Sequence, tail.Sequence)), err
 }
 
 // A record is the parts from which [entries] are merged.

@@ -331,6 +331,9 @@ func (v *verifier) finding(err error) *Fault {
 func (v *verifier) badLine(bad *lineError) *Fault {
 	v.line = bad.line
 	head := v.report.Head.Sequence
+	for _, s := range v.streams {
+		s.expectBase()
+	}
 	due := slices.IndexFunc(v.streams[v.turn:], (*streamCheck).awaits)
 	switch {
 	case due >= 0 && !bad.fact:

@@ -172,11 +172,15 @@ func (k *keptCheck) take(ctx context.Context, decision eventlog.StoredDecision) 
 	if decision.Sequence < k.seal.Streams.Of(k.projection).Sequence {
 		return nil
 	}
+	var kept []eventlog.StoredDecision
 	start, err := prune.StartOf(ctx, k.stream, k.seal)
+	if err == nil {
+		kept, err = query.Collect(start.State)
+	}
 	if now, nowErr := k.log.Pruning(ctx); err != nil || nowErr != nil || now.Fact != k.seal.Fact {
 		return err //nolint:nilerr // A newer seal may have purged some, and has checked the rest.
 	}
-	return k.compare(start.State, "the stream")
+	return k.compare(kept, "the stream")
 }
 
 func (k *keptCheck) compare(kept []eventlog.StoredDecision, where string) error {

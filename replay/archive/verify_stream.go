@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/fleetfold/fleetfold/events"
+	"github.com/fleetfold/fleetfold/internal/core/linesum"
 )
 
 // A streamCheck compares one projection's stored decisions with those that the fold gives.
@@ -18,7 +19,7 @@ type streamCheck struct {
 	// last is the decision before, whose version is 0 until the first has come, and sequence is its place.
 	last     events.Decision
 	sequence uint64
-	// stored has the last decision on each subject, from which corrections start.
+	// stored has the last decision on each subject, from which corrections start. None can come under this release's rules.
 	stored map[string]events.Decision
 	// expected is what the present fact still owes. correcting is set if those are corrections.
 	expected   []events.Change
@@ -27,10 +28,12 @@ type streamCheck struct {
 	// are a worker's backlog if the stream ends there, and a fault if it goes on.
 	missing *Fault
 	lacking uint64
-	// pruned describes the decisions that a pruning kept, and kept collects them, from a line on, until all have come.
+	// pruned describes the decisions that a pruning kept, and kept sums them, from a line on, until all have come.
 	pruned   events.PrunedStream
-	kept     [][]byte
+	kept     *linesum.Sum
 	keptFrom int
+	// owesBase is set from a base on, until the stream shows how it begins.
+	owesBase bool
 	spans    []Span
 }
 
@@ -48,8 +51,15 @@ func (s *streamCheck) expect(changes []events.Change, correcting bool) {
 
 // beginAtBase expects a stream that was rebuilt from the base, until its epoch shows that it was not.
 func (s *streamCheck) beginAtBase(pruned events.PrunedStream) {
-	s.pruned = pruned
-	s.expect(events.State{}.Diff(s.fold.State(s.projection)), true)
+	s.pruned, s.owesBase = pruned, true
+}
+
+// expectBase is put off until it is needed, since it lists every key of the fleet.
+func (s *streamCheck) expectBase() {
+	if s.owesBase {
+		s.owesBase = false
+		s.expect(events.State{}.Diff(s.fold.State(s.projection)), true)
+	}
 }
 
 // fault describes the stream's next decision.
@@ -65,6 +75,7 @@ func (s *streamCheck) closeFact() error {
 	if s.kept != nil {
 		return s.keptFault()
 	}
+	s.expectBase()
 	if s.awaits() {
 		s.missing = s.fault("is missing or out of place: the fact changes %s", s.expected[0].Key)
 	}
@@ -81,28 +92,35 @@ func (s *streamCheck) take(decision events.Decision) error {
 	case decision.RulesVersion < 1 || decision.RulesVersion > s.ours:
 		return s.fault("claims rules version %d, which no release up to this one has had", decision.RulesVersion)
 	case s.kept != nil || !s.begun() && s.pruned.Kept > 0 && decision.Epoch == s.pruned.Epoch:
+		s.owesBase = false
 		err = s.takeKept(decision)
 	default:
+		s.expectBase()
 		err = s.takeDecided(decision)
 	}
-	s.last, s.stored[decision.Subject] = decision, decision
+	s.last = decision
+	if decision.RulesVersion == s.ours {
+		clear(s.stored)
+	} else {
+		s.stored[decision.Subject] = decision
+	}
 	s.sequence++
 	return err
 }
 
 func (s *streamCheck) takeKept(decision events.Decision) error {
 	if s.kept == nil {
-		s.sequence, s.expected, s.keptFrom = s.pruned.Sequence-s.pruned.Kept, nil, s.line
+		s.sequence, s.expected, s.keptFrom, s.kept = s.pruned.Sequence-s.pruned.Kept, nil, s.line, new(linesum.Sum)
 	}
 	line, err := decision.Structured()
-	s.kept = append(s.kept, line)
+	s.kept.Add(line)
 	if err != nil || !s.atBase() || s.pruned.Kept > s.pruned.Sequence {
 		return s.keptFault()
 	}
-	if uint64(len(s.kept)) < s.pruned.Kept {
+	if s.kept.Lines < s.pruned.Kept {
 		return nil
 	}
-	if events.SumLines(s.kept) != s.pruned.Digest {
+	if s.kept.Digest() != s.pruned.Digest {
 		return s.keptFault()
 	}
 	s.report.Pruned.Kept += s.pruned.Kept

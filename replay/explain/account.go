@@ -73,7 +73,10 @@ func (a *account) recall(last *fold.Decision) {
 	if a.Value != nil {
 		a.Last, a.state = a.Value, a.Value.State()
 	}
-	if (stored == nil) != (a.Value == nil) || stored != nil && len(events.State{a.Key: stored}.Diff(events.State{a.Key: a.Value})) > 0 {
+	if a.isOmitted() {
+		a.Note("This hub stores no decisions on candidates, so the answer is derived from the facts, and does not say since when it has held.")
+		a.Account.Decisions = func(func(fold.Decision) bool) {}
+	} else if (stored == nil) != (a.Value == nil) || stored != nil && len(events.State{a.Key: stored}.Diff(events.State{a.Key: a.Value})) > 0 {
 		a.Note("The stored decisions do not give this answer yet: the worker is behind, or decided under other rules. " +
 			"It is derived from the facts, under this release's rules.")
 		a.Account.Decisions = func(func(fold.Decision) bool) {}
@@ -86,6 +89,10 @@ func (a *account) recall(last *fold.Decision) {
 			a.decision.Cause = "new rules or a rebuilt stream brought a correction"
 		}
 	}
+}
+
+func (a *account) isOmitted() bool {
+	return a.Entity == events.EntityCandidate && a.present.header.Settings.OmitCandidates
 }
 
 func changesState(decision fold.Decision) bool { return decision.State != decision.PreviousState }

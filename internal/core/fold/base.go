@@ -26,7 +26,11 @@ func (e *Engine) Base(facts iter.Seq2[events.Fact, error], streams events.Pruned
 		if !coverage.Confirmed.IsZero() {
 			header.Confirmed[kind] = coverage.Confirmed
 		}
+		if coverage.State == events.Listing && coverage.Unseen {
+			header.Unseen = append(header.Unseen, kind)
+		}
 	}
+	slices.Sort(header.Unseen)
 	standing, err := e.standingFacts(facts)
 	if err != nil {
 		return nil, err
@@ -130,6 +134,9 @@ func fromBase(base *events.Base, e *Engine) (*Engine, error) {
 	}
 	for kind, coverage := range e.world.Coverage {
 		coverage.Confirmed = base.Confirmed[kind]
+		if coverage.State == events.Listing {
+			coverage.Unseen = slices.Contains(base.Unseen, kind)
+		}
 	}
 	e.rebuild(e.runners)
 	for _, r := range e.runners {

@@ -99,6 +99,27 @@ func (e *Engine) Apply(input Fact) []Output {
 	return outputs
 }
 
+// IncludeOmitted has the engine decide the keys that the settings leave out, now and from now on. Its outputs
+// are then no longer the log's decisions, so it is for an engine that only answers questions.
+func (e *Engine) IncludeOmitted() {
+	omitted := e.world.OmitsCandidates()
+	e.world.includeOmitted = true
+	if !omitted {
+		return
+	}
+	runners := slices.DeleteFunc(slices.Clone(e.runners), func(r *runner) bool {
+		return !slices.Contains(events.EntityCandidate.Projections(), r.spec.Name)
+	})
+	e.rebuild(runners)
+	for _, r := range runners {
+		// One that is stale has no last known candidates to show, so it decides on the objects as they are.
+		if r.projection != nil {
+			e.guard(r, func() { r.projection.Decide(&r.ledger) })
+			r.ledger.takeChanges()
+		}
+	}
+}
+
 // cover rebuilds the projections to which the absence of some kind's objects now means something else.
 func (e *Engine) cover(changes []events.KindCoverage) {
 	var changed []events.Kind

@@ -66,7 +66,12 @@ type World struct {
 	objects map[events.Ref]*Object
 	// moment has the objects of an explanation's world, which holds none itself.
 	moment Moment
+	// includeOmitted is set by [Engine.IncludeOmitted].
+	includeOmitted bool
 }
+
+// OmitsCandidates reports whether those keys are to have no values.
+func (w *World) OmitsCandidates() bool { return w.Settings.OmitCandidates && !w.includeOmitted }
 
 // Now returns fact time.
 func (w *World) Now() time.Time { return w.Position.Time }

@@ -17,7 +17,7 @@ type FoldOptions struct {
 	Warn      func(error)
 }
 
-// Fold returns an engine that has folded a log up to and including a fact.
+// Fold returns an engine that has folded a log up to and including a fact. It is for answers, and so has the keys that the settings omit too.
 func Fold(ctx context.Context, log *eventlog.Log, rules *fold.Rules, scope fold.Scope, through uint64, options FoldOptions) (*fold.Engine, error) {
 	from := Options{Rules: rules, Scope: scope, Through: through, FromStart: options.FromStart, Skipped: func(error) {}}
 	if options.Warn != nil {
@@ -33,6 +33,9 @@ func Fold(ctx context.Context, log *eventlog.Log, rules *fold.Rules, scope fold.
 	if starts[0].World().Position.Sequence > through {
 		pruning, err := log.Beginning(ctx)
 		return nil, cmp.Or(err, pruning.Refusal())
+	}
+	for _, start := range starts {
+		start.IncludeOmitted()
 	}
 	// The hindmost takes in the others as it reaches them.
 	engine := starts[len(starts)-1]

@@ -34,6 +34,8 @@ type history struct {
 	fleet *load.Fleet
 	data  string
 	facts int
+	// omitsCandidates is its setting.
+	omitsCandidates bool
 }
 
 // BenchmarkLarge measures a long log of the largest fleet, beside a tenth of that log.
@@ -44,7 +46,7 @@ func BenchmarkLarge(b *testing.B) {
 	}
 	shape := load.Large
 	shape.Placements, shape.Managed = scaled(shape.Placements), scaled(shape.Managed)
-	short, long := newHistory(b, folder, shape, scaled(*logLength/10)), newHistory(b, folder, shape, scaled(*logLength))
+	short, long := newHistory(b, folder, shape, scaled(*logLength/10), false), newHistory(b, folder, shape, scaled(*logLength), false)
 	b.Run("disk", func(b *testing.B) {
 		perChange := func(part string) float64 {
 			return (diskUse(b, long.data, part) - diskUse(b, short.data, part)) / float64(long.facts-short.facts)
@@ -83,8 +85,11 @@ func BenchmarkLarge(b *testing.B) {
 	})
 }
 
-func newHistory(b *testing.B, folder string, shape load.Shape, facts int) *history {
-	h := &history{fleet: load.New(shape, recordingStart), data: fmt.Sprintf("%s/%d", folder, facts), facts: facts}
+func newHistory(b *testing.B, folder string, shape load.Shape, facts int, omitsCandidates bool) *history {
+	h := &history{fleet: load.New(shape, recordingStart), data: fmt.Sprintf("%s/%d", folder, facts), facts: facts, omitsCandidates: omitsCandidates}
+	if omitsCandidates {
+		h.data += "-lean"
+	}
 	h.fleet.Trimmed = true
 	if embedded.Exists(h.data) {
 		h.play(func() (none load.Object) { h.fleet.Skip(); return none }, func(events.Body) {})
@@ -113,6 +118,10 @@ func newHistory(b *testing.B, folder string, shape load.Shape, facts int) *histo
 func (h *history) play(change func() load.Object, take func(events.Body)) {
 	count := 1
 	for body := range record(h.fleet, change) {
+		if settings, is := body.(events.Settings); is {
+			settings.OmitCandidates = h.omitsCandidates
+			body = settings
+		}
 		take(body)
 		if count+1 == h.facts {
 			return

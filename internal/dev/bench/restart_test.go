@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"slices"
 	"testing"
@@ -43,7 +44,7 @@ func (h *history) holdAndRestart(b *testing.B) {
 		return nil
 	})()
 	start := func(b *testing.B, data string) (_ *service, began time.Time) {
-		return serve(b, data, "up", "--kubeconfig", hub.Kubeconfig(b, "")), time.Now()
+		return serve(b, data, "up", "--kubeconfig", hub.Kubeconfig(b, ""), fmt.Sprint("--omit-candidates=", h.omitsCandidates)), time.Now()
 	}
 	settle := func(b *testing.B, up *service, began time.Time) {
 		up.awaitDecided(b)

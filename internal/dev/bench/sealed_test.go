@@ -4,6 +4,7 @@ package bench
 
 import (
 	"cmp"
+	"flag"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -18,12 +19,14 @@ import (
 	"github.com/fleetfold/fleetfold/replay"
 )
 
+var candidates = flag.Bool("candidates", false, "store a decision for each candidate in the log that is sealed")
+
 // BenchmarkSealed seals a copy of the largest fleet's shorter log: first its listing, and then most of its changes.
 func BenchmarkSealed(b *testing.B) {
 	folder, shape := cmp.Or(*keep, b.TempDir()), load.Large
 	shape.Placements, shape.Managed = scaled(shape.Placements), scaled(shape.Managed)
-	whole := newHistory(b, folder, shape, scaled(*logLength/10))
-	sealed := &history{fleet: whole.fleet, data: whole.data + "-sealed", facts: whole.facts}
+	whole := newHistory(b, folder, shape, scaled(*logLength/10), !*candidates)
+	sealed := &history{fleet: whole.fleet, data: whole.data + "-sealed", facts: whole.facts, omitsCandidates: whole.omitsCandidates}
 	segments := whole.data + "-segments"
 	logtest.Check(b, cmp.Or(os.RemoveAll(sealed.data), os.RemoveAll(segments), os.CopyFS(sealed.data, os.DirFS(whole.data))))
 	span := whole.fleet.Now.Sub(recordingStart)
@@ -76,6 +79,7 @@ func (h *history) askSealed(b *testing.B, fact string) {
 		{"explain", "placement", placement},
 		{"explain", "placement", placement, "--at", fact},
 		{"history", "placements", placement},
+		{"get", "clusters", placement},
 	} {
 		note(b, fmt.Sprint(question), measure(b, fleetfold(b, append(question, "--data", h.data)...)).seconds, "s")
 	}

@@ -188,7 +188,11 @@ func (r *propertyRun) prune() {
 		}
 	}
 	base := must(r.restored.Base(facts, nil))(r.t)
+	pruned := r.restored
 	r.restored, r.unpruned = must(rulesOf(r.Spec).Restore(fold.Scope{}, base.All()))(r.t), must(base.Facts())(r.t)
+	if part := r.restored.Difference(pruned); part != "" {
+		r.t.Fatalf("a base differs from its fold in %s", part)
+	}
 }
 
 func (r *propertyRun) takeIn(decision events.Decision, fact events.Fact) {

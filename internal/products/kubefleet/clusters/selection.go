@@ -59,7 +59,7 @@ func (s *selection) consider(ledger *fold.Ledger, name string, failed bool) {
 		s.faults.Put(verdict.fault, name, struct{}{})
 	}
 	// Of a failed selection there remain only the clusters that are to blame.
-	if key := s.key(events.EntityCandidate, name); verdict.candidate == nil || failed && verdict.fault == nil {
+	if key := s.key(events.EntityCandidate, name); verdict.candidate == nil || failed && verdict.fault == nil || s.fleet.world.OmitsCandidates() {
 		ledger.Remove(key)
 	} else {
 		ledger.Set(key, verdict.candidate)
