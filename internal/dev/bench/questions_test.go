@@ -131,7 +131,7 @@ func BenchmarkExplain(b *testing.B) {
 	shape := load.Large
 	shape.Placements, shape.Managed = 5, 10
 	for _, facts := range []int{3_000, 30_000, 90_000} {
-		h := newHistory(b, b.TempDir(), shape, facts)
+		h := newHistory(b, b.TempDir(), shape, facts, false)
 		used := measure(b, fleetfold(b, "explain", "placement", load.PlacementName(0), "--data", h.data))
 		atMost(b, fmt.Sprint("explain placement, at ", facts, " facts"), used.peakMiB, 200, "MiB")
 	}

@@ -21,6 +21,8 @@ import (
 // A failed attempt may have written a whole segment, so they come less and less often.
 const minPause, maxPause, maxRetry = time.Second, 15 * time.Second, 5 * time.Minute
 
+var errCheckpoint = errors.New("the log is sealed, but its checkpoint is not signed or not sent")
+
 // Options say what to seal, and how.
 type Options struct {
 	archive.SealOptions
@@ -37,7 +39,7 @@ func Once(ctx context.Context, log *eventlog.Log, options Options) (archive.Seal
 	}
 	err = cmp.Or(err, log.Hub().NoteSealing(ctx, err))
 	if result.Facts > 0 && len(options.Keys) > 0 {
-		err = errors.Join(err, checkpoint(ctx, log, options))
+		err = cmp.Or(err, checkpoint(ctx, log, options))
 	}
 	return result, err
 }
@@ -52,7 +54,7 @@ func checkpoint(ctx context.Context, log *eventlog.Log, options Options) error {
 		}
 	}
 	if err != nil {
-		return fmt.Errorf("the log is sealed, but its checkpoint is not signed or not sent: %w", err)
+		return fmt.Errorf("%w: %w", errCheckpoint, err)
 	}
 	return nil
 }
@@ -63,50 +65,62 @@ func Run(ctx context.Context, store *eventlog.Store, hub string, options Options
 	if options.Keep.Age > 0 {
 		pause = min(max(options.Keep.Age/16, minPause), maxPause)
 	}
-	retries := map[string]retry{}
+	hubs := map[string]*hubSealer{}
 	for more := true; more; more = wait.For(ctx, pause) == nil {
 		names := []string{hub}
 		if hub == "" {
 			names, _ = store.Hubs(ctx) // The workers report a store that is away.
 		}
 		for _, name := range names {
-			last := retries[name]
-			if time.Now().Before(last.at) {
-				continue
+			if hubs[name] == nil {
+				hubs[name] = &hubSealer{Options: options, logger: logger.With("hub", name)}
 			}
-			delete(retries, name)
-			if err := round(ctx, store, name, options, logger.With("hub", name)); err != nil && ctx.Err() == nil {
-				delay := min(max(2*last.delay, pause), maxRetry)
-				retries[name] = retry{time.Now().Add(delay), delay}
-				logger.Error("sealing has failed, so the store keeps growing", "hub", name, "error", err, "retryIn", delay)
-			}
+			hubs[name].round(ctx, store, name)
 		}
 	}
 }
 
-type retry struct {
-	at    time.Time
-	delay time.Duration
+type hubSealer struct {
+	Options
+	logger *slog.Logger
+	// retryAt is the end of the delay after a failure, and waiting the last reason that was logged.
+	retryAt time.Time
+	delay   time.Duration
+	waiting string
 }
 
-func round(ctx context.Context, store *eventlog.Store, name string, options Options, logger *slog.Logger) error {
+func (h *hubSealer) round(ctx context.Context, store *eventlog.Store, name string) {
+	if time.Now().Before(h.retryAt) {
+		return
+	}
+	result, err := h.seal(ctx, store, name)
+	if result.Facts > 0 && result.Sealed != nil {
+		h.logger.Info("sealed", "facts", result.Facts, "through", result.Sealed.Through.Sequence, "archive", result.Sealed.Archive)
+	}
+	if result.Waiting != "" && h.waiting == "" {
+		h.logger.Warn("sealing waits, since " + result.Waiting)
+	}
+	h.waiting = result.Waiting
+	switch _, held := errors.AsType[*eventlog.HeldError](err); {
+	case err == nil || held || ctx.Err() != nil || errors.Is(err, eventlog.ErrNoLog):
+		h.delay = 0
+	case errors.Is(err, errCheckpoint):
+		h.logger.Error("a checkpoint is not signed or not sent", "error", err)
+	default:
+		h.delay = min(max(2*h.delay, minPause), maxRetry)
+		h.retryAt = time.Now().Add(h.delay)
+		h.logger.Error("sealing has failed, so the store keeps growing", "error", err, "retryIn", h.delay)
+	}
+}
+
+func (h *hubSealer) seal(ctx context.Context, store *eventlog.Store, name string) (none archive.SealResult, _ error) {
 	hub, err := store.Hub(name)
 	if err != nil {
-		return err
+		return none, err
 	}
 	log, err := hub.Log(ctx)
-	var result archive.SealResult
-	if err == nil {
-		result, err = Once(ctx, log, options)
+	if err != nil {
+		return none, err
 	}
-	if result.Facts > 0 && result.Sealed != nil {
-		logger.Info("sealed", "facts", result.Facts, "through", result.Sealed.Through.Sequence, "archive", result.Sealed.Archive)
-	}
-	if result.Waiting != "" {
-		logger.Warn("sealing waits, since " + result.Waiting)
-	}
-	if _, held := errors.AsType[*eventlog.HeldError](err); held || errors.Is(err, eventlog.ErrNoLog) {
-		return nil
-	}
-	return err
+	return Once(ctx, log, h.Options)
 }
