@@ -9,6 +9,7 @@ import (
 	"iter"
 	"time"
 
+	"github.com/go-json-experiment/json"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/fleetfold/fleetfold/events"
@@ -144,6 +145,36 @@ func (l *Log) baseError(ctx context.Context, pruning Pruning, err error) error {
 		return err
 	}
 	return l.unlessPrunedSince(ctx, pruning, fmt.Errorf("%w (%w)", ErrBaseLost, err))
+}
+
+// BaseFacts yields the facts of a pruning's base without holding them. The base's digest is checked only at their end.
+//
+// Deprecated: internal to fleetfold. Use [Log.FactsOn].
+func (l *Log) BaseFacts(ctx context.Context, pruning Pruning) iter.Seq2[events.Fact, error] {
+	return flow.Fallible(func(yield func(events.Fact, error) bool) (parseErr error) {
+		if pruning.Fact == 0 {
+			return nil
+		}
+		more := true
+		err := l.hub.scanBase(ctx, pruning.Base, func(line []byte) {
+			if !more || !bytes.HasPrefix(line, []byte(`{"fact":`)) {
+				return
+			}
+			var (
+				record events.BaseRecord
+				fact   events.Fact
+			)
+			parseErr = json.Unmarshal(line, &record)
+			if parseErr == nil {
+				fact, parseErr = record.ParseFact()
+			}
+			more = parseErr == nil && yield(fact, nil)
+		})
+		if err != nil && (more || parseErr != nil) {
+			return l.baseError(ctx, pruning, err)
+		}
+		return parseErr
+	})
 }
 
 func (h *Hub) readBase(ctx context.Context, digest events.Hash) (lines [][]byte, _ error) {

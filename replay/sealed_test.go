@@ -65,7 +65,8 @@ func (*inquiry) record(t *testing.T, hub *eventlog.Hub) string {
 func (q *inquiry) seal(t *testing.T) {
 	folder, head := segment.Folder(t.TempDir()), q.facts[len(q.facts)-1]
 	var result archive.SealResult
-	for i := int(q.base.Sequence) + 10; i < len(q.facts)*7/8; i += 1 + q.IntN(60) {
+	first := slices.IndexFunc(q.facts, func(fact events.Fact) bool { return fact.Sequence > q.base.Sequence })
+	for i := first + 10; i < len(q.facts)*7/8; i += 1 + q.IntN(60) {
 		keep := archive.Keep{Age: max(head.Time.Sub(q.facts[i].Time)*4/5, time.Second)}
 		result = logtest.Must(archive.Seal(t.Context(), q.log(t), archive.SealOptions{Keep: keep, Archive: folder}))(t)
 		logtest.Check(t, workers.CatchUp(t.Context(), q.store.Hub, logtest.Must(q.log(t).Head(t.Context()))(t).Sequence, workers.Options{}))
@@ -73,7 +74,8 @@ func (q *inquiry) seal(t *testing.T) {
 	if result.Sealed == nil || result.Sealed.Segments < 2 {
 		t.Fatalf("the log is sealed as %+v", result.Sealed)
 	}
-	if size := logtest.Must(q.log(t).Size(t.Context()))(t); size.Events > head.Sequence-result.Sealed.Through.Sequence+uint64(result.Sealed.Segments)+1 {
+	head.Position = logtest.Must(q.log(t).Head(t.Context()))(t)
+	if size := logtest.Must(q.log(t).Size(t.Context()))(t); size.Events != head.Sequence-result.Sealed.Through.Sequence {
 		t.Fatalf("%d facts are left in the stream, of %d, after %d were sealed", size.Events, head.Sequence, result.Sealed.Through.Sequence)
 	}
 	if verified := logtest.Must(archive.VerifyLog(t.Context(), q.log(t), archive.VerifyOptions{}))(t); verified.Fault != nil || verified.Facts < head.Sequence-q.base.Sequence {

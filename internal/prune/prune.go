@@ -113,7 +113,7 @@ func (j *Job) makeBase(ctx context.Context, last eventlog.Pruning, through uint6
 		return nil, err
 	}
 	base, err := j.MakeBase(ctx, through, func(yield func(events.Fact, error) bool) {
-		for fact, err := range j.Log.FactsOn(ctx, 0, last.Through.Sequence) {
+		for fact, err := range j.Log.BaseFacts(ctx, last) {
 			if !yield(fact, err) || err != nil {
 				return
 			}

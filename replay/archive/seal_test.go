@@ -175,6 +175,25 @@ func TestAMissingSegmentIsNamedByWhatNeedsIt(t *testing.T) {
 	}
 }
 
+// The log is longer than what a reader fetches ahead, so that the purge does cut into the read.
+func TestVerifyOutlastsTheSealsThatOvertakeIt(t *testing.T) {
+	t.Parallel()
+	s, simulated, folder := StartUnsynced(t), sim.NewHub(start), segment.Folder(t.TempDir())
+	head := simtest.Play(t, s.Hub, flipping(simulated, simulated.Govern("sec", "audit", "", "", "", "c1"), 1300))
+	for _, minutes := range []int{560, 4} {
+		sealed := false
+		found := Must(VerifyLog(t.Context(), logOf(t, s.Hub), VerifyOptions{Fact: func(at events.Position) {
+			if at.Sequence == 50 {
+				sealed = mustSeal(t, s.Hub, folder, keepMinutes(minutes)).Facts > 1024
+			}
+		}}))(t)
+		expectWhole(t, found)
+		if !sealed || found.Facts < head.Sequence || found.Derived < 2600 {
+			t.Errorf("verify has seen %d facts and %d decisions, and the seal was large enough: %t", found.Facts, found.Derived, sealed)
+		}
+	}
+}
+
 func TestASubscriberIsToldWhereTheSealedPastIs(t *testing.T) {
 	t.Parallel()
 	l := newSealedLog(t)
@@ -301,7 +320,7 @@ func TestVerifyHoldsTheBaseAgainstTheSealedFacts(t *testing.T) {
 			}
 		}
 		base = Must(events.NewBase(base.Lines))(t)
-		Check(t, s.Hub.SaveBase(ctx, base)) //nolint:forbidigo // It is the forgery.
+		Check(t, s.Hub.SaveBase(ctx, base))
 		return forger.mark(ctx, base)
 	}
 	_, _, err := forger.job.Run(t.Context())

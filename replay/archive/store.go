@@ -138,7 +138,8 @@ type record struct {
 	head    uint64
 }
 
-func (r record) merge(take func(entry) error) error {
+// merge may be called once, since it lets go of the base, which is as large as the fleet.
+func (r *record) merge(take func(entry) error) error {
 	var streams []*storedStream
 	for _, decisions := range r.streams {
 		next, stop := iter.Pull2(decisions)
@@ -157,7 +158,9 @@ func (r record) merge(take func(entry) error) error {
 		return err
 	}
 	if r.base != nil {
-		if err := emit(entry{base: r.base}, func(fact uint64) bool { return fact <= r.base.Through.Sequence }); err != nil {
+		first, through := entry{base: r.base}, r.base.Through.Sequence
+		r.base = nil
+		if err := emit(first, func(fact uint64) bool { return fact <= through }); err != nil {
 			return err
 		}
 	}

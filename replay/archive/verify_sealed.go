@@ -1,6 +1,7 @@
 package archive
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"iter"
@@ -177,8 +178,9 @@ func (k *keptCheck) take(ctx context.Context, decision eventlog.StoredDecision) 
 	if err == nil {
 		kept, err = query.Collect(start.State)
 	}
+	// A newer seal may have purged some, and has checked them before it did.
 	if now, nowErr := k.log.Pruning(ctx); err != nil || nowErr != nil || now.Fact != k.seal.Fact {
-		return err //nolint:nilerr // A newer seal may have purged some, and has checked the rest.
+		return cmp.Or(err, nowErr)
 	}
 	return k.compare(kept, "the stream")
 }

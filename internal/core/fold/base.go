@@ -38,7 +38,7 @@ func (e *Engine) Base(facts iter.Seq2[events.Fact, error], streams events.Pruned
 	var w baseWriter
 	w.record(events.BaseRecord{Base: &header})
 	for _, fact := range standing {
-		w.line(events.BaseFactLine(fact.Fact, fact.added))
+		w.line(fact.line, nil)
 	}
 	for _, r := range e.runners {
 		w.ledger(r)
@@ -49,9 +49,10 @@ func (e *Engine) Base(facts iter.Seq2[events.Fact, error], streams events.Pruned
 	return events.NewBase(w.lines)
 }
 
+// A standingFact is held as its line, so that the fleet's objects are in memory only once.
 type standingFact struct {
-	events.Fact
-	added uint64
+	sequence uint64
+	line     []byte
 }
 
 // standingFacts returns, in order, the last fact on each subject and the last that covers each
@@ -66,28 +67,32 @@ func (e *Engine) standingFacts(facts iter.Seq2[events.Fact, error]) ([]standingF
 		if err != nil {
 			return nil, err
 		}
-		standing, holds := standingFact{Fact: fact}, true
+		var added uint64
 		switch body := body.(type) {
 		case events.ObjectChange:
 			object := e.world.objects[body.Ref]
-			holds = object != nil
-			if holds {
-				standing.added = object.Added
+			if object == nil {
+				continue
 			}
+			added = object.Added
 		case events.Enforcement:
-			holds = e.world.Steps[body.Eviction].Fact == fact.Sequence
-		case events.Coverage:
-			for _, change := range body.Kinds {
-				byKind[change.Kind] = standing
+			if e.world.Steps[body.Eviction].Fact != fact.Sequence {
+				continue
 			}
 		}
-		if holds {
-			bySubject[fact.Subject] = standing
+		line, err := events.BaseFactLine(fact, added)
+		if err != nil {
+			return nil, err
+		}
+		bySubject[fact.Subject] = standingFact{fact.Sequence, line}
+		coverage, _ := body.(events.Coverage)
+		for _, change := range coverage.Kinds {
+			byKind[change.Kind] = bySubject[fact.Subject]
 		}
 	}
 	all := slices.AppendSeq(slices.Collect(maps.Values(bySubject)), maps.Values(byKind))
-	slices.SortFunc(all, func(a, b standingFact) int { return cmp.Compare(a.Sequence, b.Sequence) })
-	return slices.CompactFunc(all, func(a, b standingFact) bool { return a.Sequence == b.Sequence }), nil
+	slices.SortFunc(all, func(a, b standingFact) int { return cmp.Compare(a.sequence, b.sequence) })
+	return slices.CompactFunc(all, func(a, b standingFact) bool { return a.sequence == b.sequence }), nil
 }
 
 // A baseWriter keeps its first error.
@@ -119,23 +124,32 @@ func (w *baseWriter) ledger(r *runner) {
 	}
 }
 
-// fromBase returns an engine that goes on exactly as the one that made the base did. A projection
-// whose rules are others decides every key again first, so that its state is what its own rules say.
-func fromBase(base *events.Base, e *Engine) (*Engine, error) {
-	l := baseLoader{engine: e, versions: map[events.Projection]int{}}
-	e.world.Position = base.Through
-	for record, err := range base.Records() {
-		if err == nil {
-			err = l.load(record)
-		}
-		if err != nil {
-			return nil, fmt.Errorf("restore a fold from its base: %w", err)
-		}
+// A baseLoader takes a base line by line. It passes over the projections and entities that this release does not have.
+type baseLoader struct {
+	engine   *Engine
+	header   events.BaseHeader
+	lines    int
+	ledger   *Ledger
+	versions map[events.Projection]int
+}
+
+func newBaseLoader(e *Engine, firstLine []byte) (*baseLoader, error) {
+	base, err := events.NewBase([][]byte{firstLine})
+	if err != nil {
+		return nil, err
 	}
+	e.world.Position = base.Through
+	return &baseLoader{engine: e, header: base.BaseHeader, lines: 1, versions: map[events.Projection]int{}}, nil
+}
+
+// finish returns an engine that goes on exactly as the one that made the base did. A projection
+// whose rules are others decides every key again first, so that its state is what its own rules say.
+func (l *baseLoader) finish() *Engine {
+	e := l.engine
 	for kind, coverage := range e.world.Coverage {
-		coverage.Confirmed = base.Confirmed[kind]
+		coverage.Confirmed = l.header.Confirmed[kind]
 		if coverage.State == events.Listing {
-			coverage.Unseen = slices.Contains(base.Unseen, kind)
+			coverage.Unseen = slices.Contains(l.header.Unseen, kind)
 		}
 	}
 	e.rebuild(e.runners)
@@ -144,17 +158,15 @@ func fromBase(base *events.Base, e *Engine) (*Engine, error) {
 			e.guard(r, func() { r.decide(true) })
 		}
 	}
-	return e, nil
+	return e
 }
 
-// A baseLoader passes over the projections and entities that this release does not have.
-type baseLoader struct {
-	engine   *Engine
-	ledger   *Ledger
-	versions map[events.Projection]int
-}
-
-func (l *baseLoader) load(record events.BaseRecord) error {
+func (l *baseLoader) load(line []byte) error {
+	var record events.BaseRecord
+	l.lines++
+	if err := json.Unmarshal(line, &record); err != nil {
+		return fmt.Errorf("line %d of the base: %w", l.lines, err)
+	}
 	switch {
 	case record.Fact != nil:
 		return l.loadFact(record)

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"iter"
-	"slices"
 	"unique"
 
 	"github.com/fleetfold/fleetfold/events"
@@ -16,23 +15,23 @@ import (
 // the lines of a base too.
 func (r *Rules) Restore(scope Scope, records iter.Seq2[[]byte, error]) (*Engine, error) {
 	l := loader{engine: r.New(scope)}
-	var baseLines [][]byte
+	var base *baseLoader
 	for record, err := range records {
-		if err == nil && (baseLines != nil || bytes.HasPrefix(record, []byte(`{"base":`))) {
-			baseLines = append(baseLines, slices.Clone(record))
-		} else if err == nil {
+		switch {
+		case err != nil:
+		case base != nil:
+			err = base.load(record)
+		case bytes.HasPrefix(record, []byte(`{"base":`)):
+			base, err = newBaseLoader(l.engine, record)
+		default:
 			err = l.load(record)
 		}
 		if err != nil {
 			return nil, fmt.Errorf("restore a fold: %w", err)
 		}
 	}
-	if baseLines != nil {
-		base, err := events.NewBase(baseLines)
-		if err != nil {
-			return nil, err
-		}
-		return fromBase(base, l.engine)
+	if base != nil {
+		return base.finish(), nil
 	}
 	if !l.ended {
 		return nil, errors.New("restore a fold: the snapshot is cut short")

@@ -57,6 +57,14 @@ func (h *history) holdAndRestart(b *testing.B) {
 		up, began := start(b, data)
 		h.awaitOverview(b, up)
 		atMost(b, "after kill -9, the page's overview", time.Since(began).Seconds(), 10, "s")
+		// The bridge's first fact says that it has started.
+		for recorded := false; !recorded; time.Sleep(100 * time.Millisecond) {
+			var status struct {
+				Head events.Position `json:"head"`
+			}
+			recorded = up.get(b, "/api/v1/hubs/default", &status) && status.Head.Time.After(began)
+		}
+		atMost(b, "after kill -9, recording again", time.Since(began).Seconds(), 15, "s")
 	}
 	b.Run("restart", func(b *testing.B) {
 		data := b.TempDir()
