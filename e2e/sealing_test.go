@@ -121,8 +121,12 @@ func (y *year) month() []byte {
 	return y.Recording()
 }
 
-// diskBudget is for the whole data folder, index included. It holds however many months are simulated.
-const diskBudget = 12 << 20
+const (
+	// streamCap takes less than two months of facts, so an import fails unless the one before was sealed.
+	streamCap = "--max-stream-bytes=4Mi"
+	// diskBudget is for the whole data folder. Most of it is for purged bytes in the last block of each stream.
+	diskBudget = 16 << 20
+)
 
 func TestMonthsFitInAFixedBudgetThroughKillsAndReportAsAnUnboundedTwin(t *testing.T) {
 	t.Parallel()
@@ -134,7 +138,7 @@ func TestMonthsFitInAFixedBudgetThroughKillsAndReportAsAnUnboundedTwin(t *testin
 	for range *months {
 		logtest.Check(t, os.WriteFile(recording, fleet.month(), 0o600))
 		twin.output("import", recording)
-		bounded.output("import", recording)
+		bounded.output("import", recording, streamCap)
 		bounded.output("get", "policies")
 		peak = max(peak, folderSize(t, bounded.data))
 		for range 3 {
