@@ -7,6 +7,7 @@ import (
 	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
+	"sync/atomic"
 )
 
 const (
@@ -33,10 +34,24 @@ func allowGarbage() (done func()) {
 // limit along with what the process needs: unlike a lower GOGC, that also has free pages given back at once.
 func boundGarbage(ctx context.Context) {
 	tuneCollector(ctx, func(live, overhead int64) {
-		if limit := (live + overhead + max(garbageRoom, live/garbageShare)) / limitStep * limitStep; limit != debug.SetMemoryLimit(-1) {
+		limit := (live + overhead + max(garbageRoom, live/garbageShare)) / limitStep * limitStep
+		if unbounded.Load() > 0 {
+			limit = math.MaxInt64
+		}
+		if limit != debug.SetMemoryLimit(-1) {
 			debug.SetMemoryLimit(limit)
 		}
 	})
+}
+
+// unbounded counts the jobs that have lifted that bound.
+var unbounded atomic.Int32
+
+// liftBound is for a seal, whose purge goes back to the embedded server's blocks for each key. Under the bound
+// that took many times as long.
+func liftBound() (done func()) {
+	unbounded.Add(1)
+	return func() { unbounded.Add(-1) }
 }
 
 // tuneCollector calls adjust after each collection until the context ends, unless the user has tuned it.

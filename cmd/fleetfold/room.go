@@ -1,7 +1,6 @@
 package main
 
 import (
-	"context"
 	"errors"
 	"path/filepath"
 
@@ -13,9 +12,6 @@ import (
 
 // withRoom is withStore for a job that frees room, and has to write a base before it can. In a full store the caches make way for that.
 func (f *storeFlags) withRoom(cmd *cobra.Command, job func(*store, *eventlog.Log) error) error {
-	tuning, stopTuning := context.WithCancel(cmd.Context())
-	defer stopTuning()
-	go boundGarbage(tuning)
 	return f.withStore(cmd, func(s *store, log *eventlog.Log) error {
 		// Only an attempt shows whether an external server has room.
 		if s.folder == nil || s.folder.HasRoom() {

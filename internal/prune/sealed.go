@@ -39,7 +39,7 @@ func (j *Job) WriteSegment(ctx context.Context, last eventlog.Pruning, through u
 		}),
 		Decisions: map[events.Projection]iter.Seq2[segment.Decision, error]{}, Kept: map[events.Projection]iter.Seq2[segment.Decision, error]{},
 	}
-	if last.Fact > 0 && (last.Sealed == nil || catalog.SinceOpening() >= openingEvery*records(last)) {
+	if last.Fact > 0 && (last.Sealed == nil || j.opens(last, catalog)) {
 		base, err := log.Base(ctx, last)
 		if err != nil {
 			return nil, err
@@ -55,6 +55,12 @@ func (j *Job) WriteSegment(ctx context.Context, last eventlog.Pruning, through u
 		}
 	}
 	return catalog.Append(ctx, archive, content)
+}
+
+// opens leaves out a base of other rules, from which no fold would start.
+func (j *Job) opens(last eventlog.Pruning, catalog *segment.Catalog) bool {
+	outdated := func(projection events.Projection) bool { return last.Sealed.Rules[projection] != j.RulesVersion(projection) }
+	return catalog.SinceOpening() >= openingEvery*records(last) && !slices.ContainsFunc(events.Projections(), outdated)
 }
 
 // records estimates an opening's: for each key its decision, its entry in the base, and an object.

@@ -24,6 +24,8 @@ type SealOptions struct {
 
 	// after lets a test stop the job once a step is done.
 	after func(step string) error
+	// segmentFacts lets one lower [maxSegment].
+	segmentFacts uint64
 }
 
 // SealResult says how far a log is sealed.
@@ -87,7 +89,7 @@ func newSealer(log *eventlog.Log, options SealOptions, begun bool) *sealer {
 }
 
 // maxSegment bounds the facts of one segment, and so its table and the work that an interruption repeats.
-var maxSegment uint64 = 2_000_000
+const maxSegment = 2_000_000
 
 // through stops where the stored decisions do.
 func (s *sealer) through(ctx context.Context) (uint64, error) {
@@ -108,7 +110,7 @@ func (s *sealer) through(ctx context.Context) (uint64, error) {
 		s.waiting = "an import is running"
 		return 0, err
 	}
-	through := min(due, s.last.Through.Sequence+maxSegment)
+	through := min(due, s.last.Through.Sequence+cmp.Or(s.segmentFacts, maxSegment))
 	if decided := survey.Decided(); decided < through {
 		s.waiting = fmt.Sprintf("the decisions are stored only up to fact %d", decided)
 		if survey.Working {
@@ -178,12 +180,6 @@ func (s *sealer) checkPlace(ctx context.Context) error {
 func (s *sealer) recordOf(ctx context.Context, sealed *segment.Reader, own *segment.Entry) (record, error) {
 	current := func(rules map[events.Projection]int) bool { return maps.Equal(rules, rulesVersions()) }
 	if own.Opening != nil || s.last.Sealed == nil || !current(s.last.Sealed.Rules) {
-		if own.Opening != nil && s.last.Sealed != nil && !current(own.Opening.Rules) {
-			// No fold starts from it, so nothing else would read it back.
-			if _, err := sealed.Base(ctx, own); err != nil {
-				return record{}, err
-			}
-		}
 		return recordFrom(ctx, sealed, sealed.Nearest(own.After.Sequence, func(opening *segment.Opening) bool { return current(opening.Rules) }))
 	}
 	r, err := recordFrom(ctx, sealed, own)

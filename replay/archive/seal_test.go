@@ -289,6 +289,17 @@ func TestAnArchiveMovesOnlyWhole(t *testing.T) {
 	expectWhole(t, verified(t, l.Hub))
 }
 
+func TestALongBacklogBecomesSeveralSegments(t *testing.T) {
+	t.Parallel()
+	s, simulated := StartUnsynced(t), sim.NewHub(start)
+	simtest.Play(t, s.Hub, flipping(simulated, simulated.Govern("sec", "audit", "", "", "", "c1"), 80))
+	result := Must(Seal(t.Context(), logOf(t, s.Hub), SealOptions{Keep: keepMinutes(4), Archive: segment.Folder(t.TempDir()), segmentFacts: 40}))(t)
+	if result.Sealed.Through.Time.Before(start.Add(74*time.Minute)) || result.Facts != result.Sealed.Through.Sequence || result.Sealed.Segments < 3 {
+		t.Errorf("%d facts are sealed, as %+v", result.Facts, result.Sealed)
+	}
+	expectWhole(t, verified(t, s.Hub))
+}
+
 func TestASizeBoundsTheHistoryInTheStore(t *testing.T) {
 	t.Parallel()
 	s, simulated, folder := StartUnsynced(t), sim.NewHub(start), segment.Folder(t.TempDir())
