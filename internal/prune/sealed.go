@@ -59,7 +59,9 @@ func (j *Job) WriteSegment(ctx context.Context, last eventlog.Pruning, through u
 
 // opens leaves out a base of other rules, from which no fold would start.
 func (j *Job) opens(last eventlog.Pruning, catalog *segment.Catalog) bool {
-	outdated := func(projection events.Projection) bool { return last.Sealed.Rules[projection] != j.RulesVersion(projection) }
+	outdated := func(projection events.Projection) bool {
+		return last.Sealed.Rules[projection] != j.RulesVersion(projection)
+	}
 	return catalog.SinceOpening() >= openingEvery*records(last) && !slices.ContainsFunc(events.Projections(), outdated)
 }
 
