@@ -16,6 +16,8 @@ issues:
 
 linters:
   default: standard
+  # make lint has just run go vet itself.
+  disable: [govet]
   enable:
     - bodyclose
     - copyloopvar
