@@ -120,6 +120,10 @@ type ObjectChange struct {
 	Heartbeat Heartbeat `json:"heartbeat,omitempty"`
 	// Error says why the object is malformed. Such a fact has no Object.
 	Error string `json:"error,omitempty"`
+	// Via is left out of a change that is known to be a write of the status.
+	Via *Via `json:"via,omitzero"`
+	// Contents is set on a new revision of an object that wraps others, if the bridge saw an earlier one.
+	Contents *Contents `json:"contents,omitzero"`
 	// Object is the whole trimmed object. A deletion that nobody saw has none.
 	Object jsontext.Value `json:"object,omitzero"`
 }

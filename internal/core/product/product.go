@@ -53,6 +53,8 @@ type Descriptor struct {
 	// ClusterField, if set, is the path of the name of the cluster whose clock wrote the times in the status.
 	// Otherwise only the status's conditions date a file, and by the hub's clock.
 	ClusterField string
+	// Edits says how its objects' changes are told.
+	Edits Edits
 
 	// View, unless nil, returns an empty struct of the fields that rules read. An object that does not fit is malformed.
 	View func() kube.Object

@@ -36,45 +36,45 @@ var Product = product.Product{
 		},
 		{
 			Kind: events.KindClusterResourcePlacement, Plural: "clusterresourceplacements", Versions: "v1 v1beta1", Preferred: complete,
-			Kept: keptPlacement, View: product.View[kube.Placement], ReadBy: readBy{placement, eviction, clusters}, SelectsResources: true,
+			Kept: keptPlacement, Edits: placementEdits, View: product.View[kube.Placement], ReadBy: readBy{placement, eviction, clusters}, SelectsResources: true,
 		},
 		{
 			Kind: events.KindClusterPolicySnapshot, Plural: "clusterschedulingpolicysnapshots", Versions: "v1 v1beta1", Preferred: complete,
-			Kept: keptPolicySnapshot, View: product.View[kube.PolicySnapshot], ReadBy: readBy{placement},
+			Kept: keptPolicySnapshot, Edits: product.Edits{Generated: true}, View: product.View[kube.PolicySnapshot], ReadBy: readBy{placement},
 		},
 		{
 			Kind: events.KindClusterResourceSnapshot, Plural: "clusterresourcesnapshots", Versions: "v1 v1beta1", Preferred: complete,
-			Kept: keptResourceSnapshot, View: product.View[kube.ResourceSnapshot], ReadBy: readBy{placement}, PageSize: snapshotsAPage,
+			Kept: keptResourceSnapshot, Edits: resourceSnapshotEdits, View: product.View[kube.ResourceSnapshot], ReadBy: readBy{placement}, PageSize: snapshotsAPage,
 		},
 		{
 			Kind: events.KindClusterResourceBinding, Plural: "clusterresourcebindings", Versions: "v1 v1beta1", Preferred: complete,
-			Kept: keptBinding, KeptWithSecrets: keptBindingWithSecrets, View: product.View[kube.Binding], ReadBy: readBy{placement, eviction},
+			Kept: keptBinding, Edits: bindingEdits, KeptWithSecrets: keptBindingWithSecrets, View: product.View[kube.Binding], ReadBy: readBy{placement, eviction},
 			ClusterField: "spec.targetCluster",
 		},
 		{
 			Kind: events.KindResourcePlacement, Plural: "resourceplacements", Namespaced: true, Versions: "v1 v1beta1", Preferred: complete,
-			Kept: keptPlacement, View: product.View[kube.Placement], ReadBy: readBy{placement, clusters}, SelectsResources: true,
+			Kept: keptPlacement, Edits: placementEdits, View: product.View[kube.Placement], ReadBy: readBy{placement, clusters}, SelectsResources: true,
 		},
 		{
 			Kind: events.KindPolicySnapshot, Plural: "schedulingpolicysnapshots", Namespaced: true, Versions: "v1beta1", Preferred: complete,
-			Kept: keptPolicySnapshot, View: product.View[kube.PolicySnapshot], ReadBy: readBy{placement},
+			Kept: keptPolicySnapshot, Edits: product.Edits{Generated: true}, View: product.View[kube.PolicySnapshot], ReadBy: readBy{placement},
 		},
 		{
 			Kind: events.KindResourceSnapshot, Plural: "resourcesnapshots", Namespaced: true, Versions: "v1beta1", Preferred: complete,
-			Kept: keptResourceSnapshot, View: product.View[kube.ResourceSnapshot], ReadBy: readBy{placement}, PageSize: snapshotsAPage,
+			Kept: keptResourceSnapshot, Edits: resourceSnapshotEdits, View: product.View[kube.ResourceSnapshot], ReadBy: readBy{placement}, PageSize: snapshotsAPage,
 		},
 		{
 			Kind: events.KindResourceBinding, Plural: "resourcebindings", Namespaced: true, Versions: "v1beta1", Preferred: complete,
-			Kept: keptBinding, KeptWithSecrets: keptBindingWithSecrets, View: product.View[kube.Binding], ReadBy: readBy{placement},
+			Kept: keptBinding, Edits: bindingEdits, KeptWithSecrets: keptBindingWithSecrets, View: product.View[kube.Binding], ReadBy: readBy{placement},
 			ClusterField: "spec.targetCluster",
 		},
 		{
 			Kind: events.KindBudget, Plural: "clusterresourceplacementdisruptionbudgets", Versions: "v1beta1 v1alpha1", Preferred: complete,
-			Kept: keptBudget, View: product.View[kube.Budget], ReadBy: readBy{eviction},
+			Kept: keptBudget, Edits: budgetEdits, View: product.View[kube.Budget], ReadBy: readBy{eviction},
 		},
 		{
 			Kind: events.KindEviction, Plural: "clusterresourceplacementevictions", Versions: "v1beta1 v1alpha1", Preferred: complete,
-			Kept: keptEviction, View: product.View[kube.Eviction], ReadBy: readBy{eviction},
+			Kept: keptEviction, Edits: evictionEdits, View: product.View[kube.Eviction], ReadBy: readBy{eviction},
 		},
 		{
 			Kind: events.KindLegacyMemberCluster, Plural: "memberclusters", Versions: "v1alpha1", Legacy: true,
@@ -83,7 +83,7 @@ var Product = product.Product{
 		},
 		{
 			Kind: events.KindLegacyPlacement, Plural: "clusterresourceplacements", Versions: "v1alpha1", Legacy: true,
-			Kept: keptPlacement, View: product.View[kube.Placement], ReadBy: readBy{clusters}, SelectsResources: true,
+			Kept: keptPlacement, Edits: placementEdits, View: product.View[kube.Placement], ReadBy: readBy{clusters}, SelectsResources: true,
 		},
 	},
 	Others: []product.Served{

@@ -27,7 +27,7 @@ var Product = product.Product{
 		},
 		{
 			Kind: events.KindPlacementDecision, Plural: "placementdecisions", Namespaced: true, Versions: "v1beta1",
-			Kept: keptPlacementDecision, View: product.View[kube.ClusterDecisions], ReadBy: readBy{compliance},
+			Kept: keptPlacementDecision, Edits: product.Edits{Generated: true}, View: product.View[kube.ClusterDecisions], ReadBy: readBy{compliance},
 		},
 		{
 			Kind: events.KindPlacementRule, Plural: "placementrules", Namespaced: true, Versions: "v1",
@@ -35,7 +35,7 @@ var Product = product.Product{
 		},
 		{
 			Kind: events.KindPolicy, Plural: "policies", Namespaced: true, Versions: "v1", ClusterField: "metadata.namespace",
-			Kept: keptPolicy, View: product.View[kube.Policy], ReadBy: readBy{compliance},
+			Kept: keptPolicy, Edits: policyEdits, View: product.View[kube.Policy], ReadBy: readBy{compliance},
 		},
 		{
 			Kind: events.KindPolicySet, Plural: "policysets", Namespaced: true, Versions: "v1beta1",
@@ -43,7 +43,7 @@ var Product = product.Product{
 		},
 		{
 			Kind: events.KindPlacementBinding, Plural: "placementbindings", Namespaced: true, Versions: "v1",
-			Kept: keptPlacementBinding, View: product.View[kube.PlacementBinding], ReadBy: readBy{compliance},
+			Kept: keptPlacementBinding, Edits: bindingEdits, View: product.View[kube.PlacementBinding], ReadBy: readBy{compliance},
 		},
 	},
 	Others: []product.Served{

@@ -43,6 +43,8 @@ type Recorder struct {
 	// clusters holds the latest version, recorded or not, of each object with a heartbeat, since time
 	// alone can make that lapse or its usage due.
 	clusters map[events.Ref]*trim.Observation
+	// series holds, by [product.Revision.Series], what the last two revisions wrapped. It is never stored.
+	series map[string]*series
 }
 
 // New returns a recorder that goes on from a log's state.
@@ -54,6 +56,7 @@ func New(past *State, to Sink, usageInterval time.Duration) *Recorder {
 		Listings:     map[events.Kind]map[events.NamespacedName]bool{},
 		listedBefore: map[events.Kind]bool{},
 		clusters:     map[events.Ref]*trim.Observation{},
+		series:       map[string]*series{},
 	}
 }
 
@@ -169,6 +172,13 @@ func (r *Recorder) record(at time.Time, seen *trim.Observation, inferred bool, u
 	}
 	change := seen.Change(events.ObjectAdded)
 	change.Inferred = inferred
+	contents := r.compare(seen.Wrapped)
+	if !known || inferred || !seen.StatusSince {
+		change.Via = seen.Via
+	}
+	if !known || seen.Wrapped != nil && !seen.Wrapped.Immutable {
+		change.Contents = contents
+	}
 	if trim.HasHeartbeat(seen.Kind) {
 		// A heartbeat has lapsed only if it is old at a time up to which we would have seen a newer one.
 		asOf, watched := r.Confirmed[seen.Kind]
@@ -202,6 +212,7 @@ func (r *Recorder) inferDeleted(at time.Time, ref events.Ref) {
 func (r *Recorder) add(at time.Time, change events.ObjectChange, sums trim.Digests) {
 	if change.Change == events.ObjectDeleted {
 		delete(r.clusters, change.Ref)
+		delete(r.series, change.UID)
 	}
 	r.remember(r.Append(at, change).Time, change, sums)
 }

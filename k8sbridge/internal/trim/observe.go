@@ -31,6 +31,11 @@ type Observation struct {
 	Digests
 	// Heartbeat is the last, or zero.
 	Heartbeat time.Time
+	// Via is nil for an object without managed fields. StatusSince means that its status was written later.
+	Via         *events.Via
+	StatusSince bool
+	// Wrapped is nil unless the object wraps others.
+	Wrapped *Wrapped
 }
 
 // Observe trims an object of a known kind, which it may change. An object that the rules cannot
@@ -51,6 +56,9 @@ func Observe(kind events.Kind, o untyped.Object, keepSecretValues bool) *Observa
 	}
 	if err := seen.trim(o, keepSecretValues); err != nil {
 		seen.Problem, seen.Digests = err.Error(), digestProblem(err.Error())
+	} else if known := products.Find(kind); known != nil {
+		seen.Via, seen.StatusSince = lastWriters(metadata, known.Edits.Status)
+		seen.Wrapped = wrappedIn(&known.Edits, seen.Ref, o)
 	}
 	return seen
 }

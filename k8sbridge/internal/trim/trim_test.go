@@ -26,7 +26,7 @@ func TestNoSecretReachesTheLog(t *testing.T) {
 	const fleet, policy = "apiVersion: placement.kubernetes-fleet.io/v1beta1\n", "apiVersion: policy.open-cluster-management.io/v1\n"
 	for name, c := range map[string]struct{ manifest, kept string }{
 		"resource snapshot": {fleet + `kind: ClusterResourceSnapshot
-metadata: {name: s, annotations: {kubernetes-fleet.io/resource-hash: CANARY}, managedFields: [{manager: CANARY}]}
+metadata: {name: s, annotations: {kubernetes-fleet.io/resource-hash: CANARY}, managedFields: [{manager: m, time: "2030-01-01T00:00:00Z", fieldsV1: {"f:CANARY": {}}}]}
 spec: {selectedResources: [{apiVersion: v1, kind: Secret, data: {k: CANARY}, metadata: {name: db, annotations: {a: CANARY}}}]}`, `"name":"db"`},
 		"snapshot of an odd shape": {fleet + `kind: ResourceSnapshot
 metadata: {name: odd}
