@@ -155,7 +155,7 @@ linters:
             - github.com/fleetfold/fleetfold/projector$
           deny: *ours
         replay:
-          files: ["**/replay/**", "**/internal/query/**", "**/internal/index/**", "!$test"]
+          files: ["**/replay/**", "**/internal/edits/**", "**/internal/query/**", "**/internal/index/**", "!$test"]
           list-mode: lax
           allow:
             - github.com/fleetfold/fleetfold/eventlog
@@ -166,6 +166,7 @@ linters:
             - github.com/fleetfold/fleetfold/internal/atomicfile
             - github.com/fleetfold/fleetfold/internal/damage
             - github.com/fleetfold/fleetfold/projector$
+            - github.com/fleetfold/fleetfold/internal/edits
             - github.com/fleetfold/fleetfold/internal/query
             - github.com/fleetfold/fleetfold/internal/segment
             - github.com/fleetfold/fleetfold/replay

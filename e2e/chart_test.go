@@ -200,7 +200,10 @@ func TestChartSeals(t *testing.T) {
 
 func TestChartPodsAreRestricted(t *testing.T) {
 	r := install(t, "web.replicas=1", "web.tokenSecret=page", "nats.credentialsSecret=user", "nats.caSecret=tls", "nats.certificateSecret=tls",
-		"image.pullSecrets={registry}", "nodeSelector.pool=system", "tolerations[0].operator=Exists", "podAnnotations.team=platform")
+		"image.pullSecrets={registry}", "nodeSelector.pool=system", "tolerations[0].operator=Exists", "podAnnotations.team=platform",
+		"bridge.audit.tokenSecret=audit", "bridge.audit.certificateSecret=audit-tls")
+	want(t, "what the audit Service leads to", r.hub.Kubectl(t, "", "get", "service", "audit-audit", "--namespace", chartNamespace,
+		"-o", `jsonpath={.spec.selector.app\.kubernetes\.io/component} {.spec.ports[0].targetPort}`), "bridge audit")
 	for _, component := range []string{"bridge", "worker", "web"} {
 		pod := r.pod(component)
 		if output, admitted := r.admit(pod); !admitted {
@@ -208,6 +211,7 @@ func TestChartPodsAreRestricted(t *testing.T) {
 		}
 		want(t, "whether "+component+" has the hub's credentials", *pod.AutomountServiceAccountToken, component == "bridge")
 		container := pod.Containers[0]
+		want(t, "whether "+component+" takes audit events", slices.Contains(container.Args, "--audit-listen=:8443"), component == "bridge")
 		want(t, "the files of "+component, len(pod.Volumes[1].Projected.Sources), 4)
 		for _, source := range pod.Volumes[1].Projected.Sources {
 			file := "=" + container.VolumeMounts[1].MountPath + "/" + source.Secret.Items[0].Path
@@ -225,14 +229,15 @@ func TestChartPodsAreRestricted(t *testing.T) {
 
 func TestChartRefusesBadValues(t *testing.T) {
 	for values, cause := range map[string]string{ //nolint:gosec // The password is there to be refused.
-		"hub=prod":                                "nats.url",
-		"nats.url=nats://n,nats.urlSecret=url":    "nats.url",
-		"nats.url=nats://user:password@n":         "url",
-		"nats.url=nats://n,hub=Prod":              "hub",
-		"nats.url=nats://n,bridge.enforced=true":  "enforced",
-		"nats.url=nats://n,bridge.enforce=please": "enforce",
-		"nats.url=nats://n,archive.to=/folder":    "archive",
-		"nats.url=nats://n,web.replicas=1":        "web.tokenSecret",
+		"hub=prod":                                     "nats.url",
+		"nats.url=nats://n,nats.urlSecret=url":         "nats.url",
+		"nats.url=nats://user:password@n":              "url",
+		"nats.url=nats://n,hub=Prod":                   "hub",
+		"nats.url=nats://n,bridge.enforced=true":       "enforced",
+		"nats.url=nats://n,bridge.enforce=please":      "enforce",
+		"nats.url=nats://n,archive.to=/folder":         "archive",
+		"nats.url=nats://n,bridge.audit.tokenSecret=a": "certificateSecret",
+		"nats.url=nats://n,web.replicas=1":             "web.tokenSecret",
 	} {
 		output, err := helm(t, "template", chart, "--set", values).CombinedOutput()
 		if err == nil || !strings.Contains(string(output), cause) {

@@ -45,7 +45,12 @@ type rig struct {
 // newRig gives the bridge the read-only role, and any others that are named.
 func newRig(t *testing.T, roles ...string) *rig {
 	t.Helper()
-	r := &rig{t: t, hub: borrowHub(t), data: t.TempDir(), state: events.State{}}
+	return newRigOn(t, borrowHub(t), roles...)
+}
+
+func newRigOn(t *testing.T, hub *testhub.Hub, roles ...string) *rig {
+	t.Helper()
+	r := &rig{t: t, hub: hub, data: t.TempDir(), state: events.State{}}
 	binary(t)
 	for _, role := range append(roles, "read-only") {
 		r.grant(role)

@@ -25,6 +25,7 @@ const (
 	FactObjectChanged = factTypePrefix + "object.changed.v1"
 	FactObjectDeleted = factTypePrefix + "object.deleted.v1"
 	FactEnforcement   = factTypePrefix + "enforcement.v1"
+	FactRequest       = factTypePrefix + "request.v1"
 	FactImport        = factTypePrefix + "import.v1"
 	FactPruned        = factTypePrefix + "pruned.v1"
 )
@@ -52,6 +53,7 @@ var emptyBodies = map[string]Body{
 	FactObjectChanged: ObjectChange{Change: ObjectChanged},
 	FactObjectDeleted: ObjectChange{Change: ObjectDeleted},
 	FactEnforcement:   Enforcement{},
+	FactRequest:       Request{},
 	FactImport:        Import{},
 	FactPruned:        Pruned{},
 }

@@ -9,6 +9,8 @@ type Via struct {
 	Managers []string `json:"managers"`
 	// Time is by the hub's clock, to the second.
 	Time time.Time `json:"time"`
+	// Prior means that the entries were the same before this change, after a write that added no fact.
+	Prior bool `json:"prior,omitzero"`
 }
 
 // Contents says how the objects that another wraps, such as a snapshot's resources, differ from those of an

@@ -12,6 +12,7 @@ import (
 	"github.com/fleetfold/fleetfold/eventlog"
 	"github.com/fleetfold/fleetfold/events"
 	"github.com/fleetfold/fleetfold/internal/core/resume"
+	"github.com/fleetfold/fleetfold/internal/edits"
 	"github.com/fleetfold/fleetfold/internal/query"
 	"github.com/fleetfold/fleetfold/projector"
 )
@@ -22,6 +23,10 @@ type Diff struct {
 	To   events.Position `json:"to"`
 	// Changes are by projection, then key.
 	Changes []Difference `json:"changes"`
+	// Edits are those that were made on the hub between the points, oldest first, even if a later one undid them.
+	Edits []Edit `json:"edits,omitempty"`
+	// EditsOmitted says why they are left out, if they are.
+	EditsOmitted string `json:"editsOmitted,omitempty"`
 	// Stale lists the projections that were out of date at either point.
 	Stale []events.Projection `json:"stale,omitempty"`
 }
@@ -68,6 +73,11 @@ func DiffPoints(ctx context.Context, log *eventlog.Log, from, to Point, options 
 		if was.Stale(projection) != nil || is.Stale(projection) != nil {
 			diff.Stale = append(diff.Stale, projection)
 		}
+	}
+	reader := edits.Open(ctx, past)
+	diff.Edits = reader.List(edits.Selection{After: min(diff.From.Sequence, diff.To.Sequence), Through: max(diff.From.Sequence, diff.To.Sequence)})
+	if diff.EditsOmitted, err = edits.Omission(reader.Err()); err != nil {
+		return Diff{}, err
 	}
 	diff.Changes, err = was.Diff(is)
 	return diff, err

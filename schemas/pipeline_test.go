@@ -44,7 +44,7 @@ func TestAllThatThePipelineEmitsIsValid(t *testing.T) {
 	}
 
 	// The story gives no occasion for these, so only the constructed samples cover them.
-	constructedOnly := map[string]bool{events.FactEnforcement: true, events.FactPruned: true, events.FactUnknownKinds: true, events.EntityRules.Type(): true}
+	constructedOnly := map[string]bool{events.FactRequest: true, events.FactEnforcement: true, events.FactPruned: true, events.FactUnknownKinds: true, events.EntityRules.Type(): true}
 	for name := range samples(t) {
 		if emitted[name] == 0 && !constructedOnly[name] && name != schematest.ResultDocument {
 			t.Errorf("the pipeline emitted no %s: add it to the story, or to this test's list", name)

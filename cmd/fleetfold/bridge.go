@@ -23,6 +23,7 @@ type bridgeFlags struct {
 	logging     logFlags
 	signing     signingFlags
 	sealing     sealingFlags
+	webhook     webhookFlags
 	// allHubs makes the site cover the store's other hubs too.
 	allHubs bool
 }
@@ -32,6 +33,7 @@ func (f *bridgeFlags) add(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&f.config.Context, "context", "", "context in that file (default its current one)")
 	cmd.Flags().BoolVar(&f.config.Enforce, "enforce", false, "carry out allowed evictions, for a hub whose own eviction controller is off")
 	cmd.Flags().BoolVar(&f.simulate, "simulate", false, "record a small simulated fleet, which differs with --hub, in place of a real hub")
+	f.webhook.add(cmd)
 	f.rules.add(cmd)
 	f.rules.addRecording(cmd)
 	f.config.UsageInterval = k8sbridge.DefaultUsageInterval
@@ -70,6 +72,10 @@ func (f *bridgeFlags) run(cmd *cobra.Command, record func(context.Context, *k8sb
 	if err != nil {
 		return err
 	}
+	if err := f.webhook.open(cmd); err != nil {
+		return err
+	}
+	defer f.webhook.close()
 	s, err := f.site.open(cmd, &f.destination, logger)
 	if err != nil {
 		return err
@@ -81,7 +87,7 @@ func (f *bridgeFlags) run(cmd *cobra.Command, record func(context.Context, *k8sb
 		s.onlyHub = s.hub.Name()
 	}
 	work := f.signing.during(s, s.hub.Name(), func(ctx context.Context) error { return record(ctx, bridge, s.hub, logger) })
-	return s.serveDuring(cmd.Context(), f.sealing.during(s, s.hub.Name(), &f.signing, work))
+	return s.serveDuring(cmd.Context(), f.webhook.during(bridge, logger, f.sealing.during(s, s.hub.Name(), &f.signing, work)))
 }
 
 func newBridge() *cobra.Command {

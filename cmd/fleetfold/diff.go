@@ -19,7 +19,7 @@ func newDiff() *cobra.Command {
 		Use:   "diff P1 P2",
 		Short: "Show what changed between two points",
 		Long: `Show the net change from the state at one point to that at another, in each projection. "head" is the present.
-What came and went between the two is left out: history lists that.`,
+What came and went between the two is left out: history lists that. Then come the edits that were made on the hub meanwhile.`,
 		Example: `  fleetfold diff 2h head
   fleetfold diff 2030-01-30 2030-01-31 -o json`,
 		Args: func(_ *cobra.Command, args []string) error {

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"io"
 	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -23,15 +24,18 @@ func newHistory() *cobra.Command {
 		q          replay.Query
 		cluster    string
 		eventNames []string
+		made       editFlags
 	)
 	cmd := &cobra.Command{
 		Use:   "history [KIND [NAME]]",
-		Short: "List past decisions",
+		Short: "List past decisions, and the edits behind them",
 		Long: "List the stored decisions, oldest first, or with --transitions one line for each change of state.\n" +
-			"With -o json, each is a structured CloudEvent on a line of its own.\n\n" + targetHelp,
+			"With -o json, each is a structured CloudEvent on a line of its own.\n\n" + editsHelp + "\n\n" + targetHelp,
 		Example: `  fleetfold history placements storefront --transitions
   fleetfold history --cluster west-2 --transitions --from 24h
   fleetfold history policies --cluster west-2 --state NonCompliant --from 7d
+  fleetfold history budgets storefront
+  fleetfold history --by release-bot --from 7d
   fleetfold history warnings --event added -o json`,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			q.Filter, q.ClusterScoped = what.keys.Filter, what.keys.ClusterScoped
@@ -46,13 +50,24 @@ func newHistory() *cobra.Command {
 				}
 				q.Events = append(q.Events, event)
 			}
+			if err := made.check(cmd, what); err != nil {
+				return err
+			}
 			defer allowGarbage()()
 			return flags.withPast(cmd, pastQuestion{about: q.To, answer: func(ctx context.Context, past *query.Past) error {
-				return printHistory(ctx, cmd, past, q, flags.output)
+				if made.only {
+					return printEdits(ctx, cmd, past, made.query(q), flags.output)
+				}
+				between, err := made.amongDecisions(ctx, cmd, past, q, flags.output)
+				if err != nil {
+					return err
+				}
+				return printHistory(ctx, cmd, past, q, between, flags.output)
 			}})
 		},
 	}
 	what.bind(cmd)
+	made.bind(cmd, &what)
 	flags.add(cmd)
 	pointFlag(cmd, &q.From, "from", "the first point to include")
 	pointFlag(cmd, &q.To, "to", "the last point to include")
@@ -74,10 +89,11 @@ func transitionEntities(ofKind []events.Entity) []events.Entity {
 	}
 }
 
-func printHistory(ctx context.Context, cmd *cobra.Command, past *query.Past, q replay.Query, output format) error {
+func printHistory(ctx context.Context, cmd *cobra.Command, past *query.Past, q replay.Query, between []replay.Edit, output format) error {
 	w := bufio.NewWriter(cmd.OutOrStdout())
 	defer w.Flush()
-	write, found := output.decisionWriter(&render.Feed{W: w, Transitions: q.Transitions}), false
+	feed := &render.Feed{W: w, Transitions: q.Transitions, Edits: between}
+	write, found := output.decisionWriter(feed), false
 	var first uint64
 	for entry, err := range replay.History(ctx, past.Log.Hub(), q) {
 		if err == nil {
@@ -88,11 +104,11 @@ func printHistory(ctx context.Context, cmd *cobra.Command, past *query.Past, q r
 			return err
 		}
 	}
+	if err := cmp.Or(feed.Finish(), w.Flush()); err != nil {
+		return err
+	}
 	if !found {
 		note(cmd, "No stored decision matches.")
-	}
-	if err := w.Flush(); err != nil {
-		return err
 	}
 	if pruning := past.Pruning; pruning.Fact > 0 && q.From.IsHead() {
 		note(cmd, "Up to fact %d the store has only each key's last decision. The others are in the archive %s.", pruning.Through.Sequence, pruning.Archive)
@@ -113,16 +129,20 @@ func (f format) decisionWriter(feed *render.Feed) func(events.Decision, events.C
 	if f == formatTable {
 		return feed.Write
 	}
-	w := feed.W
 	return func(decision events.Decision, _ events.Change) error {
 		event, err := decision.Structured()
-		switch {
-		case err != nil:
+		if err != nil {
 			return err
-		case f == formatJSON:
-			return render.JSONLine(w, event)
 		}
-		fmt.Fprintln(w, "---")
-		return render.YAML(w, jsontext.Value(event))
+		return f.writeItem(feed.W, event)
 	}
+}
+
+// writeItem writes one of a series, as a line of JSON or a YAML document.
+func (f format) writeItem(w io.Writer, item jsontext.Value) error {
+	if f == formatJSON {
+		return render.JSONLine(w, item)
+	}
+	fmt.Fprintln(w, "---")
+	return render.YAML(w, item)
 }

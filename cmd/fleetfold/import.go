@@ -20,10 +20,11 @@ func newImport() *cobra.Command {
 		rules       settingsFlags
 		options     = k8sbridge.ImportOptions{UsageInterval: k8sbridge.DefaultUsageInterval}
 		output      format
+		audit       bool
 	)
 	cmd := &cobra.Command{
 		Use:   "import FILE...",
-		Short: "Append dumps or watch recordings to a log, or restore an archive",
+		Short: "Append dumps, watch recordings or audit logs to a log, or restore an archive",
 		Long: `Append what the files show to a hub's log, then bring its decisions up to date. All input is checked
 first, so invalid input appends nothing. Run the same command again to finish an import that was interrupted.
 Settings that are not given stay as the log has them.
@@ -33,12 +34,18 @@ lacks a kind altogether unless --emptied names it. "fleetfold eval --help" shows
 
 An archive that "export" or "prune" wrote is restored as it is, on its own and into an empty hub.
 
+With --audit, each FILE holds Kubernetes audit events as JSON. Import the hub's changes first.
+
 ` + filesHelp,
 		Example: `  fleetfold import watch.jsonl
+  fleetfold import --audit audit.log audit-2030-01-31.log.gz
   fleetfold import --hub prod --complete dump.yaml
   fleetfold import --complete --emptied all --at 14:02 dump.yaml`,
 		Args: needsFiles,
 		RunE: func(cmd *cobra.Command, files []string) error {
+			if audit {
+				return importAudit(cmd, &destination, files, output)
+			}
 			if _, err := rules.settings(cmd); err != nil {
 				return err
 			}
@@ -79,6 +86,7 @@ An archive that "export" or "prune" wrote is restored as it is, on its own and i
 	rules.addRecording(cmd)
 	cmd.Flags().BoolVar(&options.Complete, "complete", false, "the dump holds the whole hub, so an object that it lacks was deleted")
 	cmd.Flags().StringSliceVar(&options.Emptied, "emptied", nil, "with --complete, the `kinds` of which the hub really has none left, or all")
+	cmd.Flags().BoolVar(&audit, "audit", false, "the files are the hub's audit logs, which say who made the recorded changes")
 	timeFlag(cmd, &options.At, "at", "when the dump was taken (default the time that its objects suggest, or now if the log is past that)")
 	usageIntervalFlag(cmd, &options.UsageInterval)
 	output.addFlag(cmd)

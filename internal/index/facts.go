@@ -82,6 +82,8 @@ func factTable(selection query.FactSelection) (key, func(cursor) string) {
 		}
 	case selection.Kind != "":
 		return key{tableByKind}.text(kindSubject(namespace)), func(c cursor) string { return string(c.Value()) }
+	case selection.Subject == events.RequestSubjects:
+		return key{tableByKind}.text(selection.Subject), func(c cursor) string { return string(c.Value()) }
 	case selection.Lifecycle:
 		return key{tableLifecycle}.text(selection.Subject), func(cursor) string { return selection.Subject }
 	case selection.Subject != "":

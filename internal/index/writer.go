@@ -208,6 +208,9 @@ func (w *writer) addFact(fact events.Fact) {
 	case events.FactObjectAdded, events.FactObjectDeleted:
 		w.set(w.table(tableLifecycle).text(fact.Subject).inverted(fact.Sequence), nil)
 	case events.FactObjectChanged:
+	case events.FactRequest:
+		w.set(w.table(tableByKind).text(events.RequestSubjects).inverted(fact.Sequence), []byte(fact.Subject))
+		return
 	default:
 		return
 	}

@@ -106,7 +106,7 @@ func (s *Selection) Reads() []events.Projection {
 // A FactSelection picks facts up to and including one. With only that, it picks them all.
 type FactSelection struct {
 	Through uint64
-	// Subject picks the facts that have it. Lifecycle keeps only an object's additions and deletions.
+	// Subject picks the facts that have it, and [events.RequestSubjects] all requests. Lifecycle keeps only an object's additions and deletions.
 	Subject   string
 	Lifecycle bool
 	// Kind picks the facts about its objects. With an Owner it picks, in no order, the last about each

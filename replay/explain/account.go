@@ -7,6 +7,7 @@ import (
 
 	"github.com/fleetfold/fleetfold/events"
 	"github.com/fleetfold/fleetfold/internal/core/fold"
+	"github.com/fleetfold/fleetfold/internal/edits"
 	"github.com/fleetfold/fleetfold/internal/products"
 	"github.com/fleetfold/fleetfold/internal/query"
 )
@@ -44,6 +45,7 @@ func (s *source) explain(key events.Key, named bool) (Explanation, error) {
 	} else {
 		a.reasonWithoutInputs(fact)
 	}
+	made := a.findEdits()
 	if s.past.Pruning.Fact > 0 {
 		a.Note("Of the facts up to %d the store keeps only those that still held then. The archive %s has the others.", a.Pruned.Through.Sequence, a.Pruned.Archive)
 	}
@@ -52,7 +54,7 @@ func (s *source) explain(key events.Key, named bool) (Explanation, error) {
 	}
 	return Explanation{
 		Key: key, At: s.at, State: a.state, Summary: a.Summary, Rule: a.Rule, Reasoning: a.Reasoning,
-		Inputs: a.Inputs, Removals: a.Removals, Decision: a.decision, Notes: a.Notes,
+		Inputs: a.Inputs, Removals: a.Removals, Edits: made, Decision: a.decision, Notes: a.Notes,
 	}, nil
 }
 
@@ -192,6 +194,22 @@ func (a *account) reasonWithoutInputs(fact uint64) {
 		}
 	}
 	a.Say("The rule read its inputs at fact %d, which is pruned.", fact)
+}
+
+func (a *account) findEdits() []edits.Edit {
+	if a.err != nil {
+		return nil
+	}
+	if a.edits == nil {
+		a.edits = edits.Open(a.ctx, a.past)
+	}
+	made := a.edits.Behind(a.Inputs, a.Removals, a.Fact())
+	omission, err := edits.Omission(a.edits.Err())
+	if !a.ok(err) || omission != "" {
+		a.Note("%s", omission)
+		return nil
+	}
+	return made
 }
 
 func (a *account) reason() {

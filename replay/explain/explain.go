@@ -44,6 +44,8 @@ type Explanation struct {
 	Inputs    []Input  `json:"inputs"`
 	// Removals are the latest bindings that a placement lost, oldest first.
 	Removals []Removal `json:"removals,omitempty"`
+	// Edits are the last that were made to the inputs and to what is related to them, oldest first.
+	Edits []replay.Edit `json:"edits,omitempty"`
 	// Decision is the last stored one on the key, unless no worker has stored any.
 	Decision *Decision `json:"decision,omitzero"`
 	Notes    []string  `json:"notes,omitempty"`

@@ -11,6 +11,7 @@ import (
 	"github.com/fleetfold/fleetfold/events"
 	"github.com/fleetfold/fleetfold/internal/core/fold"
 	"github.com/fleetfold/fleetfold/internal/core/resume"
+	"github.com/fleetfold/fleetfold/internal/edits"
 	"github.com/fleetfold/fleetfold/internal/products"
 	"github.com/fleetfold/fleetfold/internal/query"
 )
@@ -18,19 +19,15 @@ import (
 // A source shows the projections' explanations a log up to one fact, for the length of one call. After its
 // first failure it reads nothing more, and what was made of it is thrown away.
 type source struct {
-	ctx  context.Context
-	past *query.Past
-	at   events.Position
-	// coverage has each kind's changes of coverage, the newest first.
-	coverage map[events.Kind][]covered
-	owned    map[query.FactSelection][]fold.Version
-	moments  map[momentKey]*moment
-	err      error
-}
-
-type covered struct {
-	fact  uint64
-	state events.CoverageState
+	ctx       context.Context
+	past      *query.Past
+	at        events.Position
+	sightings query.Sightings
+	owned     map[query.FactSelection][]fold.Version
+	moments   map[momentKey]*moment
+	// edits is nil until an explanation needs it.
+	edits *edits.Reader
+	err   error
 }
 
 func open(ctx context.Context, log *eventlog.Log, options Options) (*source, error) {
@@ -40,20 +37,13 @@ func open(ctx context.Context, log *eventlog.Log, options Options) (*source, err
 	}
 	s := &source{
 		ctx: ctx, past: past.Folding(resume.FoldOptions(options.Options)),
-		coverage: map[events.Kind][]covered{}, owned: map[query.FactSelection][]fold.Version{}, moments: map[momentKey]*moment{},
+		owned: map[query.FactSelection][]fold.Version{}, moments: map[momentKey]*moment{},
 	}
 	if s.at, err = options.At.Locate(ctx, log); err != nil {
 		return nil, err
 	}
-	for fact := range each(s, past.Facts(ctx, query.FactSelection{Subject: events.FactSubject(events.Coverage{}), Through: s.at.Sequence})) {
-		body, err := fact.Body()
-		s.ok(err)
-		changes, _ := body.(events.Coverage)
-		for _, change := range changes.Kinds {
-			s.coverage[change.Kind] = append(s.coverage[change.Kind], covered{fact.Sequence, change.State})
-		}
-	}
-	return s, s.err
+	s.sightings, err = past.Sightings(ctx, s.at.Sequence)
+	return s, err
 }
 
 func (s *source) ok(err error) bool {
@@ -140,30 +130,12 @@ func (s *source) versions(selection query.FactSelection) iter.Seq[fold.Version] 
 	return func(yield func(fold.Version) bool) {
 		for fact := range each(s, s.past.Facts(s.ctx, selection)) {
 			v, err := products.Rules.Version(fact)
-			v.Seen = s.seen(v)
+			v.Seen = s.sightings.Of(&v.ObjectChange, v.Fact)
 			if !s.ok(err) || !yield(v) {
 				return
 			}
 		}
 	}
-}
-
-func (s *source) seen(v fold.Version) Seen {
-	if v.Inferred {
-		return Inferred
-	}
-	for _, c := range s.coverage[v.Kind] {
-		if c.fact <= v.Fact && c.state == events.Listing {
-			return Listed
-		} else if c.fact <= v.Fact {
-			return Watched
-		}
-	}
-	if v.Fact <= s.past.Pruning.Through.Sequence {
-		// Only the last change of coverage outlives a prune.
-		return ""
-	}
-	return Watched
 }
 
 // describeFact says in a few words what a fact recorded.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/fleetfold/fleetfold/eventlog"
 	"github.com/fleetfold/fleetfold/events"
+	"github.com/fleetfold/fleetfold/internal/edits"
 	"github.com/fleetfold/fleetfold/internal/query"
 	"github.com/fleetfold/fleetfold/replay"
 )
@@ -131,6 +132,8 @@ type compliance struct {
 	pairs    map[events.Key]pair
 	policies map[events.NamespacedName]*policy
 	listings map[uint64]bool
+	// edits is nil until an episode needs it.
+	edits *edits.Reader
 }
 
 // A policy is a root's last value in the range, and what held before that.

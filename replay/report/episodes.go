@@ -2,9 +2,12 @@ package report
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/fleetfold/fleetfold/events"
+	"github.com/fleetfold/fleetfold/internal/edits"
+	"github.com/fleetfold/fleetfold/internal/products"
 	"github.com/fleetfold/fleetfold/internal/query"
 	"github.com/fleetfold/fleetfold/replay"
 )
@@ -47,6 +50,8 @@ type Boundary struct {
 	Pruned bool `json:"pruned,omitzero"`
 	// Correction is set if the cause is a change of rules, and none on the hub.
 	Correction bool `json:"correction,omitzero"`
+	// Edit is the one that disabled or deleted the policy, if that closed the episode and the log says who or what made it.
+	Edit *replay.Edit `json:"edit,omitzero"`
 }
 
 func (s segment) violates() bool { return s.State == string(events.NonCompliant) }
@@ -66,6 +71,11 @@ func (c *compliance) episodes(ctx context.Context, key events.Key, p pair) (epis
 		if episode.Closed != nil && n < len(p) && p[n].disabled && !p[n].From.After(episode.To) {
 			episode.Closed.State = StateDisabled
 		}
+		if episode.Closed != nil {
+			if err := c.findClosingEdit(ctx, key, episode.Closed); err != nil {
+				return nil, err
+			}
+		}
 		if p[0].continues {
 			if err := c.traceBack(ctx, key, &episode); err != nil {
 				return nil, err
@@ -75,6 +85,24 @@ func (c *compliance) episodes(ctx context.Context, key events.Key, p pair) (epis
 		episodes, p = append(episodes, episode), p[n:]
 	}
 	return episodes, nil
+}
+
+func (c *compliance) findClosingEdit(ctx context.Context, key events.Key, closed *Boundary) error {
+	if closed.Correction || closed.State != StateDisabled && closed.State != StateRemoved {
+		return nil
+	}
+	if c.edits == nil {
+		c.edits = edits.Open(ctx, c.past)
+	}
+	root := products.Rules.Spec(events.ProjectionCompliance).Subjects(key)[0]
+	edit := c.edits.Last(root, closed.Fact, func(e *edits.Edit) bool {
+		disables := slices.ContainsFunc(e.Fields, func(f edits.FieldChange) bool { return f.Path == "spec.disabled" })
+		return disables || closed.State == StateRemoved
+	})
+	if edit != nil && edit.By() != "" && (closed.State == StateDisabled || edit.Action == edits.Deleted) {
+		closed.Edit = edit
+	}
+	return c.edits.Err()
 }
 
 func (c *compliance) join(run pair) Episode {

@@ -5,6 +5,9 @@ import (
 
 	"github.com/fleetfold/fleetfold/eventlog"
 	"github.com/fleetfold/fleetfold/events"
+	"github.com/fleetfold/fleetfold/internal/edits"
+	"github.com/fleetfold/fleetfold/internal/products"
+	"github.com/fleetfold/fleetfold/internal/query"
 	"github.com/fleetfold/fleetfold/replay"
 )
 
@@ -20,6 +23,8 @@ type EvictionRow struct {
 	replay.Verdict
 	// Executed is true if the log shows that the eviction was carried out, not merely allowed.
 	Executed bool `json:"executed"`
+	// Author says who asked, in a log with audit events.
+	Author *replay.Author `json:"author,omitzero"`
 }
 
 // Evictions reports on requests whether or not they still exist.
@@ -29,11 +34,25 @@ func Evictions(ctx context.Context, log *eventlog.Log, options Options) (Evictio
 		return EvictionReport{}, err
 	}
 	verdicts, err := w.Verdicts(ctx)
-	report := EvictionReport{Header: header}
+	if err != nil {
+		return EvictionReport{}, err
+	}
+	report, reader := EvictionReport{Header: header}, edits.Open(ctx, query.In(ctx, log.Hub()))
 	for _, verdict := range verdicts {
 		if options.wants(verdict.Cluster) {
-			report.Rows = append(report.Rows, EvictionRow{verdict, verdict.CarriedOut()})
+			report.Rows = append(report.Rows, EvictionRow{verdict, verdict.CarriedOut(), whoAsked(reader, verdict)})
 		}
 	}
-	return report, err
+	return report, reader.Err()
+}
+
+func whoAsked(reader *edits.Reader, verdict replay.Verdict) *replay.Author {
+	if !reader.Audited() {
+		return nil
+	}
+	request := events.Ref{Kind: products.Evictions.Request, Name: verdict.Name}
+	if added := reader.Last(request, verdict.RequestFact, func(e *edits.Edit) bool { return e.Action != edits.Changed }); added != nil && added.Action == edits.Added {
+		return added.Author
+	}
+	return nil
 }

@@ -45,6 +45,14 @@ bridge:
   # Record the names and labels of all other objects. It adds the right to list everything, Secrets included.
   recordResources: false
   rules: kubefleet-0.3
+  # With both Secrets, a Service named RELEASE-audit takes the hub's audit events on port 443, so that edits have authors.
+  audit:
+    # Holds the token that the hub must send, under the key "token".
+    tokenSecret: ""
+    # Holds the webhook's certificate under the keys "tls.crt" and "tls.key".
+    certificateSecret: ""
+    # An API server does not use the cluster's DNS, so give it an address that will not change.
+    clusterIP: ""
   # Such as --stuck-after=20m.
   extraArgs: []
   resources:

@@ -59,6 +59,7 @@ type standingFact struct {
 // kind, without those about objects and evictions that are gone.
 func (e *Engine) standingFacts(facts iter.Seq2[events.Fact, error]) ([]standingFact, error) {
 	bySubject, byKind := map[string]standingFact{}, map[events.Kind]standingFact{}
+	requests := newStandingRequests(&e.world)
 	for fact, err := range facts {
 		var body events.Body
 		if err == nil {
@@ -75,6 +76,12 @@ func (e *Engine) standingFacts(facts iter.Seq2[events.Fact, error]) ([]standingF
 				continue
 			}
 			added = object.Added
+			requests.takeChange(body.Ref, fact.Time)
+		case events.Request:
+			if err := requests.take(fact, body); err != nil {
+				return nil, err
+			}
+			continue
 		case events.Enforcement:
 			if e.world.Steps[body.Eviction].Fact != fact.Sequence {
 				continue
@@ -90,7 +97,7 @@ func (e *Engine) standingFacts(facts iter.Seq2[events.Fact, error]) ([]standingF
 			byKind[change.Kind] = bySubject[fact.Subject]
 		}
 	}
-	all := slices.AppendSeq(slices.Collect(maps.Values(bySubject)), maps.Values(byKind))
+	all := slices.AppendSeq(slices.AppendSeq(requests.facts(), maps.Values(bySubject)), maps.Values(byKind))
 	slices.SortFunc(all, func(a, b standingFact) int { return cmp.Compare(a.sequence, b.sequence) })
 	return slices.CompactFunc(all, func(a, b standingFact) bool { return a.sequence == b.sequence }), nil
 }

@@ -67,7 +67,7 @@ func (e *Engine) Apply(input Fact) []Output {
 	e.world.Position = input.position
 	coverageChanged := false
 	switch body := input.body.(type) {
-	case nil:
+	case nil, events.Request:
 		// Not even time passes, so that the decisions are those of a log without this fact.
 		return nil
 	case events.ObjectChange:

@@ -42,6 +42,7 @@ func Explanations(w io.Writer, explanations []explain.Explanation) error {
 		p.section("Removed bindings", each(e.Removals, func(r explain.Removal) string {
 			return fmt.Sprintf("%s left %s (%s). %s", r.Binding.Name, r.Cluster, r.Citation, r.Because)
 		}))
+		p.edits("What was changed, and by whom", e.Edits)
 		p.section("Notes", e.Notes)
 		ending := "As of " + position(e.At) + "."
 		if d := e.Decision; d != nil {
@@ -106,6 +107,10 @@ func Diff(w io.Writer, diff replay.Diff) error {
 		p.paragraph(fmt.Sprintf("The %s projection was out of date at one of these points or both, and shows its last known state.", projection))
 	}
 	p.differences(diff.Changes, "Nothing differs.")
+	p.edits("Edits on the hub between them", diff.Edits)
+	if diff.EditsOmitted != "" {
+		p.paragraph(diff.EditsOmitted)
+	}
 	return p.Flush()
 }
 

@@ -151,7 +151,7 @@ func episodeBars(row report.ComplianceRow, e report.Episode, gaps replay.Gaps) [
 	return complianceBars(row, gaps)
 }
 
-// marks lists why a boundary's time may not be that of a change on the hub.
+// marks lists why a boundary's time may not be that of a change on the hub, and who made that.
 func marks(b report.Boundary) (marks []string) {
 	if b.InGap {
 		marks = append(marks, "found by a listing")
@@ -161,6 +161,11 @@ func marks(b report.Boundary) (marks []string) {
 	}
 	if b.Correction {
 		marks = append(marks, "a correction")
+	}
+	if b.Edit != nil && b.State == report.StateRemoved {
+		marks = append(marks, "deleted "+b.Edit.By())
+	} else if b.Edit != nil {
+		marks = append(marks, b.Edit.By())
 	}
 	return marks
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/fleetfold/fleetfold/events"
+	"github.com/fleetfold/fleetfold/replay"
 )
 
 // A Feed writes decisions one a line. Its columns have fixed widths, since it cannot wait for the last row.
@@ -14,19 +15,18 @@ type Feed struct {
 	W io.Writer
 	// Transitions says that the feed is given only those, so that each line must name what changed.
 	Transitions bool
-	started     bool
-	buffer      []byte
+	// Edits are in order. Each is written before the decisions of its fact.
+	Edits   []replay.Edit
+	started bool
+	buffer  []byte
 	// suspended has the keys that were last shown as unreachable or disabled.
 	suspended map[events.Key]bool
 }
 
 // Write adds a decision, after the header if it is the first.
 func (f *Feed) Write(decision events.Decision, change events.Change) error {
-	if !f.started {
-		f.started, f.suspended = true, map[events.Key]bool{}
-		if err := f.line("TIME", "FACT", "ENTITY", "NAME", "CHANGE", "DETAIL"); err != nil {
-			return err
-		}
+	if err := f.writeEdits(decision.Fact); err != nil {
+		return err
 	}
 	subject := events.QualifiedName(change.Namespace, change.Name)
 	if change.Cluster != "" {
@@ -49,6 +49,9 @@ func (f *Feed) qualifier(change events.Change) string {
 		suspended, during, over = value.Unreachable, ", unreachable", ", reachable again"
 	case *events.Policy:
 		suspended, during, over = value.Disabled, ", disabled", ", enabled again"
+	}
+	if suspended && f.suspended == nil {
+		f.suspended = map[events.Key]bool{}
 	}
 	if suspended {
 		f.suspended[change.Key] = true
@@ -78,6 +81,12 @@ func detailOf(decision events.Decision, change events.Change) string {
 }
 
 func (f *Feed) line(time, fact, entity, subject, transition, detail string) error {
+	if !f.started {
+		f.started = true
+		if err := f.line("TIME", "FACT", "ENTITY", "NAME", "CHANGE", "DETAIL"); err != nil {
+			return err
+		}
+	}
 	f.buffer = fmt.Appendf(f.buffer[:0], "%-20s  %5s  %-17s  %-34s  %-26s  %s", time, fact, Text(entity), Text(subject), Text(transition), Text(detail))
 	_, err := f.W.Write(append(bytes.TrimRight(f.buffer, " "), '\n'))
 	return err

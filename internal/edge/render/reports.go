@@ -2,6 +2,7 @@ package render
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/fleetfold/fleetfold/events"
@@ -46,6 +47,10 @@ func EvictionSheet(r report.EvictionReport) Sheet {
 			{"message", "Detail"},
 		},
 	}
+	authored := slices.ContainsFunc(r.Rows, func(row report.EvictionRow) bool { return row.Author != nil })
+	if authored {
+		s.columns = append(s.columns, column{"author", "Asked by"})
+	}
 	verdicts, executed, disputed := map[events.Verdict]int{}, 0, 0
 	for _, row := range r.Rows {
 		v, detail := row.Eviction, row.Message
@@ -67,8 +72,12 @@ func EvictionSheet(r report.EvictionReport) Sheet {
 		if !known {
 			mark = lookInvalid
 		}
+		cells := []any{row.Name, v.Placement, v.Cluster, v.DecidedAt, v.DecidedFact, v.Verdict, v.Reason, hub, row.Executed, detail}
+		if authored {
+			cells = append(cells, row.Author.String())
+		}
 		s.rows = append(s.rows, sheetRow{
-			cells: []any{row.Name, v.Placement, v.Cluster, v.DecidedAt, v.DecidedFact, v.Verdict, v.Reason, hub, row.Executed, detail},
+			cells: cells,
 			bars:  append(gapBars(r.Unobserved), bar{replay.Span{From: v.DecidedAt, To: v.DecidedAt}, mark, detail}),
 		})
 	}

@@ -45,6 +45,8 @@ type Recorder struct {
 	clusters map[events.Ref]*trim.Observation
 	// series holds, by [product.Revision.Series], what the last two revisions wrapped. It is never stored.
 	series map[string]*series
+	// unrecorded has the managed fields of the objects that were lately written without adding a fact.
+	unrecorded map[events.Ref]*events.Via
 }
 
 // New returns a recorder that goes on from a log's state.
@@ -57,6 +59,7 @@ func New(past *State, to Sink, usageInterval time.Duration) *Recorder {
 		listedBefore: map[events.Kind]bool{},
 		clusters:     map[events.Ref]*trim.Observation{},
 		series:       map[string]*series{},
+		unrecorded:   map[events.Ref]*events.Via{},
 	}
 }
 
@@ -161,6 +164,7 @@ func (r *Recorder) Tick(at time.Time) {
 			r.record(at, r.clusters[ref], false, r.usageInterval)
 		}
 	}
+	maps.DeleteFunc(r.unrecorded, func(_ events.Ref, via *events.Via) bool { return !isRecent(via, at) })
 	r.Append(at, events.Tick{Confirmed: maps.Clone(r.Confirmed)})
 }
 
@@ -173,9 +177,6 @@ func (r *Recorder) record(at time.Time, seen *trim.Observation, inferred bool, u
 	change := seen.Change(events.ObjectAdded)
 	change.Inferred = inferred
 	contents := r.compare(seen.Wrapped)
-	if !known || inferred || !seen.StatusSince {
-		change.Via = seen.Via
-	}
 	if !known || seen.Wrapped != nil && !seen.Wrapped.Immutable {
 		change.Contents = contents
 	}
@@ -191,9 +192,13 @@ func (r *Recorder) record(at time.Time, seen *trim.Observation, inferred bool, u
 	if known {
 		usageDue := seen.Usage != last.Usage && at.Sub(last.at) >= usageInterval
 		if seen.Content == last.Content && change.Heartbeat == last.Heartbeat && seen.UID == last.UID && !usageDue {
+			r.passOver(at, seen)
 			return
 		}
 		change.Change = events.ObjectChanged
+	}
+	if !known || inferred || !seen.StatusSince {
+		change.Via = r.via(seen)
 	}
 	r.add(at, change, seen.Digests)
 }

@@ -28,6 +28,8 @@ type Runner struct {
 	Pace          pace.Intervals
 	// unready points to the reason for which the bridge is not ready, or to nil.
 	unready atomic.Pointer[error]
+	// current is nil unless a session is running.
+	current atomic.Pointer[running]
 	// yielded passes from each enforcer to the next. Only Run's goroutine touches it.
 	yielded bool
 }

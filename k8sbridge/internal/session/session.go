@@ -15,6 +15,7 @@ import (
 	"github.com/fleetfold/fleetfold/events"
 	"github.com/fleetfold/fleetfold/internal/core/streams"
 	"github.com/fleetfold/fleetfold/internal/products"
+	"github.com/fleetfold/fleetfold/k8sbridge/internal/audit"
 	"github.com/fleetfold/fleetfold/k8sbridge/internal/enforce"
 	"github.com/fleetfold/fleetfold/k8sbridge/internal/record"
 )
@@ -53,6 +54,8 @@ type session struct {
 	// outages has the kinds whose watchers have failed, and not caught up since.
 	outages map[events.Kind]*outage
 	catalog events.Catalog
+	// requests are the latest that the session has recorded.
+	requests audit.Recent
 	// lastRun is the fact time at which the session last did anything.
 	lastRun time.Time
 	// unflushed holds a channel to close for each task that waits for its facts to be stored.
@@ -139,6 +142,8 @@ func (s *session) run(ctx context.Context) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer s.helpers.Wait()
 	defer stop()
+	s.current.Store(&running{s, ctx})
+	defer s.current.Store(nil)
 	if s.Simulation != nil {
 		s.helpers.Go(func() { s.simulate(ctx) })
 	} else {

@@ -65,8 +65,8 @@ spec: {policy-templates: [{objectDefinition: {kind: C, metadata: {name: t}, spec
 // Whatever its form, a digest of a secret would differ with the secret.
 func TestTheLogIsTheSameWhateverASecretHolds(t *testing.T) {
 	log := func(before, after string) []byte {
-		secret := "{apiVersion: v1, kind: Secret, metadata: {name: db}, data: {k: %s}}"
-		input := logtest.Must(readText(snapshotEvent(t, 0, "snapshot", fmt.Sprintf(secret, before)) + snapshotEvent(t, 1, "snapshot", fmt.Sprintf(secret, after))))(t)
+		db := "{apiVersion: v1, kind: Secret, metadata: {name: db}, data: {k: %s}}"
+		input := logtest.Must(readText(snapshotEvent(t, 0, "snapshot", fmt.Sprintf(db, before)) + snapshotEvent(t, 1, "snapshot", fmt.Sprintf(db, after))))(t)
 		return logtest.Must(events.Marshal(simtest.Facts(t, input)))(t)
 	}
 	if !bytes.Equal(log("a", "b"), log("c", "d")) || bytes.Equal(log("a", "b"), log("a", "a")) {

@@ -2,9 +2,14 @@
 {{- fail "set either nats.url or nats.urlSecret: the chart runs no NATS server" }}
 {{- end }}
 {{- $files := include "fleetfold.natsFiles" .Values.nats | fromYaml }}
+{{- $audit := .Values.bridge.audit | default dict }}
+{{- if ne (empty $audit.tokenSecret) (empty $audit.certificateSecret) }}
+{{- fail "the audit webhook needs both bridge.audit.tokenSecret and bridge.audit.certificateSecret" }}
+{{- end }}
 {{- range $component := list "bridge" "worker" "web" }}
 {{- $own := get $.Values $component }}
 {{- $it := dict "root" $ "component" $component }}
+{{- $audited := and (eq $component "bridge") $audit.tokenSecret }}
 {{- if $own.replicas }}
 ---
 apiVersion: apps/v1
@@ -44,6 +49,11 @@ spec:
             {{- range $flag, $file := $files }}
             - --{{ $flag }}=/etc/fleetfold/{{ $file.key }}
             {{- end }}
+            {{- if $audited }}
+            - --audit-listen=:8443
+            - --audit-cert=/etc/fleetfold-audit/tls.crt
+            - --audit-key=/etc/fleetfold-audit/tls.key
+            {{- end }}
             {{- range $own.extraArgs }}
             - {{ quote . }}
             {{- end }}
@@ -60,12 +70,20 @@ spec:
               valueFrom:
                 secretKeyRef: {name: {{ quote . }}, key: token}
             {{- end }}
+            {{- if $audited }}
+            - name: FLEETFOLD_AUDIT_TOKEN
+              valueFrom:
+                secretKeyRef: {name: {{ quote $audit.tokenSecret }}, key: token}
+            {{- end }}
           {{- if and $.Values.archive.envSecret (ne $component "bridge") }}
           envFrom:
             - secretRef: {name: {{ quote $.Values.archive.envSecret }}}
           {{- end }}
           ports:
             - {name: http, containerPort: 8080}
+            {{- if $audited }}
+            - {name: audit, containerPort: 8443}
+            {{- end }}
           startupProbe:
             httpGet: {path: /healthz, port: http}
             periodSeconds: 2
@@ -87,6 +105,9 @@ spec:
           {{- if $files }}
             - {name: nats, mountPath: /etc/fleetfold, readOnly: true}
           {{- end }}
+          {{- if $audited }}
+            - {name: audit, mountPath: /etc/fleetfold-audit, readOnly: true}
+          {{- end }}
       volumes:
         # The page keeps its index here.
         - {name: cache, emptyDir: {}}
@@ -97,6 +118,10 @@ spec:
               {{- range $files }}
               - secret: {name: {{ quote .secret }}, items: [{key: {{ .key }}, path: {{ .key }}}]}
               {{- end }}
+          {{- end }}
+          {{- if $audited }}
+        - name: audit
+          secret: {secretName: {{ quote $audit.certificateSecret }}}
           {{- end }}
       topologySpreadConstraints:
         - maxSkew: 1

@@ -14,7 +14,7 @@ export async function why({ ask, place, moment, hub }) {
   const answer = await ask("explanation", { ...question, at: question.at || place.at });
   const cite = (citation, ...text) => fact(hub, citation, moment, text);
   const part = (title, ...content) => el("div.part", null, el("h3", null, title), content);
-  const { decision, removals = [], notes = [] } = answer;
+  const { decision, removals = [], edits = [], notes = [] } = answer;
   return [
     heading(),
     el("div.lead", null, chip(answer.state ?? "Removed"), el("p.summary", null, answer.summary),
@@ -27,6 +27,8 @@ export async function why({ ask, place, moment, hub }) {
     answer.inputs.length > 0 && part("Facts behind it", answer.inputs.map((input) =>
       cite(input, el("b", null, `${input.object.kind.split(".")[0]} ${qualified(input.object)}`), ` ${input.says}`,
         input.orEarlier && " (or earlier, in the pruned past)"))),
+    edits.length > 0 && part("What was changed, and by whom", edits.map((edit) =>
+      cite(edit, el("b", null, edit.summary), edit.details && `: ${edit.details.join("; ")}`))),
     removals.length > 0 && part("Removed from", removals.map((removal) => cite(removal, clusterLink(removal.cluster), `: ${removal.because}`))),
   ];
 }

@@ -1,0 +1,44 @@
+package render
+
+import (
+	"fmt"
+	"math"
+	"strings"
+
+	"github.com/fleetfold/fleetfold/replay"
+	"github.com/fleetfold/fleetfold/replay/explain"
+)
+
+// edits writes a list with each one's details beneath it, unless it is empty.
+func (p *page) edits(heading string, edits []replay.Edit) {
+	if len(edits) > 0 {
+		p.paragraph(heading + ":")
+	}
+	for _, e := range edits {
+		fmt.Fprintln(p, "  -", Text(fmt.Sprintf("%s (%s).", e.Summary, e.Citation)))
+		for _, detail := range e.Details {
+			fmt.Fprintln(p, "     ", Text(detail))
+		}
+	}
+}
+
+// Finish writes the edits that no decision has followed.
+func (f *Feed) Finish() error { return f.writeEdits(math.MaxUint64) }
+
+func (f *Feed) writeEdits(through uint64) error {
+	for ; len(f.Edits) > 0 && f.Edits[0].Fact <= through; f.Edits = f.Edits[1:] {
+		e := &f.Edits[0]
+		var parts []string
+		if by := e.By(); by != "" {
+			parts = append(parts, by)
+		}
+		parts = append(parts, e.Details...)
+		if e.Seen == explain.Inferred {
+			parts = append(parts, "it happened earlier, unobserved")
+		}
+		if err := f.line(Time(e.Time), fmt.Sprint(e.Fact), "edit", e.Name(), string(e.Action), strings.Join(parts, "; ")); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,68 @@
+package query
+
+import (
+	"context"
+
+	"github.com/fleetfold/fleetfold/events"
+	"github.com/fleetfold/fleetfold/internal/core/fold"
+)
+
+// Sightings say how the bridge learned of each change.
+type Sightings struct {
+	// coverage has each kind's changes of coverage, the newest first.
+	coverage map[events.Kind][]covered
+	pruned   uint64
+}
+
+type covered struct {
+	fact  uint64
+	state events.CoverageState
+}
+
+// Sightings returns those up to a fact.
+func (p *Past) Sightings(ctx context.Context, through uint64) (Sightings, error) {
+	s := Sightings{map[events.Kind][]covered{}, p.Pruning.Through.Sequence}
+	for fact, err := range p.Facts(ctx, FactSelection{Subject: events.FactSubject(events.Coverage{}), Through: through}) {
+		var body events.Body
+		if err == nil {
+			body, err = fact.Body()
+		}
+		if err != nil {
+			return s, err
+		}
+		changes, _ := body.(events.Coverage)
+		for _, change := range changes.Kinds {
+			s.coverage[change.Kind] = append(s.coverage[change.Kind], covered{fact.Sequence, change.State})
+		}
+	}
+	return s, nil
+}
+
+// Of says it of the change that a fact records.
+func (s Sightings) Of(change *events.ObjectChange, fact uint64) fold.Seen {
+	if change.Inferred {
+		return fold.Inferred
+	}
+	for _, c := range s.coverage[change.Kind] {
+		if c.fact <= fact && c.state == events.Listing {
+			return fold.Listed
+		} else if c.fact <= fact {
+			return fold.Watched
+		}
+	}
+	if fact <= s.pruned {
+		// Only the last change of coverage outlives a prune.
+		return ""
+	}
+	return fold.Watched
+}
+
+// InterruptedAfter reports whether any kind's coverage has changed since a fact.
+func (s Sightings) InterruptedAfter(fact uint64) bool {
+	for _, changes := range s.coverage {
+		if changes[0].fact > fact {
+			return true
+		}
+	}
+	return false
+}
