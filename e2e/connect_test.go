@@ -69,7 +69,7 @@ func TestTheOIDCAuthProvider(t *testing.T) {
 
 func TestStatusListsUnknownKinds(t *testing.T) {
 	t.Parallel()
-	const run events.Kind = "ClusterStagedUpdateRun.placement.kubernetes-fleet.io"
+	const run events.Kind = "ClusterResourceEnvelope.placement.kubernetes-fleet.io"
 	r := newRig(t)
 	awaitUnknown := func(kinds ...events.Kind) {
 		r.await("status has the unknown kinds", func() bool {

@@ -55,10 +55,11 @@ func sizeOf(info *jetstream.StreamInfo) Size {
 	return Size{Events: info.State.Msgs, Bytes: info.State.Bytes, MaxBytes: max(info.Config.MaxBytes, 0)}
 }
 
-// Decisions opens a projection's stream for reading. It returns [ErrNoDecisions] if there is none.
+// Decisions opens a projection's stream for reading. It returns [ErrNoDecisions] if there is none,
+// but for an optional projection, which has none until its first decision and reads as empty.
 func (h *Hub) Decisions(ctx context.Context, projection events.Projection) (*Decisions, error) {
 	stream, err := h.store.openStream(ctx, resourceName(h.name, string(projection)))
-	if stream == nil {
+	if err != nil || stream == nil && !projection.Optional() {
 		return nil, cmp.Or(err, fmt.Errorf("hub %q, projection %s: %w", h.name, projection, ErrNoDecisions))
 	}
 	return &Decisions{hub: h, projection: projection, stream: stream}, nil
@@ -73,6 +74,9 @@ func (d *Decisions) Strict() *Decisions {
 
 // Size returns how much the stream holds. It fails if the count shows some decisions to be missing.
 func (d *Decisions) Size(ctx context.Context) (Size, error) {
+	if d.dormant() {
+		return Size{}, nil
+	}
 	info, err := d.stream.current(ctx)
 	if err != nil {
 		return Size{}, err
@@ -108,6 +112,9 @@ func (d *Decisions) firstFault(ctx context.Context, through uint64) error {
 
 // Tail returns the last decision, or the zero value if the stream is empty.
 func (d *Decisions) Tail(ctx context.Context) (StoredDecision, error) {
+	if d.dormant() {
+		return StoredDecision{}, nil
+	}
 	info, err := d.stream.current(ctx)
 	if err != nil || info.State.LastSeq == 0 {
 		return StoredDecision{}, err
@@ -117,6 +124,9 @@ func (d *Decisions) Tail(ctx context.Context) (StoredDecision, error) {
 
 // At returns the decision at a sequence, or a [*DecisionError].
 func (d *Decisions) At(ctx context.Context, sequence uint64) (StoredDecision, error) {
+	if d.dormant() {
+		return StoredDecision{}, d.missing(sequence)
+	}
 	msg, err := d.stream.at(ctx, sequence)
 	if msg == nil {
 		return StoredDecision{}, cmp.Or(err, d.missing(sequence))
@@ -126,6 +136,9 @@ func (d *Decisions) At(ctx context.Context, sequence uint64) (StoredDecision, er
 
 // LastOn returns the last decision on a key, or the zero value if there is none.
 func (d *Decisions) LastOn(ctx context.Context, key events.Key) (StoredDecision, error) {
+	if d.dormant() {
+		return StoredDecision{}, nil
+	}
 	msg, err := d.stream.lastOn(ctx, events.DecisionPrefix(d.hub.name)+key.Subject(d.projection), d.firstFault)
 	if msg == nil {
 		return StoredDecision{}, err
@@ -139,6 +152,9 @@ func (d *Decisions) LastOn(ctx context.Context, key events.Key) (StoredDecision,
 // at the stream's end, if the read gets there. Without filters a pruned one ends it with a [*PrunedError];
 // but a read from 0 yields what a pruning has kept.
 func (d *Decisions) Read(ctx context.Context, after, through uint64, filters ...string) iter.Seq2[StoredDecision, error] {
+	if d.dormant() {
+		return d.readDormant(ctx, after, through, filters)
+	}
 	if len(filters) > 0 {
 		return flow.Map(d.stream.read(ctx, query{after: after, through: through, filters: d.subjects(filters), firstFault: d.firstFault}), d.parse)
 	}
@@ -164,6 +180,9 @@ func (d *Decisions) Read(ctx context.Context, after, through uint64, filters ...
 // the stream's order. It may yield earlier ones too, so the caller lets later ones win. What it
 // yields is the whole state as of the final decision yielded.
 func (d *Decisions) Last(ctx context.Context, filters ...string) iter.Seq2[StoredDecision, error] {
+	if d.dormant() {
+		return d.readDormant(ctx, 0, 0, nil)
+	}
 	return flow.Map(d.stream.read(ctx, query{through: Follow - 1, filters: d.subjects(filters), lastPerSubject: true}), d.parse)
 }
 
@@ -189,6 +208,9 @@ func (d *Decisions) State(ctx context.Context) (events.State, error) {
 // Search returns the sequence of the last decision for which before holds, or 0. The decisions for
 // which it holds must all precede the others, as with a bound on their fact or their time.
 func (d *Decisions) Search(ctx context.Context, before func(events.Decision) bool) (uint64, error) {
+	if d.dormant() {
+		return 0, nil
+	}
 	info, err := d.stream.current(ctx)
 	if err != nil {
 		return 0, err
@@ -241,5 +263,5 @@ func (d *Decisions) parse(msg *message) (StoredDecision, error) {
 }
 
 func (d *Decisions) missing(sequence uint64) error {
-	return &DecisionError{d.projection, sequence, "is missing or damaged in the store (stream " + d.stream.name() + ")"}
+	return &DecisionError{d.projection, sequence, "is missing or damaged in the store (stream " + resourceName(d.hub.name, string(d.projection)) + ")"}
 }

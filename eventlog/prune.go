@@ -127,7 +127,7 @@ func (l *Log) RemoveObsolete(ctx context.Context) error {
 // Deprecated: internal to fleetfold. Use replay.History, which begins with what was kept.
 func (d *Decisions) Floor(ctx context.Context, pruning Pruning) (uint64, error) {
 	mark := pruning.Streams.Of(d.projection)
-	if mark.Sequence == 0 {
+	if mark.Sequence == 0 || d.dormant() {
 		return 0, nil
 	}
 	msg, err := d.stream.get(ctx, 1, jetstream.WithGetMsgSubject(d.stream.info.Config.Subjects[0]))
@@ -159,6 +159,9 @@ func (d *Decisions) Kept(ctx context.Context, through uint64, filters ...string)
 //
 // Deprecated: internal to fleetfold. Use replay.History, which begins with what was kept.
 func (d *Decisions) ReadKept(ctx context.Context, pruning Pruning, through uint64, filters ...string) iter.Seq2[StoredDecision, error] {
+	if d.dormant() {
+		return d.readDormant(ctx, 0, 0, nil)
+	}
 	return flow.Fallible(func(yield func(StoredDecision, error) bool) error {
 		var spans map[string]span
 		purged, err := d.isPurged(ctx, pruning, through)

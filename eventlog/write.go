@@ -36,8 +36,10 @@ type writer struct {
 	confirmed time.Time
 }
 
-func (w *writer) payloadLimit() int64 {
-	return max(w.stream.js.Conn().MaxPayload(), minPayload) - headerRoom
+func (w *writer) payloadLimit() int64 { return payloadLimit(w.stream.js) }
+
+func payloadLimit(js jetstream.JetStream) int64 {
+	return max(js.Conn().MaxPayload(), minPayload) - headerRoom
 }
 
 // flush stores the pending messages. After an error, those that are not known to be stored stay pending.

@@ -30,6 +30,10 @@ const (
 	EntitySelectedResource Entity = "selected-resource"
 	// EntityResourceSelection holds a [ResourceSelection].
 	EntityResourceSelection Entity = "resource-selection"
+	// EntityRun holds a [Run]. It is named for the staged update run.
+	EntityRun Entity = "run"
+	// EntityApproval holds an [Approval]. It is named for the request.
+	EntityApproval Entity = "approval"
 	// EntityWarning holds a [Warning]. Its item is the warning's type.
 	EntityWarning Entity = "warning"
 	// EntityMalformed holds a [Malformed]. It is named for the object, and its item is the object's kind.
@@ -64,6 +68,8 @@ var entities = []entityInfo{
 	{EntityClusterSelection, false, []Projection{ProjectionClusters}, func() Value { return new(ClusterSelection) }},
 	{EntitySelectedResource, false, []Projection{ProjectionResources}, func() Value { return new(SelectedResource) }},
 	{EntityResourceSelection, false, []Projection{ProjectionResources}, func() Value { return new(ResourceSelection) }},
+	{EntityRun, false, []Projection{ProjectionRuns}, func() Value { return new(Run) }},
+	{EntityApproval, false, []Projection{ProjectionRuns}, func() Value { return new(Approval) }},
 	{EntityWarning, false, []Projection{ProjectionPlacement, ProjectionCompliance, ProjectionEviction}, func() Value { return new(Warning) }},
 	{EntityMalformed, false, nil, func() Value { return new(Malformed) }},
 	{EntityFreshness, false, nil, func() Value { return new(Freshness) }},

@@ -12,6 +12,8 @@ type Result struct {
 	ResourceSelections []ResourceSelectionResult `json:"resourceSelections"`
 	Warnings           []WarningResult           `json:"warnings"`
 	Reservations       []ReservationResult       `json:"reservations,omitempty"`
+	Runs               []RunResult               `json:"runs,omitempty"`
+	Approvals          []ApprovalResult          `json:"approvals,omitempty"`
 	Malformed          []MalformedResult         `json:"malformed,omitempty"`
 	// Stale lists the projections whose entries above may be out of date.
 	Stale []StaleResult `json:"stale,omitempty"`

@@ -128,6 +128,10 @@ func (r *Result) add(key Key, value Value, parts *parts) {
 		r.ClusterSelections = append(r.ClusterSelections, parts.clusterSelection(key.Item, value))
 	case *ResourceSelection:
 		r.ResourceSelections = append(r.ResourceSelections, parts.resourceSelection(value))
+	case *Run:
+		r.Runs = append(r.Runs, RunResult{parts.name, *value})
+	case *Approval:
+		r.Approvals = append(r.Approvals, ApprovalResult{parts.name, *value})
 	case *Warning:
 		r.Warnings = append(r.Warnings, WarningResult{parts.name, *value})
 	case *Malformed:

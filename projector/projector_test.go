@@ -18,7 +18,7 @@ import (
 
 // story ends with a malformed binding, which two projections read and only the first reports.
 func story(t *testing.T) (facts []events.Fact) {
-	recording := sim.Story(time.Date(2030, time.January, 1, 0, 0, 0, 0, time.UTC))
+	recording := sim.FullStory(time.Date(2030, time.January, 1, 0, 0, 0, 0, time.UTC))
 	input := logtest.Must(k8sbridge.ReadFiles([]string{"-"}, k8sbridge.ReadOptions{Stdin: bytes.NewReader(recording)}))(t)
 	logtest.Must(input.Evaluate(events.DefaultSettings(), time.Time{}, func(fact events.Fact) error {
 		facts = append(facts, fact)

@@ -22,7 +22,7 @@ const epilogue = `
 func TestAllThatThePipelineEmitsIsValid(t *testing.T) {
 	t.Parallel()
 	server := logtest.Start(t)
-	recording := append(sim.Story(noon), epilogue...)
+	recording := append(sim.FullStory(noon), epilogue...)
 	input := logtest.Must(k8sbridge.ReadFiles([]string{"-"}, k8sbridge.ReadOptions{Stdin: bytes.NewReader(recording)}))(t)
 	imported := logtest.Must(input.Import(t.Context(), server.Hub, k8sbridge.ImportOptions{
 		Configure: func(settings *events.Settings) { settings.RecordResources = true },

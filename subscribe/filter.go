@@ -11,6 +11,9 @@ import (
 
 // A Filter selects the keys that match all its fields. An empty field matches everything. The
 // server does the filtering, so what is not selected costs the subscriber nothing.
+//
+// It reaches into an optional projection only if it names that, or an entity that is that projection's alone.
+// So a release that adds one sends a service nothing new, and needs no new permission of it.
 type Filter = events.Filter
 
 // A source is what a filter selects from one projection's stream.
@@ -29,7 +32,7 @@ func sourcesOf(f Filter) ([]source, error) {
 	}
 	var sources []source
 	for _, projection := range events.Projections() {
-		if subjects, selected := f.Subjects(projection); selected {
+		if subjects, selected := f.Subjects(projection); selected && (!projection.Optional() || asksFor(f, projection)) {
 			sources = append(sources, source{projection, subjects})
 		}
 	}
@@ -37,6 +40,12 @@ func sourcesOf(f Filter) ([]source, error) {
 		return nil, fmt.Errorf("no decision can match the filter %s", describe(f))
 	}
 	return sources, nil
+}
+
+func asksFor(f Filter, projection events.Projection) bool {
+	return slices.Contains(f.Projections, projection) || slices.ContainsFunc(f.Entities, func(entity events.Entity) bool {
+		return slices.Equal(entity.Projections(), []events.Projection{projection})
+	})
 }
 
 // describe is stored in positions. Filters that differ only in order give the same text.

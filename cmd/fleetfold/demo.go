@@ -29,7 +29,8 @@ func newDemo() *cobra.Command {
 		Use:   "demo",
 		Short: "Play a simulated fleet through the whole pipeline",
 		Long: `Record the last 45 minutes of a simulated fleet, decide on them, and show what happened: a rollout that fails and
-recovers, a cluster that falls silent, policy violations, a blocked and an allowed eviction. It needs no cluster and no server.
+recovers, a cluster that falls silent, policy violations, a blocked and an allowed eviction, and a staged run that waits
+for approval. It needs no cluster and no server.
 Without --data or --nats, the history is kept in a new temporary folder.
 In a terminal, or with --listen, it then serves the page until interrupted.`,
 		Example: `  fleetfold demo
@@ -79,7 +80,7 @@ func playStory(cmd *cobra.Command, s *store) (*eventlog.Log, error) {
 	} else if !errors.Is(err, eventlog.ErrNoLog) {
 		return nil, err
 	}
-	recording := sim.Story(time.Now().Add(-sim.StoryLength).Truncate(time.Minute))
+	recording := sim.FullStory(time.Now().Add(-sim.StoryLength).Truncate(time.Minute))
 	input, err := k8sbridge.ReadFiles([]string{"-"}, k8sbridge.ReadOptions{Stdin: bytes.NewReader(slices.Concat([]byte(sim.UnusedKinds), recording))})
 	if err != nil {
 		return nil, err
@@ -122,7 +123,7 @@ func tellStory(cmd *cobra.Command, log *eventlog.Log) (stalled uint64, err error
 		return 0, err
 	}
 	fmt.Fprint(w, "\nThe fleet now:\n\n")
-	return stalled, printResult(cmd, fold.View(events.ProjectionPlacement, events.ProjectionCompliance).Result(), formatTable)
+	return stalled, printResult(cmd, fold.View(events.ProjectionPlacement, events.ProjectionCompliance, events.ProjectionRuns).Result(), formatTable)
 }
 
 func isTurningPoint(change events.Change) bool {
@@ -130,6 +131,8 @@ func isTurningPoint(change events.Change) bool {
 	switch change.Entity {
 	case events.EntityWarning:
 		return true
+	case events.EntityApproval:
+		return change.State != change.PreviousState
 	case events.EntityEviction:
 		return change.Event == events.KeyAdded
 	case events.EntityPlacement:
@@ -154,6 +157,7 @@ func suggestCommands(cmd *cobra.Command, s *store, stalled uint64, serving bool)
 	commands := []string{
 		fmt.Sprintf("get placements storefront --at %d", stalled),
 		"explain eviction drain-west-1",
+		"explain run checkout-v2",
 		"whatif drain edge-1",
 		"report compliance",
 		"get clusters storefront",

@@ -71,7 +71,7 @@ func dumpExamples() (text string) {
 		text += "  # " + product.Name + "\n"
 		earlier := ""
 		for _, d := range product.Kinds {
-			if !d.Legacy {
+			if !d.Legacy && !d.Optional {
 				text += "  kinds=" + earlier + strings.TrimSuffix(d.Plural+"."+d.Preferred, ".") + "." + d.Kind.Group() + "\n"
 				earlier = "$kinds,"
 			}

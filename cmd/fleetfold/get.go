@@ -135,18 +135,26 @@ func (t *target) print(ctx context.Context, cmd *cobra.Command, past *query.Past
 	items, found := t.items(ctx, state)
 	result, err := query.Result(items)
 	var header fold.Header
-	if err == nil && t.plural == "resources" {
+	if err == nil && (t.plural == "resources" || t.isOptional()) {
 		header, err = past.Header(ctx, state.At)
 	}
 	if err != nil {
 		return err
 	}
-	ifEmpty := "There are no " + t.rows + "."
+	ifEmpty, doubt := "There are no "+t.rows+".", ""
+	if t.isOptional() && !*found {
+		doubt = whyUnknown(header, t.keys.Projections[0])
+	}
 	switch unrecorded := t.plural == "resources" && !header.Settings.RecordResources; {
 	case unrecorded && t.name != "":
 		return errNoResources
 	case unrecorded:
 		note(cmd, "There is nothing to show, since %v.", errNoResources)
+		ifEmpty = ""
+	case doubt != "" && t.name != "":
+		return fmt.Errorf("nothing is known of %q, since %s", t.name, doubt)
+	case doubt != "":
+		note(cmd, "No %s are known, since %s.", t.rows, doubt)
 		ifEmpty = ""
 	case !*found && t.name != "" && t.plural != "warnings":
 		return fmt.Errorf("%q is not among the %s at fact %d", t.name, t.rows, state.At.Sequence)
@@ -184,6 +192,9 @@ func keepLists(result events.Result, list string) (map[string]jsontext.Value, er
 		err = json.Unmarshal(data, &lists)
 	}
 	maps.DeleteFunc(lists, func(name string, value jsontext.Value) bool { return name != list && slices.Equal(value, []byte("[]")) })
+	if err == nil && lists[list] == nil {
+		lists[list] = jsontext.Value("[]")
+	}
 	return lists, err
 }
 

@@ -85,6 +85,7 @@ func transitionEntities(ofKind []events.Entity) []events.Entity {
 	}
 	return []events.Entity{
 		events.EntityPlacement, events.EntityPlacementCluster, events.EntityPolicy, events.EntityPolicyCluster,
+		events.EntityRun, events.EntityApproval,
 		events.EntityEviction, events.EntityWarning, events.EntityMalformed, events.EntityFreshness, events.EntityRules,
 	}
 }

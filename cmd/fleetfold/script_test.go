@@ -32,9 +32,11 @@ func (m privateCache) Run() int {
 }
 
 // TestScripts runs the commands as a user would, each in a process of its own. Every script starts
-// with story.jsonl, the simulated fleet's recording from 2030-01-01T00:00:00Z on.
+// with story.jsonl, the simulated fleet's recording from 2030-01-01T00:00:00Z on, and full.jsonl, which
+// has the optional kinds too.
 func TestScripts(t *testing.T) {
-	story := sim.Story(time.Date(2030, time.January, 1, 0, 0, 0, 0, time.UTC))
+	start := time.Date(2030, time.January, 1, 0, 0, 0, 0, time.UTC)
+	story, full := sim.Story(start), sim.FullStory(start)
 	testscript.Run(t, testscript.Params{
 		Dir:                 "testdata/script",
 		RequireExplicitExec: true,
@@ -42,7 +44,7 @@ func TestScripts(t *testing.T) {
 			env.Setenv("XDG_CACHE_HOME", filepath.Join(env.WorkDir, ".cache"))
 			// The race detector otherwise sleeps for a second whenever a process exits.
 			env.Setenv("GORACE", "atexit_sleep_ms=0")
-			return os.WriteFile(env.WorkDir+"/story.jsonl", story, 0o600)
+			return cmp.Or(os.WriteFile(env.WorkDir+"/story.jsonl", story, 0o600), os.WriteFile(env.WorkDir+"/full.jsonl", full, 0o600))
 		},
 		Condition: func(name string) (bool, error) {
 			if name != "mounts" {

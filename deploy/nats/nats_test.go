@@ -65,6 +65,7 @@ func (e *example) expect(t *testing.T, options subscribe.Options, name string) {
 	ctx, stop := context.WithTimeout(t.Context(), 2*time.Minute)
 	defer stop()
 	seen := map[events.Projection]bool{}
+	options.Filter.Projections = events.Projections()
 	Check(t, Must(subscribe.New(e.subscriber, options))(t).Run(ctx, func(_ context.Context, d subscribe.Delivery) error {
 		if d.Change.Name != name || seen[d.Decision.Projection] {
 			return fmt.Errorf("got %s from %s, want %s once", d.Change.Name, d.Decision.Projection, name)
@@ -126,7 +127,9 @@ func TestASubscriberWaitsOutARebuildWithoutTheFacts(t *testing.T) {
 	Must(e.writer.Request("$JS.API.STREAM.DELETE.fleetfold_default_placement", nil, time.Minute))(t)
 
 	rebuilt := func(context.Context, subscribe.Position) error { return context.Canceled }
-	subscriber := Must(subscribe.New(e.subscriber, subscribe.Options{Durable: "pager", CaughtUp: rebuilt}))(t)
+	subscriber := Must(subscribe.New(e.subscriber, subscribe.Options{
+		Durable: "pager", Filter: subscribe.Filter{Projections: events.Projections()}, CaughtUp: rebuilt,
+	}))(t)
 	result := make(chan error, 1)
 	go func() {
 		result <- subscriber.Run(t.Context(), func(context.Context, subscribe.Delivery) error { return errors.New("a decision came again") })

@@ -7,6 +7,7 @@ import (
 	"github.com/fleetfold/fleetfold/internal/products/kubefleet/eviction"
 	"github.com/fleetfold/fleetfold/internal/products/kubefleet/placement"
 	"github.com/fleetfold/fleetfold/internal/products/kubefleet/resources"
+	"github.com/fleetfold/fleetfold/internal/products/kubefleet/runs"
 	"github.com/fleetfold/fleetfold/internal/products/ocm/compliance"
 )
 
@@ -17,6 +18,7 @@ var Rules = &fold.Rules{NewView: NewView, Specs: []fold.Spec{
 	eviction.Spec(),
 	clusters.Spec(),
 	resources.Spec(),
+	runs.Spec(),
 }}
 
 // BindingKey returns the key of the entry that a binding's name stands for, if the log has shown such a binding.

@@ -50,7 +50,7 @@ type Version struct {
 	From   uint64
 }
 
-// Decided returns the last fact through which some projections all are, or all five if none is named.
+// Decided returns the last fact through which some projections all are, or all if none is named.
 func (r *Reach) Decided(projections ...events.Projection) uint64 {
 	decided := r.Head.Sequence
 	for projection, stream := range r.Streams {
@@ -185,7 +185,19 @@ func TakeSurvey(ctx context.Context, log *eventlog.Log, noter Noter) (s Survey, 
 		}
 		s.Streams[projection] = stream
 	}
+	s.proveDormant(note)
 	return s, nil
+}
+
+// proveDormant takes an optional projection of which a worker's note says nothing as decided as far as the
+// others are. That worker is of an earlier release, which recorded nothing that wakes the projection.
+func (s *Survey) proveDormant(note eventlog.ProgressNote) {
+	decided := s.Decided(slices.DeleteFunc(events.Projections(), events.Projection.Optional)...)
+	for _, projection := range events.Projections() {
+		if _, noted := note.Projections[projection]; projection.Optional() && !noted && s.Ends[projection].Last.Sequence == 0 && s.Streams[projection].Damage == nil {
+			s.Streams[projection] = Stream{Decided: decided, Versions: []Version{{Number: projector.RulesVersion(projection)}}}
+		}
+	}
 }
 
 func findEnd(ctx context.Context, hub *eventlog.Hub, projection events.Projection) (end StreamEnd, err error) {

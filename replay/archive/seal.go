@@ -5,11 +5,12 @@ import (
 	"context"
 	"fmt"
 	"iter"
-	"maps"
+	"slices"
 
 	"github.com/fleetfold/fleetfold/eventlog"
 	"github.com/fleetfold/fleetfold/events"
 	"github.com/fleetfold/fleetfold/internal/core/fold"
+	"github.com/fleetfold/fleetfold/internal/products"
 	"github.com/fleetfold/fleetfold/internal/prune"
 	"github.com/fleetfold/fleetfold/internal/query"
 	"github.com/fleetfold/fleetfold/internal/segment"
@@ -178,7 +179,9 @@ func (s *sealer) checkPlace(ctx context.Context) error {
 
 // recordOf starts as late as a fold under these rules can: with the segment's own opening, the store's base, or an earlier segment.
 func (s *sealer) recordOf(ctx context.Context, sealed *segment.Reader, own *segment.Entry) (record, error) {
-	current := func(rules map[events.Projection]int) bool { return maps.Equal(rules, rulesVersions()) }
+	current := func(rules map[events.Projection]int) bool {
+		return !slices.ContainsFunc(products.Rules.Specs, func(spec fold.Spec) bool { return !spec.MadeBy(rules) })
+	}
 	if own.Opening != nil || s.last.Sealed == nil || !current(s.last.Sealed.Rules) {
 		return recordFrom(ctx, sealed, sealed.Nearest(own.After.Sequence, func(opening *segment.Opening) bool { return current(opening.Rules) }))
 	}

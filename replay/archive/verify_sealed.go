@@ -89,7 +89,7 @@ func (c *sealCheck) at(ctx context.Context, fact events.Fact, engine *fold.Engin
 
 // compareBase passes over the projections that the base has under other rules, since no fold starts from those.
 func compareBase(base *events.Base, rules map[events.Projection]int, engine *fold.Engine) error {
-	current := slices.DeleteFunc(events.Projections(), func(p events.Projection) bool { return rules[p] != products.Rules.Spec(p).Version })
+	current := slices.DeleteFunc(events.Projections(), func(p events.Projection) bool { return !products.Rules.Spec(p).MadeBy(rules) })
 	if len(current) == 0 {
 		return nil
 	}

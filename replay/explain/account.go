@@ -144,6 +144,7 @@ func title(key events.Key) string {
 		events.EntityReservation: "The binding of placement", events.EntityClusterSelection: "The cluster selection of placement",
 		events.EntityResourceSelection: "The resource selection of placement", events.EntityMalformed: "Object",
 		events.EntityFreshness: "Projection", events.EntityRules: "Projection",
+		events.EntityRun: "Run", events.EntityApproval: "Approval request",
 	}[key.Entity]
 	name := events.QualifiedName(key.Namespace, key.Name)
 	switch {

@@ -7,16 +7,26 @@ read-only:
     verbs: [list, watch]
   - apiGroups: [placement.kubernetes-fleet.io]
     resources:
+      - approvalrequests
+      - clusterapprovalrequests
       - clusterresourcebindings
+      - clusterresourceoverrides
+      - clusterresourceoverridesnapshots
       - clusterresourceplacementdisruptionbudgets
       - clusterresourceplacementevictions
       - clusterresourceplacements
       - clusterresourcesnapshots
       - clusterschedulingpolicysnapshots
+      - clusterstagedupdateruns
+      - clusterstagedupdatestrategies
       - resourcebindings
+      - resourceoverrides
+      - resourceoverridesnapshots
       - resourceplacements
       - resourcesnapshots
       - schedulingpolicysnapshots
+      - stagedupdateruns
+      - stagedupdatestrategies
     verbs: [list, watch]
   - apiGroups: [fleet.azure.com]
     resources:

@@ -41,7 +41,9 @@ func (e *Engine) Base(facts iter.Seq2[events.Fact, error], streams events.Pruned
 		w.line(fact.line, nil)
 	}
 	for _, r := range e.runners {
-		w.ledger(r)
+		if !r.dormant() {
+			w.ledger(r)
+		}
 	}
 	if w.err != nil {
 		return nil, w.err

@@ -164,7 +164,10 @@ func (e *Engine) notify(runners []*runner, before, after *Object) {
 	ref := cmp.Or(after, before).Ref
 	for _, r := range runners {
 		if r.projection != nil && r.spec.Reads(ref.Kind) {
-			e.guard(r, func() { r.projection.Observe(before, after) })
+			e.guard(r, func() {
+				r.woken = r.woken || r.spec.Wakes != nil && after != nil && r.spec.Wakes(after)
+				r.projection.Observe(before, after)
+			})
 		}
 	}
 	if before != nil && before.View == nil || after != nil && after.View == nil {

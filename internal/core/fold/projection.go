@@ -34,6 +34,9 @@ type Spec struct {
 	Requests events.Kind
 	// Enabled, unless nil, says whether the projection runs. While it does not, it has no keys.
 	Enabled func(events.Settings) bool
+	// Wakes is set for an optional projection, which is dormant until the world has an object for which it holds.
+	// It must hold for none that an earlier release can have recorded.
+	Wakes func(*Object) bool
 	// New returns the projection with empty indexes. The world's settings and catalog, and which of
 	// its kinds the world has all of or has not seen, do not change during its life.
 	New func(*World) Projection

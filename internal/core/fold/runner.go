@@ -17,6 +17,8 @@ type runner struct {
 	projection Projection
 	// malformed are the objects whose entry of that entity has to be decided again.
 	malformed Queue[events.Ref]
+	// woken is set once the world has had an object that [Spec.Wakes] holds for.
+	woken bool
 }
 
 func newRunner(spec Spec, world *World, skipped bool) *runner {
@@ -63,11 +65,18 @@ func (r *runner) decide(coverageChanged bool) []events.Change {
 	if r.projection == nil {
 		return r.ledger.takeChanges()
 	}
+	if r.dormant() {
+		return nil
+	}
 	key := events.Key{Entity: events.EntityFreshness, Name: string(r.spec.Name)}
 	before := Published[events.Freshness](&r.ledger, key)
 	freshness := before
-	if coverageChanged {
+	if coverageChanged || before == nil && r.spec.Wakes != nil {
 		freshness = r.freshness(before)
+	}
+	if freshness == nil && r.spec.Wakes != nil {
+		// It says when it woke, and so stays awake.
+		freshness = &events.Freshness{Since: r.ledger.world.Now()}
 	}
 	if freshness == nil || !freshness.Stale {
 		r.ledger.resumed = before != nil && before.Stale

@@ -38,6 +38,9 @@ type Descriptor struct {
 	Versions, Preferred string
 	// Legacy is set if few hubs have the kind, so that files without it need no remark.
 	Legacy bool
+	// Optional is set for a kind that a bridge's role need not grant, and that files speak for only if they hold it.
+	// No projection but an optional one may read it.
+	Optional bool
 	// PageSize, unless 0, limits a listing's pages, for objects that are large until they are trimmed.
 	PageSize int64
 	// SelectsResources is set if objects of any other kind beside one of these count as what it may select.

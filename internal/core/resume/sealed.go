@@ -19,7 +19,7 @@ func fromBase(ctx context.Context, log *eventlog.Log, options Options, projectio
 		return err
 	}
 	usable := func(rules map[events.Projection]int) bool {
-		return !options.FromStart && !slices.ContainsFunc(projections, func(p events.Projection) bool { return rules[p] != options.Rules.Spec(p).Version })
+		return !options.FromStart && !slices.ContainsFunc(projections, func(p events.Projection) bool { return !options.Rules.Spec(p).MadeBy(rules) })
 	}
 	var base *events.Base
 	if pruning.Sealed == nil || pruning.Through.Sequence <= options.Through && usable(pruning.Sealed.Rules) {

@@ -49,7 +49,9 @@ func bareWrite(b *testing.B, data string) (count int, seconds float64) {
 	defer to.Folder.Close()
 	parts := []string{"facts"}
 	for _, projection := range events.Projections() {
-		parts = append(parts, string(projection))
+		if !projection.Optional() {
+			parts = append(parts, string(projection))
+		}
 	}
 	for _, part := range parts {
 		stream := streamOf(b, from, part)

@@ -15,7 +15,7 @@ import (
 )
 
 // rollUps leaves out the keys that grow with the number of clusters.
-var rollUps = subscribe.Filter{Entities: []events.Entity{
+var rollUps = subscribe.Filter{Projections: events.Projections(), Entities: []events.Entity{
 	events.EntityPlacement, events.EntityPolicy, events.EntityEviction, events.EntityWarning, events.EntityMalformed, events.EntityFreshness,
 }}
 

@@ -18,6 +18,8 @@ func Result(w io.Writer, result events.Result, detail bool) (bool, error) {
 	p.stale(result.Stale)
 	p.warnings(result.Warnings)
 	p.placements(result.Placements, detail)
+	p.runs(result.Runs, detail)
+	p.approvals(result.Approvals)
 	p.policies(result.Policies, detail)
 	p.evictions(result.Evictions, detail)
 	p.clusterSelections(result.ClusterSelections, detail)

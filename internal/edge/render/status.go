@@ -27,6 +27,7 @@ func Status(w io.Writer, hubs []replay.HubStatus) error {
 	if len(hubs) == 1 {
 		table(p, hubs[0].Projections, []string{"PROJECTION", "DECISIONS", "SIZE", "EPOCH", "STATE"}, projectionRow)
 		p.coverage(hubs[0].Coverage)
+		p.forbidden(hubs[0].Coverage)
 		p.unknownKinds(hubs[0].UnknownKinds)
 	}
 	return p.Flush()
@@ -42,6 +43,8 @@ func projectionRow(p replay.ProjectionStatus) []any {
 	state := ""
 	if p.Fault != "" {
 		state = "Fault: " + p.Fault
+	} else if p.Projection.Optional() && p.Decisions.Events == 0 {
+		state = "Dormant: nothing of its kinds has been recorded."
 	} else if p.Freshness != nil {
 		state = strings.TrimSpace(p.Freshness.State() + " since " + Time(p.Freshness.Since) + ". " + p.Freshness.Detail())
 	}
@@ -59,6 +62,17 @@ func (p *page) coverage(kinds []events.KindStatus) {
 	p.lineUp([]string{"KIND", "VERSION", "COVERAGE", "CONFIRMED", "REASON"}, served)
 	if absent := len(kinds) - len(served); absent > 0 {
 		fmt.Fprintf(p, "Kinds that the hub does not serve: %d.\n", absent)
+	}
+}
+
+func (p *page) forbidden(kinds []events.KindStatus) {
+	var names []string
+	for _, kind := range kinds {
+		names = appendIf(kind.State == events.Forbidden, names, kind.Kind.Name())
+	}
+	if len(names) > 0 {
+		p.paragraph("The bridge may not read " + strings.Join(names, ", ") + ". Nothing new is known of these kinds until its role " +
+			"grants list and watch on them, as this release's read-only role does. The projections that are not Stale go on deciding.")
 	}
 }
 

@@ -57,6 +57,12 @@ func NewFleet(name string, start time.Time) *Fleet {
 		"the audit policy is in force", "the API server runs without an audit policy")
 	f.keepViolating(f.hub.Govern("security", "signed-images", "NIST SP 800-53", "CM Configuration Management", "CM-14 Signed Components", f.clusters...),
 		"all images are signed", "a pod runs an unsigned image")
+
+	checkout := f.hub.Place("", "checkout", PickFixed("east-1", "west-2"), "east-1", "west-2")
+	checkout.Stage()
+	checkout.Override("west-password", "west-2")
+	checkout.RollOut(checkout.clusters...)
+	f.keepStaging(checkout)
 	return f
 }
 
@@ -145,6 +151,29 @@ func (f *Fleet) keepReleasing(p *Placement, least, most int) {
 		})
 	}
 	f.after(least, most, release)
+}
+
+// keepStaging releases through runs, each of which waits a while for its approval.
+func (f *Fleet) keepStaging(p *Placement) {
+	f.after(60, 600, func() {
+		previous := p.resourceSnapshot()
+		run := p.StartRun(fmt.Sprintf("%s-%d", p.Name, p.index+1), Stage{"canary", p.clusters[:1]}, Stage{"rest", p.clusters[1:]})
+		update := func(cluster string, then func()) {
+			run.Begin(cluster)
+			f.onCluster(cluster, 5, 20, func() {
+				run.Finish(cluster)
+				f.after(120, 900, then)
+			})
+		}
+		update(p.clusters[0], func() {
+			run.Approve("The canary is healthy.")
+			update(p.clusters[1], func() {
+				run.Delete()
+				f.hub.Delete(previous)
+				f.keepStaging(p)
+			})
+		})
+	})
 }
 
 // roll hands a release to one cluster after another. Now and then one stalls.

@@ -61,6 +61,9 @@ type Placement struct {
 	// index is that of the latest resource snapshot.
 	index    int
 	clusters []string
+	// override names the snapshot that the overridden clusters get.
+	override   string
+	overridden []string
 }
 
 // PickAll is the policy of a placement on every cluster.

@@ -14,17 +14,23 @@ import (
 
 // Release makes a new resource snapshot. The clusters keep serving the old one until it is their turn.
 func (p *Placement) Release() {
-	p.hub.Put(p.resourceSnapshot(), Object{"labels": p.snapshotLabels(kube.LabelResourceIndex, p.index, false)})
-	p.index++
-	p.putResourceSnapshot()
+	p.newSnapshot()
 	for _, cluster := range p.clusters {
 		p.setRolloutStarted(cluster, events.False, "RolloutNotStartedYet", "waiting its turn")
 	}
 }
 
+func (p *Placement) newSnapshot() {
+	p.hub.Put(p.resourceSnapshot(), Object{"labels": p.snapshotLabels(kube.LabelResourceIndex, p.index, false)})
+	p.index++
+	p.putResourceSnapshot()
+}
+
 // Begin hands the latest resources to a cluster. One that is silent gets no further.
 func (p *Placement) Begin(cluster string) {
-	p.hub.Put(p.Binding(cluster), Object{"spec": p.bindingSpec(cluster, "Bound", p.resourceSnapshot().Name)})
+	spec := p.bindingSpec(cluster, "Bound", p.resourceSnapshot().Name)
+	p.addOverride(cluster, spec)
+	p.hub.Put(p.Binding(cluster), Object{"spec": spec})
 	p.setRolloutStarted(cluster, events.True, "RolloutStarted", "simulated")
 	p.report(cluster, nil, stage{"Applied", events.False, "ApplyInProgress", "the cluster has just been given its work"})
 }

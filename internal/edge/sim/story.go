@@ -16,14 +16,51 @@ const UnusedKinds = `{"apiVersion":"apps.open-cluster-management.io/v1","kind":"
 `
 
 // Story returns the recording of a small fleet's eventful three quarters of an hour. The same start gives the same bytes.
-func Story(start time.Time) []byte {
+func Story(start time.Time) []byte { return tell(start, func(*Hub) []step { return nil }) }
+
+// FullStory is the [Story] of a hub that also has the optional kinds.
+func FullStory(start time.Time) []byte { return tell(start, stagedRelease) }
+
+// A step is something that happens in a minute of the story, before its heartbeats.
+type step struct {
+	minute int
+	do     func()
+}
+
+// stagedRelease waits at its first gate for longer than a rollout may stall, and ends at its second.
+func stagedRelease(hub *Hub) []step {
+	checkout := hub.Place("", "checkout", PickFixed("east-1", "east-2", "west-2"), "east-1", "east-2", "west-2")
+	checkout.Stage()
+	checkout.RollOut(checkout.clusters...)
+	var run *Run
+	return []step{
+		{2, func() { checkout.Override("west-password", "west-2") }},
+		{3, func() {
+			run = checkout.StartRun("checkout-v2", Stage{"canary", []string{"west-2"}}, Stage{"early", []string{"east-1"}}, Stage{"rest", []string{"east-2"}})
+			run.Begin("west-2")
+		}},
+		{4, func() { run.Finish("west-2") }},
+		{27, func() { run.Approve("The canary's error rate is normal.") }},
+		{27, func() { run.Begin("east-1") }},
+		{28, func() { run.Finish("east-1") }},
+	}
+}
+
+// tell plays the story, with the steps of a subplot among its own.
+func tell(start time.Time, subplot func(*Hub) []step) []byte {
 	clusters := []string{"east-1", "east-2", "edge-1", "edge-2", "west-1", "west-2"}
 	hub, beats := NewHub(start), 1
 	beating := clusters
+	var steps []step
 	// at moves to a moment of the story, with each cluster's heartbeat once a minute on the way.
 	at := func(minutes, seconds int) {
 		for ; beats <= minutes; beats++ {
 			hub.Now = start.UTC().Add(time.Duration(beats) * time.Minute)
+			for _, step := range steps {
+				if step.minute == beats {
+					step.do()
+				}
+			}
 			for _, cluster := range beating {
 				hub.Heartbeat(cluster)
 			}
@@ -41,6 +78,8 @@ func Story(start time.Time) []byte {
 	ledger := hub.Place("payments", "ledger", PickFixed("east-1", "west-2"), "east-1", "west-2")
 	audit := hub.Govern("security", "audit-logging", "NIST SP 800-53", "AU Audit and Accountability", "AU-2 Event Logging", clusters...)
 	images := hub.Govern("security", "signed-images", "NIST SP 800-53", "CM Configuration Management", "CM-14 Signed Components", clusters...)
+
+	steps = subplot(hub)
 
 	at(0, 20)
 	storefront.RollOut("east-1", "east-2", "west-1", "west-2")

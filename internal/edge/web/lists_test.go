@@ -99,7 +99,7 @@ func TestStatesAreThoseOfAReplay(t *testing.T) {
 	requests.Wait()
 
 	logtest.Check(t, f.JetStream.DeleteStream(t.Context(), "fleetfold_default_facts"))
-	for _, projection := range events.Projections() {
+	for _, projection := range slices.DeleteFunc(events.Projections(), events.Projection.Optional) {
 		logtest.Check(t, f.JetStream.DeleteStream(t.Context(), "fleetfold_default_"+string(projection)))
 	}
 	simtest.Record(t, f.Hub, sim.Story(start))

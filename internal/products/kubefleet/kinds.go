@@ -12,7 +12,7 @@ import (
 
 type readBy = []events.Projection
 
-const placement, eviction, clusters = events.ProjectionPlacement, events.ProjectionEviction, events.ProjectionClusters
+const placement, eviction, clusters, runs = events.ProjectionPlacement, events.ProjectionEviction, events.ProjectionClusters, events.ProjectionRuns
 
 const (
 	// complete is the version to read. A hub prefers v1, which lacks fields that the rules read.
@@ -85,14 +85,51 @@ var Product = product.Product{
 			Kind: events.KindLegacyPlacement, Plural: "clusterresourceplacements", Versions: "v1alpha1", Legacy: true,
 			Kept: keptPlacement, Edits: placementEdits, View: product.View[kube.Placement], ReadBy: readBy{clusters}, SelectsResources: true,
 		},
+		{
+			Kind: KindClusterRun, Plural: "clusterstagedupdateruns", Versions: "v1 v1beta1 v1alpha1", Preferred: complete,
+			Optional: true, Kept: keptRun, View: product.View[Run], ReadBy: readBy{runs},
+		},
+		{
+			Kind: KindRun, Plural: "stagedupdateruns", Namespaced: true, Versions: "v1 v1beta1", Preferred: complete,
+			Optional: true, Kept: keptRun, View: product.View[Run], ReadBy: readBy{runs},
+		},
+		{
+			Kind: KindClusterApproval, Plural: "clusterapprovalrequests", Versions: "v1 v1beta1 v1alpha1", Preferred: complete,
+			Optional: true, Kept: keptApprovalRequest, View: product.View[ApprovalRequest], ReadBy: readBy{runs},
+		},
+		{
+			Kind: KindApproval, Plural: "approvalrequests", Namespaced: true, Versions: "v1 v1beta1", Preferred: complete,
+			Optional: true, Kept: keptApprovalRequest, View: product.View[ApprovalRequest], ReadBy: readBy{runs},
+		},
+		{
+			Kind: KindClusterStrategy, Plural: "clusterstagedupdatestrategies", Versions: "v1 v1beta1 v1alpha1", Preferred: complete,
+			Optional: true, Kept: keptUpdateStrategy,
+		},
+		{
+			Kind: KindStrategy, Plural: "stagedupdatestrategies", Namespaced: true, Versions: "v1 v1beta1", Preferred: complete,
+			Optional: true, Kept: keptUpdateStrategy,
+		},
+		{
+			Kind: KindClusterOverride, Plural: "clusterresourceoverrides", Versions: "v1 v1beta1 v1alpha1", Preferred: complete,
+			Optional: true, Kept: keptOverride,
+		},
+		{
+			Kind: KindOverride, Plural: "resourceoverrides", Namespaced: true, Versions: "v1 v1beta1 v1alpha1", Preferred: complete,
+			Optional: true, Kept: keptOverride,
+		},
+		{
+			Kind: KindClusterOverrideSnapshot, Plural: "clusterresourceoverridesnapshots", Versions: "v1 v1beta1 v1alpha1", Preferred: complete,
+			Optional: true, Kept: keptOverrideSnapshot,
+		},
+		{
+			Kind: KindOverrideSnapshot, Plural: "resourceoverridesnapshots", Namespaced: true, Versions: "v1 v1beta1 v1alpha1", Preferred: complete,
+			Optional: true, Kept: keptOverrideSnapshot,
+		},
 	},
 	Others: []product.Served{
 		{Group: "cluster.kubernetes-fleet.io", Versions: "v1 v1beta1", Namespaced: "InternalMemberCluster"},
-		{Group: placementGroup, Versions: "v1 v1beta1", Namespaced: "ClusterResourcePlacementStatus Work ApprovalRequest StagedUpdateRun StagedUpdateStrategy"},
+		{Group: placementGroup, Versions: "v1 v1beta1", Namespaced: "ClusterResourcePlacementStatus Work"},
 		{Group: placementGroup, Versions: "v1beta1", ClusterScoped: "ClusterResourceEnvelope", Namespaced: "ResourceEnvelope"},
-		{Group: placementGroup, Versions: "v1 v1beta1 v1alpha1", ClusterScoped: "ClusterResourceOverride", Namespaced: "ResourceOverride"},
-		{Group: placementGroup, Versions: "v1 v1beta1 v1alpha1", ClusterScoped: "ClusterResourceOverrideSnapshot", Namespaced: "ResourceOverrideSnapshot"},
-		{Group: placementGroup, Versions: "v1 v1beta1 v1alpha1", ClusterScoped: "ClusterApprovalRequest ClusterStagedUpdateRun ClusterStagedUpdateStrategy"},
 		{Group: "fleet.azure.com", Versions: "v1alpha1", Namespaced: "InternalMemberCluster"},
 		{Group: "multicluster.x-k8s.io", Versions: "v1alpha1", Namespaced: "ClusterProfile Work"},
 		{Group: "networking.fleet.azure.com", Versions: "v1beta1 v1alpha1", Namespaced: "ServiceExport TrafficManagerBackend TrafficManagerProfile"},

@@ -80,13 +80,13 @@ func TestCatalogKeepsTheKindsOfAGroupThatFailed(t *testing.T) {
 }
 
 func TestUnknownKindsAreThoseOfTheProductsGroups(t *testing.T) {
-	before := events.UnknownKinds{Kinds: []events.Kind{"Gone.cluster.open-cluster-management.io", "ManifestWork.work.open-cluster-management.io"}}
+	before := events.UnknownKinds{Kinds: []events.Kind{"Gone.cluster.open-cluster-management.io", "AppliedManifestWork.work.open-cluster-management.io"}}
 	got := surveyOf(events.Settings{}, map[string]bool{"work.open-cluster-management.io": true},
 		"apps/v1 Deployment", "not-kubernetes-fleet.io/v1 Work",
-		"placement.kubernetes-fleet.io/v1 ClusterResourcePlacement Work", "placement.kubernetes-fleet.io/v1beta1 Work ResourceOverride",
+		"placement.kubernetes-fleet.io/v1 ClusterResourcePlacement Work", "placement.kubernetes-fleet.io/v1beta1 Work ResourceEnvelope",
 	).UnknownKinds(before)
 	want := []events.Kind{
-		"ManifestWork.work.open-cluster-management.io", "ResourceOverride.placement.kubernetes-fleet.io", "Work.placement.kubernetes-fleet.io",
+		"AppliedManifestWork.work.open-cluster-management.io", "ResourceEnvelope.placement.kubernetes-fleet.io", "Work.placement.kubernetes-fleet.io",
 	}
 	if !slices.Equal(got.Kinds, want) {
 		t.Errorf("the unknown kinds are %q, want %q", got.Kinds, want)

@@ -79,10 +79,11 @@ func (p *player) play() time.Time {
 
 // coveredKinds returns the kinds that the input speaks for.
 func (p *player) coveredKinds() (kinds []events.Kind) {
-	inInput := func(known product.Descriptor) bool { return p.input.kinds[known.Kind] }
+	inInput := func(known product.Descriptor) bool { return !known.Optional && p.input.kinds[known.Kind] }
 	for _, each := range products.All {
-		if p.complete || slices.ContainsFunc(each.Kinds, inInput) {
-			for _, known := range each.Kinds {
+		whole := p.complete || slices.ContainsFunc(each.Kinds, inInput)
+		for _, known := range each.Kinds {
+			if whole && (!known.Optional || len(p.recorder.Objects[known.Kind]) > 0) || p.input.kinds[known.Kind] {
 				kinds = append(kinds, known.Kind)
 			}
 		}

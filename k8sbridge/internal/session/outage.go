@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/fleetfold/fleetfold/events"
+	"github.com/fleetfold/fleetfold/internal/products"
 	"github.com/fleetfold/fleetfold/k8sbridge/internal/apiserver"
 	"github.com/fleetfold/fleetfold/k8sbridge/internal/watch"
 )
@@ -69,7 +70,9 @@ func (s *session) admitOutages(at time.Time, outages ...*outage) {
 func (s *session) logFailure(f watch.Failure) {
 	const message = "a kind is not being observed; what depends on it is stale until it is"
 	log := s.log.With("kind", f.Coverage.Kind, "reason", f.Coverage.Reason)
-	switch {
+	switch known := products.Find(f.Coverage.Kind); {
+	case f.Coverage.State == events.Forbidden && known != nil && known.Optional:
+		log.Warn("the bridge may not read an optional kind, and goes on without it")
 	case f.Coverage.State == events.Forbidden:
 		log.Error("the bridge may not read a kind; what depends on it is stale until it may")
 	case f.Coverage.Reason == watch.ReasonUnreachable && s.hasLogged(watch.ReasonUnreachable):

@@ -133,6 +133,9 @@ var strayPaths = []fieldPath{
 	{"policyTemplates", eachElement, "objectDefinition", "data", "password"},
 	{"policy-templates", eachElement, "objectDefinition", "data", "password"},
 	{"object-templates-raw"},
+	{"value"},
+	{"value", "data", "password"},
+	{"overrideHash"},
 	{"valueInHub"},
 	{"valueInMember"},
 }
@@ -269,6 +272,8 @@ func realSchemas(t *testing.T, tree fs.FS) map[events.Kind][]openAPISchema {
 var leftOut = regexp.MustCompile(`^(` + strings.Join([]string{
 	`(Cluster)?ResourcePlacement status\.(placementStatuses|targetClusters|failedPlacements)\[\].*`,
 	`(Cluster)?ResourceBinding .*\.valueIn(Hub|Member)`,
+	`(Cluster)?StagedUpdateRun status\.(stagesStatus\[\]|deletionStageStatus)\.clusters\[\].*`,
+	`(Cluster)?ResourceOverride(Snapshot)? (.*\.jsonPatchOverrides\[\]\.value|spec\.overrideHash)`,
 	`Policy status\.status\[\].*`,
 	`ManagedCluster spec\.managedClusterClientConfigs\[\]\.caBundle`,
 }, "|") + `)$`)

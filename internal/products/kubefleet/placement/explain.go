@@ -117,7 +117,24 @@ func (e explainer) rollUp(status *events.Placement) {
 			return lastCondition(entries[y]).LastTransitionTime.Compare(lastCondition(entries[x]).LastTransitionTime)
 		})
 	}
+	e.overridesAcross(entries)
+	e.nameRun()
 	kubefleet.CiteBindings(e.Account, e.Name, behind...)
+}
+
+// nameRun says which staged update run last acted on a placement that leaves its rollout to one.
+func (e explainer) nameRun() {
+	if e.owner.object == nil || e.owner.object.Spec.Strategy.Type != "External" {
+		return
+	}
+	var superseded fold.Set[string]
+	for decision := range e.Past.Decisions(events.Filter{Entities: []events.Entity{events.EntityRun}, Namespace: e.Namespace}) {
+		if run, ok := decision.Value.(*events.Run); ok && run.Placement == e.Name && !superseded.Has(decision.Name) {
+			e.Say("The last of its staged update runs to change is %s, which is %s. %s", decision.Name, run.Phase, run.Detail())
+			return
+		}
+		superseded.Add(decision.Name)
+	}
 }
 
 // furtherFindings leaves out the one that the entry's own message quotes.
@@ -144,6 +161,8 @@ func (e explainer) entry(entry *events.PlacementCluster) {
 	for _, finding := range fold.First(furtherFindings(entry)) {
 		e.Say("%s", finding)
 	}
+	e.overridesOn(entry)
+	e.nameRun()
 	kubefleet.CiteBindings(e.Account, e.Name, e.Cluster)
 }
 
