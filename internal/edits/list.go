@@ -1,9 +1,11 @@
 package edits
 
 import (
+	"bytes"
 	"cmp"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/fleetfold/fleetfold/events"
@@ -153,29 +155,28 @@ func (r *Reader) named(s *Selection, known *product.Descriptor, revised bool) (r
 	return refs
 }
 
-// trails returns that of each object among some facts after one.
-func (r *Reader) trails(s *Selection, known *product.Descriptor, facts query.FactSelection, after uint64) map[events.Ref]*trail {
-	trails := map[events.Ref]*trail{}
+// trails returns, by subject, that of each object among some facts after one.
+func (r *Reader) trails(s *Selection, known *product.Descriptor, facts query.FactSelection, after uint64) map[string]*trail {
+	trails, namespace := map[string]*trail{}, query.NamespaceSubject(known.Kind, s.Namespace)
+	copies := []byte(strconv.Quote(known.Edits.CopyLabel) + ":")
 	for fact, err := range r.past.FactsAfter(r.ctx, facts, after) {
-		if !r.ok(err) {
+		switch {
+		case !r.ok(err):
 			return nil
+		case s.User == "" && known.Edits.CopyLabel != "" && bytes.Contains(fact.Data, copies):
+		case s.Namespace != "" && !strings.HasPrefix(fact.Subject, namespace):
+		default:
+			if trails[fact.Subject] == nil {
+				trails[fact.Subject] = &trail{Reader: r, known: known}
+			}
+			trails[fact.Subject].take(fact)
 		}
-		if s.User == "" && hasLabel(fact, known.Edits.CopyLabel) {
-			continue
-		}
-		v := r.decode(fact)
-		if v == nil || s.Namespace != "" && v.Namespace != s.Namespace {
-			continue
-		}
-		if trails[v.Ref] == nil {
-			trails[v.Ref] = new(trail)
-		}
-		trails[v.Ref].take(v)
 	}
-	for ref, t := range trails {
-		if t.open != nil {
-			t.take(r.standing(ref, t.open.Fact-1, true))
-			t.open = nil
+	for subject, t := range trails {
+		if t.open.Sequence > 0 {
+			before, err := query.First(r.past.Facts(r.ctx, query.FactSelection{Subject: subject, Through: t.open.Sequence - 1}))
+			r.ok(err)
+			t.take(before)
 		}
 	}
 	return trails

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/fleetfold/fleetfold/events"
+	"github.com/fleetfold/fleetfold/internal/products"
 	"github.com/fleetfold/fleetfold/internal/query"
 )
 
@@ -76,34 +77,10 @@ func (r *Reader) versions(facts iter.Seq2[events.Fact, error]) iter.Seq[*version
 	}
 }
 
-// A trail is an object's edits, the newest first, as far back as its versions have been taken in.
-type trail struct {
-	// open is the oldest version, unless that is an addition.
-	open  *version
-	edits []*edit
-}
-
-// take is given the version before those so far, or nil if the log has none.
-func (t *trail) take(v *version) {
-	if t.open != nil {
-		t.add(between(v, t.open))
-	}
-	t.open = v
-	if v != nil && v.Change == events.ObjectAdded {
-		t.take(nil)
-	}
-}
-
-func (t *trail) add(e *edit) {
-	if e != nil {
-		t.edits = append(t.edits, e)
-	}
-}
-
-// Last returns the last edit of an object up to a fact that passes a test, or nil. The test sees no author.
+// Last returns the last edit up to a fact that passes a test, or nil. The object's kind must have a descriptor. The test sees no author.
 func (r *Reader) Last(ref events.Ref, through uint64, test func(*Edit) bool) *Edit {
 	var (
-		t      trail
+		t      = trail{Reader: r, known: products.Find(ref.Kind)}
 		found  *edit
 		tested int
 	)
@@ -115,16 +92,19 @@ func (r *Reader) Last(ref events.Ref, through uint64, test func(*Edit) bool) *Ed
 		}
 	}
 	whole := true
-	for v := range r.versions(r.past.Facts(r.ctx, factsOn(ref, r.beyond(through, events.RequestReach)))) {
-		t.take(v)
+	for fact, err := range r.past.Facts(r.ctx, factsOn(ref, r.beyond(through, events.RequestReach))) {
+		if !r.ok(err) {
+			return nil
+		}
+		t.take(fact)
 		look()
-		if found != nil && (!r.audited || found.Time.Sub(v.Time) > events.RequestReach) {
+		if found != nil && (!r.audited || found.Time.Sub(fact.Time) > events.RequestReach) {
 			whole = false
 			break
 		}
 	}
 	if whole {
-		t.take(nil)
+		t.take(events.Fact{})
 		look()
 	}
 	if found == nil {

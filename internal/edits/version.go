@@ -1,8 +1,6 @@
 package edits
 
 import (
-	"bytes"
-	"fmt"
 	"maps"
 	"slices"
 	"strconv"
@@ -18,8 +16,7 @@ import (
 	"github.com/fleetfold/fleetfold/internal/products"
 )
 
-// A version is a fact about an object of a kind that has a descriptor. Most only show a new status, so it is
-// decoded just far enough to tell.
+// A version is a fact about an object of a kind that has a descriptor.
 type version struct {
 	events.ObjectChange
 	fold.Citation
@@ -58,11 +55,6 @@ func (r *Reader) decode(fact events.Fact) *version {
 
 func isWritten(known *product.Descriptor, member string) bool {
 	return member != "apiVersion" && member != "kind" && member != "metadata" && (member != "status" || known.Edits.Status)
-}
-
-// hasLabel may also be true if the label is only mentioned.
-func hasLabel(fact events.Fact, label string) bool {
-	return label != "" && bytes.Contains(fact.Data, fmt.Appendf(nil, "%q:", label))
 }
 
 func (v *version) revision() uint64 { return revisionOf(v.metadata.ResourceVersion) }
