@@ -88,13 +88,13 @@ func (e *edit) fitsVersions(q *request) bool {
 
 // names reports whether a request that fits also identifies the edit.
 func (e *edit) names(q *request) bool {
-	switch {
+	switch sameUID := q.UID != "" && q.UID == e.after.UID; {
 	case e.Action == Deleted:
-		return q.UID != "" && !q.MaybeDryRun
+		return sameUID && !q.MaybeDryRun
 	case e.inGap():
 		return false
 	case e.Action == Added:
-		return q.UID != "" || q.Name != "" && !e.second.IsZero()
+		return sameUID || q.Name != "" && !e.second.IsZero()
 	case q.Result != "":
 		return q.Result == e.after.metadata.ResourceVersion
 	}

@@ -53,11 +53,12 @@ func (e *Edit) By() string {
 	if e.Author != nil {
 		words = append(words, "by "+e.Author.String())
 	}
-	if len(e.Via) > 0 && e.Seen == fold.Inferred && e.Action == Changed {
-		words = append(words, "last")
-	}
-	if len(e.Via) > 0 {
-		words = append(words, "via "+strings.Join(e.Via, " or "))
+	switch tools := strings.Join(e.Via, " or "); {
+	case tools != "" && e.Seen == fold.Inferred && e.Action == Changed:
+		// Others may have written before it in the gap.
+		words = append(words, "(the last write via "+tools+")")
+	case tools != "":
+		words = append(words, "via "+tools)
 	}
 	return strings.Join(words, " ")
 }
