@@ -41,6 +41,8 @@ subjects: [{kind: User, name: release-bot}, {kind: User, name: node-admin}, {kin
 
 	workload = `{apiVersion: apps/v1, kind: Deployment, metadata: {name: api, namespace: default}, spec: {selector: {matchLabels: {app: api}},
   template: {metadata: {labels: {app: api}}, spec: {containers: [{name: api, image: "api:%d", env: [{name: KEY, value: CANARY}]}]}}}}`
+	approval = "{" + placementAPI + ", kind: ClusterApprovalRequest, metadata: {name: gate}, spec: {parentStageRollout: run, targetStage: canary}}"
+	approved = `{"status":{"conditions":[{"type":"Approved","status":"True","reason":"Fine","message":"","observedGeneration":1,"lastTransitionTime":"2030-01-01T00:00:00Z"}]}}`
 	database = "{apiVersion: v1, kind: Secret, metadata: {name: db, namespace: default}, stringData: {key: CANARY%d}}"
 )
 
@@ -86,7 +88,7 @@ func TestAnExplanationNamesWhoDidWhat(t *testing.T) {
 	}
 	resources := func(release int) string { return fmt.Sprintf(workload+", "+database, release, release) }
 	const template = "{objectDefinition: {apiVersion: v1, kind: C, metadata: {name: tls}, spec: {severity: high, raw: CANARY}}}"
-	r.hub.Put(t, users, fmt.Sprintf(workload, 1), fmt.Sprintf(database, 1), budget("web", 3), policy("tls", template), policySet("spare"))
+	r.hub.Put(t, users, fmt.Sprintf(workload, 1), fmt.Sprintf(database, 1), budget("web", 3), policy("tls", template), policySet("spare"), approval)
 	r.hub.Put(t, append(rollout("web", 3), resourceSnapshot("web", resources(1)))...)
 	// A second bridge has no webhook, and is given the audit log afterwards.
 	plain := newRigOn(t, r.hub)
@@ -117,6 +119,7 @@ func TestAnExplanationNamesWhoDidWhat(t *testing.T) {
 	as("node-admin", namedEviction("drain", "web", 0), "create", "-f", "-")
 	want(t, "the verdict", r.awaitVerdict("drain").Verdict, events.Allowed)
 	as("node-admin", "", "patch", "policy", "tls", "--type=merge", "-p", `{"spec":{"disabled":true}}`, "--as", "on-call")
+	as("on-call", "", "patch", "clusterapprovalrequest", "gate", "--subresource=status", "--type=merge", "-p", approved)
 	as("node-admin", "", "delete", "policyset", "spare")
 	r.await("the last request is recorded", func() bool {
 		bridge.MustRun(t)
@@ -135,6 +138,7 @@ func TestAnExplanationNamesWhoDidWhat(t *testing.T) {
 	}
 	expectStory(story)
 	expectLines(t, r.output("history", "budgets"), `by on-call \(probable\) via patcher; spec.minAvailable: 3 -> 4\n`)
+	expectLines(t, r.output("explain", "approval", "gate"), `gate was approved by on-call \(probable\) via kubectl-patch`)
 	byAdmin := r.output("history", "--by", "node-admin")
 	expectLines(t, byAdmin, `^TIME.*\n.*eviction drain +added .*\n`+
 		`.*policy default/tls +changed +by node-admin as on-call \(exact\) via kubectl-patch; weakened: disabled; spec.disabled: false -> true\n`+

@@ -20,10 +20,12 @@ type (
 type EditQuery struct {
 	// Kinds, unless nil, are the only ones that are wanted.
 	Kinds []events.Kind
-	// Name, unless empty, is the objects' own, or that of the placement which they belong to. An empty
+	// Name, unless empty, is that of the placement, policy or other key which the objects belong to. An empty
 	// Namespace is any, unless ClusterScoped is set.
 	Namespace, Name string
 	ClusterScoped   bool
+	// OwnName lets Name be an override's own too.
+	OwnName bool
 	// From and To are both included. The zero value of either sets no bound.
 	From, To Point
 	// User, unless empty, selects what a user did or may have done, even while acting as another, or as acted by another.
@@ -42,7 +44,8 @@ func Edits(ctx context.Context, log *eventlog.Log, q EditQuery) ([]Edit, error) 
 	}
 	reader := edits.Open(ctx, past)
 	listed := reader.List(edits.Selection{
-		Kinds: q.Kinds, Namespace: q.Namespace, Name: q.Name, ClusterScoped: q.ClusterScoped, After: bounds.After, Through: bounds.Through, User: q.User,
+		Kinds: q.Kinds, Namespace: q.Namespace, Name: q.Name, ClusterScoped: q.ClusterScoped, OwnName: q.OwnName,
+		After: bounds.After, Through: bounds.Through, User: q.User,
 	})
 	return listed, reader.Err()
 }

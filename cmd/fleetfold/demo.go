@@ -80,18 +80,33 @@ func playStory(cmd *cobra.Command, s *store) (*eventlog.Log, error) {
 	} else if !errors.Is(err, eventlog.ErrNoLog) {
 		return nil, err
 	}
-	recording := sim.FullStory(time.Now().Add(-sim.StoryLength).Truncate(time.Minute))
+	recording, audit := sim.AuditedStory(time.Now().Add(-sim.StoryLength).Truncate(time.Minute))
 	input, err := k8sbridge.ReadFiles([]string{"-"}, k8sbridge.ReadOptions{Stdin: bytes.NewReader(slices.Concat([]byte(sim.UnusedKinds), recording))})
 	if err != nil {
 		return nil, err
 	}
 	result, err := importAndDecide(cmd, s.hub, input, k8sbridge.ImportOptions{})
+	if err == nil {
+		result.Head, err = importDemoAudit(cmd, s.hub, audit)
+	}
 	if err != nil {
 		return nil, err
 	}
 	fmt.Fprintf(cmd.OutOrStdout(), "A simulated hub made %d changes in %.0f minutes, which became %d facts. The turning points among the decisions:\n\n",
 		result.Objects, sim.StoryLength.Minutes(), result.Head.Sequence)
 	return s.hub.Log(cmd.Context())
+}
+
+func importDemoAudit(cmd *cobra.Command, hub *eventlog.Hub, audit []byte) (head events.Position, _ error) {
+	var log k8sbridge.AuditLog
+	if err := log.Add(bytes.NewReader(audit)); err != nil {
+		return head, err
+	}
+	result, err := log.Import(cmd.Context(), hub)
+	if err != nil {
+		return head, err
+	}
+	return result.Head, catchUp(cmd, hub, result.Head.Sequence)
 }
 
 // tellStory prints what the stored decisions say, and returns the fact at which the rollout was stuck.
@@ -162,6 +177,7 @@ func suggestCommands(cmd *cobra.Command, s *store, stalled uint64, serving bool)
 		"report compliance",
 		"get clusters storefront",
 		"history policies security/audit-logging",
+		"history --by node-admin",
 		"replay --at 30m",
 		"status",
 	}

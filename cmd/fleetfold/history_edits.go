@@ -24,8 +24,9 @@ and by whom. --edits lists those alone, in any format. So do --by, and a KIND th
 type editFlags struct {
 	only bool
 	user string
-	// kinds is nil for all.
+	// kinds is nil for all. named is set if the command line names them.
 	kinds []events.Kind
+	named bool
 }
 
 // bind lets the command's target be one of the hub's own kinds too.
@@ -40,6 +41,7 @@ func (f *editFlags) bind(cmd *cobra.Command, what *target) {
 		if f.kinds == nil {
 			return what.parse(args)
 		}
+		f.named = true
 		// Any kind of decision serves to read the name.
 		return what.parse(slices.Concat([]string{kinds[0].plural}, args[1:]))
 	}
@@ -50,8 +52,8 @@ func filtersDecisions(cmd *cobra.Command) bool {
 }
 
 func (f *editFlags) check(cmd *cobra.Command, what target) error {
-	f.only = f.only || f.user != "" || f.kinds != nil
-	if f.kinds == nil && what.plural != "" {
+	f.only = f.only || f.user != "" || f.named
+	if !f.named && what.plural != "" {
 		f.kinds = edits.KindsOf(what.keys.Entities...)
 	}
 	switch {
@@ -66,7 +68,9 @@ func (f *editFlags) check(cmd *cobra.Command, what target) error {
 }
 
 func (f *editFlags) query(q replay.Query) replay.EditQuery {
-	return replay.EditQuery{Kinds: f.kinds, Namespace: q.Namespace, Name: q.Name, ClusterScoped: q.ClusterScoped, From: q.From, To: q.To, User: f.user}
+	return replay.EditQuery{
+		Kinds: f.kinds, Namespace: q.Namespace, Name: q.Name, ClusterScoped: q.ClusterScoped, OwnName: f.named, From: q.From, To: q.To, User: f.user,
+	}
 }
 
 // amongDecisions returns the edits that a history of decisions shows too.

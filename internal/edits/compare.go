@@ -27,6 +27,8 @@ type edit struct {
 	second time.Time
 	// ofStatus is set if all that changed is in the status.
 	ofStatus bool
+	// did, unless empty, says it better than the action.
+	did string
 	// key is the name of the key that the object belongs to.
 	key string
 }
@@ -89,6 +91,9 @@ func (e *edit) compare(before, after *version) bool {
 		return false
 	}
 	e.ofStatus = !newGeneration && !slices.ContainsFunc(e.Fields, func(f FieldChange) bool { return !strings.HasPrefix(f.Path, "status.") })
+	if did := e.known.Edits.Did; did != nil {
+		e.did = did(was, is)
+	}
 	if weakened := e.known.Edits.Weakened; weakened != nil {
 		e.Weakened = weakened(was, is)
 	}

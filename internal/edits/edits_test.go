@@ -198,6 +198,16 @@ func TestAPolicySaysWhichTemplateChangedAndWhetherItWasWeakened(t *testing.T) {
 	)
 }
 
+func TestAnOverrideSaysWhichPatchChangedAndNotToWhat(t *testing.T) {
+	t.Parallel()
+	s := scene{t: t, kind: "ClusterResourceOverride.placement.kubernetes-fleet.io"}
+	for i, patch := range []string{"op: add, value: CANARY1", "op: add, value: {k: CANARY2}", "op: replace, value: {k: CANARY2}"} {
+		s.watch(float64(i), "MODIFIED", fmt.Sprint("name: a, generation: ", i+1), "spec: {policy: {overrideRules: [{jsonPatchOverrides: [{path: /data/k, "+patch+"}]}]}}")
+	}
+	s.expect("added", "changed; Patch /data/k changed, in content that is not kept",
+		`changed; spec.policy.overrideRules[0].jsonPatchOverrides[/data/k].op: "add" -> "replace"`)
+}
+
 func TestASnapshotSaysWhatBecameOfItsResources(t *testing.T) {
 	t.Parallel()
 	s := scene{t: t, kind: events.KindClusterResourceSnapshot}

@@ -22,6 +22,8 @@ type Selection struct {
 	// Name, unless empty, is that of the key which the objects belong to. An empty Namespace is any, unless ClusterScoped is set.
 	Namespace, Name string
 	ClusterScoped   bool
+	// OwnName lets the name be an object's own too.
+	OwnName bool
 	// The edits are those of the facts after After, up to and including Through.
 	After, Through uint64
 	// User, unless empty, is the one who made them, or may have.
@@ -80,7 +82,7 @@ func (r *Reader) pick(s *Selection, edits []*edit) (picked []Edit) {
 	for i, e := range edits {
 		switch {
 		case e.Fact <= max(s.After, r.past.Pruning.Through.Sequence) || e.Fact > s.Through || e.Seen == fold.Listed && e.before == nil:
-		case s.Name != "" && e.key != s.Name:
+		case s.Name != "" && e.key != s.Name && (!s.OwnName || e.Object.Name != s.Name):
 		case s.User == "" && e.Action == Deleted && (e.after.isRevision() || !e.known.Edits.Generated && e.before != nil && e.before.generated()):
 		default:
 			r.complete(edits, i)

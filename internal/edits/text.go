@@ -74,7 +74,7 @@ func (e *Edit) Name() string {
 
 // word fills in the summary and the details.
 func (e *edit) word() {
-	did := string(e.Action)
+	did := cmp.Or(e.did, string(e.Action))
 	switch e.Action {
 	case Deleting:
 		did = "marked for deletion"

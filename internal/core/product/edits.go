@@ -26,6 +26,8 @@ type Edits struct {
 	Status bool
 	// Wraps is nil unless the objects hold others, whose content the log must not.
 	Wraps *Wraps
+	// Did, unless nil, may return a better word for an edit than "changed".
+	Did func(before, after map[string]any) string
 	// Weakened, unless nil, says in a few words each how an edit has made an object demand less.
 	Weakened func(before, after map[string]any) []string
 	// Related, unless nil, returns the objects whose edits help to explain one.

@@ -28,6 +28,8 @@ type Hub struct {
 	recording []byte
 	// unwatched saves the work of recording changes that nobody will read.
 	unwatched bool
+	// audit is nil unless the hub keeps managed fields and an audit log.
+	audit []byte
 }
 
 // NewHub returns an empty hub.
@@ -80,11 +82,13 @@ func (h *Hub) Put(ref events.Ref, fields Object) {
 	h.revision++
 	metadata["resourceVersion"] = strconv.Itoa(h.revision)
 	object["metadata"], h.objects[ref] = metadata, object
+	h.noteWrite(ref, fields, event)
 	h.record(event, object)
 }
 
 // Delete removes an object.
 func (h *Hub) Delete(ref events.Ref) {
+	h.noteWrite(ref, nil, "DELETED")
 	h.record("DELETED", h.objects[ref])
 	delete(h.objects, ref)
 }

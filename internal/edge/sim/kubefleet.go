@@ -134,11 +134,13 @@ func (p *Placement) snapshotLabels(indexLabel string, index int, latest bool) Ob
 
 func (p *Placement) putResourceSnapshot() {
 	metadata := Object{"name": p.Name, "namespace": p.Name}
+	pods := Object{"spec": Object{"containers": []Object{{"name": p.Name, "image": fmt.Sprintf("%s:1.%d", p.Name, p.index)}}}}
+	p.hub.noteRelease(p.Name)
 	p.hub.Put(p.resourceSnapshot(), Object{
 		"labels": p.snapshotLabels(kube.LabelResourceIndex, p.index, true),
 		"spec": Object{"selectedResources": []Object{
 			{"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "data": Object{"password": []byte(SecretValue)}},
-			{"apiVersion": "apps/v1", "kind": "Deployment", "metadata": metadata, "spec": Object{"replicas": 2}},
+			{"apiVersion": "apps/v1", "kind": "Deployment", "metadata": metadata, "spec": Object{"replicas": 2, "template": pods}},
 		}},
 	})
 }

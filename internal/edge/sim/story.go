@@ -16,10 +16,10 @@ const UnusedKinds = `{"apiVersion":"apps.open-cluster-management.io/v1","kind":"
 `
 
 // Story returns the recording of a small fleet's eventful three quarters of an hour. The same start gives the same bytes.
-func Story(start time.Time) []byte { return tell(start, func(*Hub) []step { return nil }) }
+func Story(start time.Time) []byte { return tell(NewHub(start), func(*Hub) []step { return nil }) }
 
 // FullStory is the [Story] of a hub that also has the optional kinds.
-func FullStory(start time.Time) []byte { return tell(start, stagedRelease) }
+func FullStory(start time.Time) []byte { return tell(NewHub(start), stagedRelease) }
 
 // A step is something that happens in a minute of the story, before its heartbeats.
 type step struct {
@@ -47,9 +47,9 @@ func stagedRelease(hub *Hub) []step {
 }
 
 // tell plays the story, with the steps of a subplot among its own.
-func tell(start time.Time, subplot func(*Hub) []step) []byte {
+func tell(hub *Hub, subplot func(*Hub) []step) []byte {
 	clusters := []string{"east-1", "east-2", "edge-1", "edge-2", "west-1", "west-2"}
-	hub, beats := NewHub(start), 1
+	start, beats := hub.Now, 1
 	beating := clusters
 	var steps []step
 	// at moves to a moment of the story, with each cluster's heartbeat once a minute on the way.

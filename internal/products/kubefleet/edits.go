@@ -2,6 +2,7 @@ package kubefleet
 
 import (
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -15,7 +16,13 @@ var (
 	budgetEdits    = product.Edits{Word: "budgets", Of: events.EntityPlacement}
 	evictionEdits  = product.Edits{Of: events.EntityEviction}
 	bindingEdits   = product.Edits{Word: "bindings", Generated: true, Related: snapshotOf}
+	runEdits       = product.Edits{Of: events.EntityRun}
+	approvalEdits  = product.Edits{Of: events.EntityApproval, Status: true, Did: approving}
 
+	overrideEdits = product.Edits{
+		Word: "overrides", Of: events.EntityPlacement, KeyField: []string{"spec", "placement", "name"},
+		Wraps: &product.Wraps{Noun: "value", Parts: patchValues},
+	}
 	resourceSnapshotEdits = product.Edits{Word: "snapshots", Of: events.EntityPlacement, Wraps: &product.Wraps{
 		Noun: "resource", Parts: selectedResources, Leads: leadsToHarmless, Harmless: isHarmless,
 		OwnerLabel: kube.LabelParent, RevisionLabel: kube.LabelResourceIndex, Pieces: snapshotPieces,
@@ -35,6 +42,29 @@ func snapshotOf(ref events.Ref, binding map[string]any) []events.Ref {
 		return nil
 	}
 	return []events.Ref{{Kind: ScopeOf(ref.Namespace).ResourceSnapshots, Namespace: ref.Namespace, Name: name}}
+}
+
+func approving(before, after map[string]any) string {
+	approved := func(request map[string]any) bool {
+		return slices.ContainsFunc(product.At[[]any](request, "status", "conditions"), func(condition any) bool {
+			return product.At[string](condition, "type") == "Approved" && product.At[string](condition, "status") == string(events.True)
+		})
+	}
+	if !approved(before) && approved(after) {
+		return "approved"
+	}
+	return ""
+}
+
+// patchValues names each of an override's by the path that it is written to.
+func patchValues(override map[string]any) (parts []product.Part) {
+	for _, rule := range product.At[[]any](override, "spec", "policy", "overrideRules") {
+		for _, patch := range product.At[[]any](rule, "jsonPatchOverrides") {
+			ref := events.Ref{Kind: "Patch", Name: product.At[string](patch, "path")}
+			parts = append(parts, product.Part{Ref: ref, Content: map[string]any{"value": product.At[any](patch, "value")}})
+		}
+	}
+	return parts
 }
 
 func selectedResources(snapshot map[string]any) (parts []product.Part) {

@@ -87,19 +87,19 @@ var Product = product.Product{
 		},
 		{
 			Kind: KindClusterRun, Plural: "clusterstagedupdateruns", Versions: "v1 v1beta1 v1alpha1", Preferred: complete,
-			Optional: true, Kept: keptRun, View: product.View[Run], ReadBy: readBy{runs},
+			Optional: true, Kept: keptRun, Edits: runEdits, View: product.View[Run], ReadBy: readBy{runs},
 		},
 		{
 			Kind: KindRun, Plural: "stagedupdateruns", Namespaced: true, Versions: "v1 v1beta1", Preferred: complete,
-			Optional: true, Kept: keptRun, View: product.View[Run], ReadBy: readBy{runs},
+			Optional: true, Kept: keptRun, Edits: runEdits, View: product.View[Run], ReadBy: readBy{runs},
 		},
 		{
 			Kind: KindClusterApproval, Plural: "clusterapprovalrequests", Versions: "v1 v1beta1 v1alpha1", Preferred: complete,
-			Optional: true, Kept: keptApprovalRequest, View: product.View[ApprovalRequest], ReadBy: readBy{runs},
+			Optional: true, Kept: keptApprovalRequest, Edits: approvalEdits, View: product.View[ApprovalRequest], ReadBy: readBy{runs},
 		},
 		{
 			Kind: KindApproval, Plural: "approvalrequests", Namespaced: true, Versions: "v1 v1beta1", Preferred: complete,
-			Optional: true, Kept: keptApprovalRequest, View: product.View[ApprovalRequest], ReadBy: readBy{runs},
+			Optional: true, Kept: keptApprovalRequest, Edits: approvalEdits, View: product.View[ApprovalRequest], ReadBy: readBy{runs},
 		},
 		{
 			Kind: KindClusterStrategy, Plural: "clusterstagedupdatestrategies", Versions: "v1 v1beta1 v1alpha1", Preferred: complete,
@@ -111,19 +111,19 @@ var Product = product.Product{
 		},
 		{
 			Kind: KindClusterOverride, Plural: "clusterresourceoverrides", Versions: "v1 v1beta1 v1alpha1", Preferred: complete,
-			Optional: true, Kept: keptOverride,
+			Optional: true, Kept: keptOverride, Edits: overrideEdits,
 		},
 		{
 			Kind: KindOverride, Plural: "resourceoverrides", Namespaced: true, Versions: "v1 v1beta1 v1alpha1", Preferred: complete,
-			Optional: true, Kept: keptOverride,
+			Optional: true, Kept: keptOverride, Edits: overrideEdits,
 		},
 		{
 			Kind: KindClusterOverrideSnapshot, Plural: "clusterresourceoverridesnapshots", Versions: "v1 v1beta1 v1alpha1", Preferred: complete,
-			Optional: true, Kept: keptOverrideSnapshot,
+			Optional: true, Kept: keptOverrideSnapshot, Edits: product.Edits{Generated: true},
 		},
 		{
 			Kind: KindOverrideSnapshot, Plural: "resourceoverridesnapshots", Namespaced: true, Versions: "v1 v1beta1 v1alpha1", Preferred: complete,
-			Optional: true, Kept: keptOverrideSnapshot,
+			Optional: true, Kept: keptOverrideSnapshot, Edits: product.Edits{Generated: true},
 		},
 	},
 	Others: []product.Served{
