@@ -173,6 +173,8 @@ func suggestCommands(cmd *cobra.Command, s *store, stalled uint64, serving bool)
 		fmt.Sprintf("get placements storefront --at %d", stalled),
 		"explain eviction drain-west-1",
 		"explain run checkout-v2",
+		"get members",
+		"explain cluster edge-1",
 		"whatif drain edge-1",
 		"report compliance",
 		"get clusters storefront",

@@ -13,6 +13,7 @@ import (
 	"github.com/fleetfold/fleetfold/eventlog"
 	"github.com/fleetfold/fleetfold/events"
 	"github.com/fleetfold/fleetfold/internal/edge/render"
+	"github.com/fleetfold/fleetfold/internal/members"
 	"github.com/fleetfold/fleetfold/internal/query"
 	"github.com/fleetfold/fleetfold/replay/explain"
 )
@@ -30,9 +31,11 @@ func newExplain() *cobra.Command {
 ID is a decision's, as "history -o json" shows it.
 
 ` + targetHelp + ` KIND may also be binding,
-with the name of a KubeFleet binding.`,
+with the name of a KubeFleet binding. "cluster NAME" explains that cluster, unless a placement has the name.`,
 		Example: `  fleetfold explain placement storefront --at 2h
   fleetfold explain placement storefront --cluster west-1
+  fleetfold explain cluster west-1
+  fleetfold explain run storefront-v2
   fleetfold explain eviction drain-west-1
   fleetfold explain policy security/audit-logging -o json`,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -42,6 +45,12 @@ with the name of a KubeFleet binding.`,
 				options.Options, done = foldOptions(cmd)
 				explanations, err := asked.answer(ctx, past.Log, options)
 				done()
+				// "cluster NAME" is released as a placement's choice of clusters, so that comes first.
+				if errors.Is(err, explain.ErrNotFound) && asked.plural == "clusters" && asked.cluster == "" {
+					if memberErr := explainMember(ctx, cmd, past, options.At, asked.name, flags.output); !errors.Is(memberErr, members.ErrNotFound) {
+						return memberErr
+					}
+				}
 				if err != nil {
 					return err
 				}
@@ -54,6 +63,11 @@ with the name of a KubeFleet binding.`,
 	}
 	asked.bind(cmd)
 	cmd.Args = asked.parse
+	alsoForMembers(cmd, true, func(cmd *cobra.Command, name string) error {
+		return flags.withPast(cmd, pastQuestion{about: options.At, answer: func(ctx context.Context, past *query.Past) error {
+			return explainMember(ctx, cmd, past, options.At, name, flags.output)
+		}})
+	})
 	flags.add(cmd)
 	cmd.Flags().StringVar(&asked.cluster, "cluster", "", "explain the entry for this cluster")
 	pointFlag(cmd, &options.At, "at", "the point to explain (default the present)")

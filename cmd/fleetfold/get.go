@@ -34,6 +34,7 @@ func newGet() *cobra.Command {
 			"A kind comes with its open warnings. A name adds its clusters, and their failed resources, drifts and diffs.\n\n" + targetHelp,
 		Example: `  fleetfold get
   fleetfold get placements storefront --at 2h
+  fleetfold get members
   fleetfold get policies security/audit-logging -o json`,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			defer allowGarbage()()
@@ -50,6 +51,7 @@ func newGet() *cobra.Command {
 		},
 	}
 	what.bind(cmd)
+	alsoForMembers(cmd, false, func(cmd *cobra.Command, name string) error { return getMembers(cmd, &flags, at, name) })
 	flags.add(cmd)
 	pointFlag(cmd, &at, "at", "the point to show (default the present)")
 	return cmd

@@ -68,6 +68,9 @@ func newHistory() *cobra.Command {
 	}
 	what.bind(cmd)
 	made.bind(cmd, &what)
+	alsoForMembers(cmd, true, func(cmd *cobra.Command, name string) error {
+		return printMemberHistory(cmd, &flags, q.From, q.To, name)
+	})
 	flags.add(cmd)
 	pointFlag(cmd, &q.From, "from", "the first point to include")
 	pointFlag(cmd, &q.To, "to", "the last point to include")

@@ -1,7 +1,9 @@
 package query
 
 import (
+	"cmp"
 	"context"
+	"slices"
 
 	"github.com/fleetfold/fleetfold/events"
 	"github.com/fleetfold/fleetfold/internal/core/fold"
@@ -61,6 +63,16 @@ func (s Sightings) Of(change *events.ObjectChange, fact uint64) fold.Seen {
 func (s Sightings) InterruptedAfter(fact uint64) bool {
 	for _, changes := range s.coverage {
 		if changes[0].fact > fact {
+			return true
+		}
+	}
+	return false
+}
+
+// ChangesCoverage reports whether a fact does. The decisions that it causes are the net result of a listing.
+func (s Sightings) ChangesCoverage(fact uint64) bool {
+	for _, changes := range s.coverage {
+		if _, found := slices.BinarySearchFunc(changes, fact, func(c covered, fact uint64) int { return cmp.Compare(fact, c.fact) }); found {
 			return true
 		}
 	}

@@ -53,6 +53,8 @@ type Descriptor struct {
 	KeptWithSecrets keep.Shape
 	// Heartbeat, unless nil, returns an object's last heartbeat, or zero. Kept should make that field noise.
 	Heartbeat func(object map[string]any) (time.Time, error)
+	// Membership is set for a kind whose objects each stand for a cluster. It is given the kind's view.
+	Membership func(kube.Object, events.Heartbeat) Membership
 	// ClusterField, if set, is the path of the name of the cluster whose clock wrote the times in the status.
 	// Otherwise only the status's conditions date a file, and by the hub's clock.
 	ClusterField string

@@ -30,27 +30,33 @@ func Explanations(w io.Writer, explanations []explain.Explanation) error {
 		if i > 0 {
 			p.paragraph("---")
 		}
-		p.paragraph(e.Summary)
-		p.paragraph("Rule: " + e.Rule)
-		p.section("Why", e.Reasoning)
-		p.section("Inputs, with the facts that last changed them", each(e.Inputs, func(input explain.Input) string {
-			if input.OrEarlier {
-				return fmt.Sprintf("%s %s (%s, or a pruned one).", input.Object, input.Says, input.Citation)
-			}
-			return fmt.Sprintf("%s %s (%s).", input.Object, input.Says, input.Citation)
-		}))
-		p.section("Removed bindings", each(e.Removals, func(r explain.Removal) string {
-			return fmt.Sprintf("%s left %s (%s). %s", r.Binding.Name, r.Cluster, r.Citation, r.Because)
-		}))
-		p.edits("What was changed, and by whom", e.Edits)
-		p.section("Notes", e.Notes)
-		ending := "As of " + position(e.At) + "."
-		if d := e.Decision; d != nil {
-			ending += fmt.Sprintf(" The last decision, %s, followed fact %d (%s): %s.", d.ID, d.Fact, Time(d.Time), d.Cause)
-		}
-		p.paragraph(ending)
+		p.explanation(e, func() {})
 	}
 	return p.Flush()
+}
+
+// explanation calls more for what goes before the notes.
+func (p *page) explanation(e explain.Explanation, more func()) {
+	p.paragraph(e.Summary)
+	p.paragraph("Rule: " + e.Rule)
+	p.section("Why", e.Reasoning)
+	p.section("Inputs, with the facts that last changed them", each(e.Inputs, func(input explain.Input) string {
+		if input.OrEarlier {
+			return fmt.Sprintf("%s %s (%s, or a pruned one).", input.Object, input.Says, input.Citation)
+		}
+		return fmt.Sprintf("%s %s (%s).", input.Object, input.Says, input.Citation)
+	}))
+	p.section("Removed bindings", each(e.Removals, func(r explain.Removal) string {
+		return fmt.Sprintf("%s left %s (%s). %s", r.Binding.Name, r.Cluster, r.Citation, r.Because)
+	}))
+	p.edits("What was changed, and by whom", e.Edits)
+	more()
+	p.section("Notes", e.Notes)
+	ending := "As of " + position(e.At) + "."
+	if d := e.Decision; d != nil {
+		ending += fmt.Sprintf(" The last decision, %s, followed fact %d (%s): %s.", d.ID, d.Fact, Time(d.Time), d.Cause)
+	}
+	p.paragraph(ending)
 }
 
 // Drain writes a drain's verdicts, what stands in its way, and the budgets that it would breach.

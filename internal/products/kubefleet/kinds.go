@@ -32,7 +32,7 @@ var Product = product.Product{
 		{
 			Kind: events.KindMemberCluster, Plural: "memberclusters", Versions: "v1 v1beta1", Preferred: complete,
 			Kept: keptMemberCluster, View: product.View[kube.MemberCluster], ReadBy: readBy{placement, clusters},
-			Heartbeat: lastHeartbeat, ClusterField: "metadata.name",
+			Heartbeat: lastHeartbeat, Membership: membership, ClusterField: "metadata.name",
 		},
 		{
 			Kind: events.KindClusterResourcePlacement, Plural: "clusterresourceplacements", Versions: "v1 v1beta1", Preferred: complete,
@@ -79,7 +79,7 @@ var Product = product.Product{
 		{
 			Kind: events.KindLegacyMemberCluster, Plural: "memberclusters", Versions: "v1alpha1", Legacy: true,
 			Kept: keptMemberCluster, View: product.View[kube.MemberCluster], ReadBy: readBy{clusters},
-			Heartbeat: lastHeartbeat, ClusterField: "metadata.name",
+			Heartbeat: lastHeartbeat, Membership: membership, ClusterField: "metadata.name",
 		},
 		{
 			Kind: events.KindLegacyPlacement, Plural: "clusterresourceplacements", Versions: "v1alpha1", Legacy: true,

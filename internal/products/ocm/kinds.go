@@ -19,7 +19,7 @@ var Product = product.Product{
 	Kinds: []product.Descriptor{
 		{
 			Kind: events.KindManagedCluster, Plural: "managedclusters", Versions: "v1", ClusterField: "metadata.name",
-			Kept: keptManagedCluster, View: product.View[kube.ManagedCluster], ReadBy: readBy{compliance},
+			Kept: keptManagedCluster, Membership: membership, View: product.View[kube.ManagedCluster], ReadBy: readBy{compliance},
 		},
 		{
 			Kind: events.KindOCMPlacement, Plural: "placements", Namespaced: true, Versions: "v1beta1",
