@@ -40,7 +40,7 @@ func (i *importer) checkTime(start, head time.Time) error {
 		err := fmt.Errorf("the time %s is before the log's last fact, at %s: history cannot be inserted, so import it under another --hub",
 			formatTime(start), formatTime(head))
 		if first != nil {
-			return first.place.fault(err)
+			return first.Place.fault(err)
 		}
 		return err
 	}
@@ -48,7 +48,7 @@ func (i *importer) checkTime(start, head time.Time) error {
 	now := time.Now()
 	alone := first != nil && i.input.datedEvents == 1 && !first.borneOut()
 	if alone && !head.IsZero() && isFuture(start, now) && standsApart([]time.Time{head, start}, now) {
-		return first.place.faultf("the input's only time, %s, is in the future, and nothing earlier could be added after it. "+
+		return first.Place.faultf("the input's only time, %s, is in the future, and nothing earlier could be added after it. "+
 			"If it is right, add a BOOKMARK event with the same time", formatTime(start))
 	}
 	return nil
@@ -57,13 +57,13 @@ func (i *importer) checkTime(start, head time.Time) error {
 // behind returns the objects of which the input has only older versions than the log.
 func (in *Input) behind(past *record.State) map[events.Ref]bool {
 	behind := map[events.Ref]bool{}
-	for _, found := range slices.Concat(in.listing, in.recording) {
+	for found := range in.items {
 		if found.Observation == nil {
 			continue
 		}
 		last, _ := past.Last(found.Ref)
 		if soFar, seen := behind[found.Ref]; soFar || !seen {
-			behind[found.Ref] = 0 < found.version && found.version < last.Revision
+			behind[found.Ref] = 0 < found.Version && found.Version < last.Revision
 		}
 	}
 	maps.DeleteFunc(behind, func(_ events.Ref, is bool) bool { return !is })
@@ -72,21 +72,21 @@ func (in *Input) behind(past *record.State) map[events.Ref]bool {
 
 // checkVersions refuses input that is behind the log, unless its own times say that it is later.
 func (i *importer) checkVersions(p *player) error {
-	for _, found := range slices.Concat(i.input.listing, i.input.recording) {
+	for found := range i.input.items {
 		if found.Observation == nil || !p.rewound[found.Ref] {
 			continue
 		}
 		last, _ := p.recorder.Last(found.Ref)
 		// The same content does no harm, unless the dump's age also decides what is deleted.
-		if found.UID == last.UID && (found.deleted || found.Content == last.Content && !i.options.Complete) {
+		if found.UID == last.UID && (found.Deleted || found.Content == last.Content && !i.options.Complete) {
 			continue
 		}
-		behind := fmt.Sprintf("it has %s at resourceVersion %d, and the log at %d", found.Ref, found.version, last.Revision)
-		if found.time.IsZero() {
-			return found.place.faultf("this input is older than the log: %s. "+
+		behind := fmt.Sprintf("it has %s at resourceVersion %d, and the log at %d", found.Ref, found.Version, last.Revision)
+		if found.Time.IsZero() {
+			return found.Place.faultf("this input is older than the log: %s. "+
 				"Import it under another --hub or, if the hub was restored from a backup, date it with --at", behind)
 		}
-		i.input.options.Warn(found.place.faultf("this watch is later than the log, yet %s. The hub is taken to have been restored or rebuilt", behind))
+		i.input.options.Warn(found.Place.faultf("this watch is later than the log, yet %s. The hub is taken to have been restored or rebuilt", behind))
 		break
 	}
 	return nil
@@ -217,7 +217,7 @@ func missingPages(pages []page) (holes []*InputError) {
 // listingVersion returns the highest resourceVersion that the hub had reached when it was listed, or 0.
 func (in *Input) listingVersion() (highest uint64) {
 	for _, found := range in.listing {
-		highest = max(highest, found.version)
+		highest = max(highest, found.Version)
 	}
 	for _, p := range in.pages {
 		highest = max(highest, p.version)

@@ -2,6 +2,7 @@ package files
 
 import (
 	"cmp"
+	"iter"
 	"maps"
 	"slices"
 	"strings"
@@ -17,24 +18,24 @@ import (
 
 // mentions are the newest times in an object, by the clock that wrote them.
 type mentions struct {
-	hub, member time.Time
-	// cluster names the member.
-	cluster string
+	Hub, Member time.Time
+	// Cluster names the member.
+	Cluster string
 }
 
 // mentionsOf takes every time in a status that is about one cluster to come from that cluster's clock.
 func mentionsOf(known *product.Descriptor, o untyped.Object) mentions {
 	metadata, status := untyped.Map(o, "metadata"), untyped.Map(o, "status")
-	m := mentions{hub: later(timeAt(metadata, "creationTimestamp"), timeAt(metadata, "deletionTimestamp"))}
+	m := mentions{Hub: later(timeAt(metadata, "creationTimestamp"), timeAt(metadata, "deletionTimestamp"))}
 	for _, entry := range untyped.Maps(metadata["managedFields"]) {
-		m.hub = later(m.hub, timeAt(entry, "time"))
+		m.Hub = later(m.Hub, timeAt(entry, "time"))
 	}
 	if field := known.ClusterField; field != "" {
-		m.cluster, _, _ = unstructured.NestedString(o, strings.Split(field, ".")...)
-		m.member = newestIn(status, maxDepth)
+		m.Cluster, _, _ = unstructured.NestedString(o, strings.Split(field, ".")...)
+		m.Member = newestIn(status, maxDepth)
 	} else {
 		// What else a status says of each cluster only repeats other objects.
-		m.hub = later(m.hub, newestIn(status["conditions"], maxDepth))
+		m.Hub = later(m.Hub, newestIn(status["conditions"], maxDepth))
 	}
 	return m
 }
@@ -97,17 +98,17 @@ func sortWitnesses[K comparable](witnesses map[K]witness) []witness {
 
 // witnessesOf returns, each in order of time, the hub's newest time in each object, each member's
 // newest time, and each member's last heartbeat.
-func witnessesOf(items []*item) (hub, members, heartbeats []witness) {
+func witnessesOf(items iter.Seq[*item]) (hub, members, heartbeats []witness) {
 	byObject, byMember, byHeartbeat := map[events.Ref]witness{}, map[string]witness{}, map[events.Ref]witness{}
-	for _, found := range items {
+	for found := range items {
 		if found.Observation == nil {
 			continue
 		}
-		if found.mentions.hub.After(byObject[found.Ref].time) {
-			byObject[found.Ref] = witness{found.mentions.hub, found}
+		if found.Mentions.Hub.After(byObject[found.Ref].time) {
+			byObject[found.Ref] = witness{found.Mentions.Hub, found}
 		}
-		if found.mentions.member.After(byMember[found.mentions.cluster].time) {
-			byMember[found.mentions.cluster] = witness{found.mentions.member, found}
+		if found.Mentions.Member.After(byMember[found.Mentions.Cluster].time) {
+			byMember[found.Mentions.Cluster] = witness{found.Mentions.Member, found}
 		}
 		if found.Heartbeat.After(byHeartbeat[found.Ref].time) {
 			byHeartbeat[found.Ref] = witness{found.Heartbeat, found}
@@ -118,7 +119,7 @@ func witnessesOf(items []*item) (hub, members, heartbeats []witness) {
 
 // dateDump dates a dump by the times in its objects, so that no single wrong one decides. The hub's
 // clock is believed unless it stands apart. A member's may be ahead, so it needs another clock's support.
-func dateDump(items []*item, now time.Time) dumpDate {
+func dateDump(items iter.Seq[*item], now time.Time) dumpDate {
 	hub, members, heartbeats := witnessesOf(items)
 	onHub := hubTime(hub, members, now)
 	onMembers := membersTime(onHub, members, heartbeats)
@@ -136,13 +137,13 @@ func dateDump(items []*item, now time.Time) dumpDate {
 	for _, behind := range heartbeats {
 		ahead := heartbeats[len(heartbeats)-1]
 		if ahead.time.Sub(behind.time) > events.HeartbeatTimeout && date.time.Sub(behind.time) <= events.HeartbeatTimeout {
-			date.doubt = ahead.item.place.faultf("the heartbeat of %s is %s ahead of that of %s. Either that clock is ahead, as is assumed, or %[3]s is silent: %s",
+			date.doubt = ahead.item.Place.faultf("the heartbeat of %s is %s ahead of that of %s. Either that clock is ahead, as is assumed, or %[3]s is silent: %s",
 				ahead.item.Name, ahead.time.Sub(behind.time).Round(time.Second), behind.item.Name, advice)
 			return date
 		}
 	}
 	if latest.time.Sub(date.time) > time.Hour {
-		date.doubt = latest.item.place.faultf("%s mentions %s, which the rest of the input does not bear out, so that time dates nothing: %s",
+		date.doubt = latest.item.Place.faultf("%s mentions %s, which the rest of the input does not bear out, so that time dates nothing: %s",
 			latest.item.Ref, formatTime(latest.time), advice)
 	}
 	return date

@@ -9,6 +9,7 @@ import (
 	"github.com/fleetfold/fleetfold/events"
 	"github.com/fleetfold/fleetfold/internal/core/product"
 	"github.com/fleetfold/fleetfold/k8sbridge/internal/record"
+	"github.com/fleetfold/fleetfold/k8sbridge/internal/spool"
 	"github.com/fleetfold/fleetfold/k8sbridge/internal/untyped"
 )
 
@@ -17,7 +18,8 @@ type Evaluation struct {
 	Omissions Omissions
 
 	rules    events.RuleSet
-	payloads map[events.Ref]untyped.Object
+	spool    *spool.File
+	payloads map[events.Ref]spool.Span
 }
 
 // EvaluateOptions say how input is judged.
@@ -45,7 +47,7 @@ func (in *Input) EvaluateWith(options EvaluateOptions, fold func(events.Fact) er
 	if in.date.doubt != nil && now.IsZero() {
 		in.options.Warn(in.date.doubt)
 	}
-	evaluation := &Evaluation{rules: settings.Rules, payloads: map[events.Ref]untyped.Object{}}
+	evaluation := &Evaluation{rules: settings.Rules, spool: in.spool, payloads: map[events.Ref]spool.Span{}}
 	p := player{
 		input:    in,
 		recorder: record.New(record.NewState(), &record.Chain{Made: fold}, 0),
@@ -56,7 +58,7 @@ func (in *Input) EvaluateWith(options EvaluateOptions, fold func(events.Fact) er
 		until:   now,
 		played: func(found *item, taken bool) error {
 			if taken {
-				evaluation.payloads[found.Ref] = found.payload
+				evaluation.payloads[found.Ref] = found.Payload
 			}
 			return nil
 		},
@@ -78,7 +80,9 @@ func (e *Evaluation) AddManifests(result *events.Result) error {
 		selection := &result.ResourceSelections[i]
 		for _, resource := range selection.Resources {
 			ref := events.Ref{Kind: events.KindOf(resource.Group, resource.Kind), Namespace: resource.Namespace, Name: resource.Name}
-			manifest, err := events.Marshal(sanitise(e.payloads[ref], e.rules))
+			payload, _ := untyped.Decode(e.spool.Read(e.payloads[ref])) // Without one, the manifest is null.
+			object, _ := payload.(untyped.Object)
+			manifest, err := events.Marshal(sanitise(object, e.rules))
 			if err != nil {
 				return err
 			}

@@ -13,16 +13,17 @@ import (
 	"github.com/fleetfold/fleetfold/events"
 	"github.com/fleetfold/fleetfold/internal/core/product"
 	"github.com/fleetfold/fleetfold/internal/products"
+	"github.com/fleetfold/fleetfold/k8sbridge/internal/spool"
 )
 
 // readPath reads a file, or those in a folder.
 func (in *Input) readPath(path string) (files []*inputFile, _ error) {
 	names, isFolder, err := expand(path)
 	if err != nil {
-		return nil, place{file: path}.fault(pathless(err))
+		return nil, place{File: path}.fault(pathless(err))
 	}
 	if len(names) == 0 {
-		in.holes = append(in.holes, place{file: path}.faultf("it holds no YAML or JSON files"))
+		in.holes = append(in.holes, place{File: path}.faultf("it holds no YAML or JSON files"))
 	}
 	for _, name := range names {
 		file, err := in.readFile(name)
@@ -31,7 +32,7 @@ func (in *Input) readPath(path string) (files []*inputFile, _ error) {
 		case err == nil && file.hasContent:
 			files, in.count = append(files, file), file.count
 		case err == nil:
-			in.skip(place{file: displayName(name)}.faultf("it is empty"))
+			in.skip(place{File: displayName(name)}.faultf("it is empty"))
 		case isFolder && fault != nil && isStray(name):
 			in.skip(place{name, fault.Line, fault.Path}.faultf("skipped the file, which does not hold Kubernetes objects: %w", fault.Err))
 		default:
@@ -75,12 +76,12 @@ func (in *Input) readFile(path string) (*inputFile, error) {
 	if path != "-" {
 		opened, err := os.Open(path)
 		if err != nil {
-			return nil, place{file: path}.fault(pathless(err))
+			return nil, place{File: path}.fault(pathless(err))
 		}
 		defer opened.Close()
 		content = opened
 	}
-	file := &inputFile{options: in.options, count: in.count, kinds: map[events.Kind]bool{}}
+	file := &inputFile{options: in.options, spool: in.spool, recording: spool.NewList[item](in.spool), count: in.count, kinds: map[events.Kind]bool{}}
 	return file, readAhead(displayName(path), content, file.takeDocument)
 }
 

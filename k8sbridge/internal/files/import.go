@@ -118,7 +118,7 @@ func (i *importer) run(ctx context.Context) error {
 	}
 	head := i.appender.Head()
 	p.undated = i.date(head.Time, later(time.Now(), head.Time))
-	if err := i.check(p, head); err != nil {
+	if err := cmp.Or(i.check(p, head), i.input.spool.Err()); err != nil {
 		return err
 	}
 	if doubt := i.input.date.doubt; doubt != nil && i.options.At.IsZero() {
@@ -142,7 +142,7 @@ func (i *importer) newPlayer(past *record.State) *player {
 }
 
 func (i *importer) countIgnored(settings events.Settings) (ignored uint64) {
-	for _, found := range slices.Concat(i.input.listing, i.input.recording) {
+	for found := range i.input.items {
 		if found.Observation != nil && products.Find(found.Kind) == nil && !settings.RecordResources {
 			ignored++
 		}
@@ -171,18 +171,18 @@ func (i *importer) mark(settings events.Settings) (events.Import, error) {
 	hash := sha256.New()
 	fmt.Fprintln(hash, string(encoded), i.options.Complete, formatTime(i.options.At), i.options.UsageInterval, len(i.input.listing))
 	fmt.Fprintln(hash, slices.Sorted(maps.Keys(i.input.kinds)))
-	for _, found := range slices.Concat(i.input.listing, i.input.recording) {
-		fmt.Fprintln(hash, formatTime(found.time), found.deleted)
+	for found := range i.input.items {
+		fmt.Fprintln(hash, formatTime(found.Time), found.Deleted)
 		if found.Observation != nil {
 			fmt.Fprintf(hash, "%q %q ", found.Ref, found.Problem)
-			hash.Write(found.Trimmed)
+			hash.Write(i.input.spool.Read(found.Kept))
 		}
 	}
-	return events.Import{Digest: events.Hash(hash.Sum(nil))}, err
+	return events.Import{Digest: events.Hash(hash.Sum(nil))}, cmp.Or(err, i.input.spool.Err())
 }
 
 func (i *importer) play(ctx context.Context, p *player, mark events.Import) error {
-	done, total := uint64(0), uint64(len(i.input.listing))+uint64(len(i.input.recording))
+	done, total := uint64(0), uint64(len(i.input.listing)+i.input.recording.Len()) //nolint:gosec // A count is not negative.
 	p.played = func(*item, bool) error {
 		done++
 		if i.options.Progress != nil {

@@ -4,6 +4,7 @@ package files
 import (
 	"fmt"
 	"io"
+	"iter"
 	"maps"
 	"slices"
 	"strings"
@@ -12,9 +13,11 @@ import (
 	"github.com/fleetfold/fleetfold/events"
 	"github.com/fleetfold/fleetfold/internal/core/product"
 	"github.com/fleetfold/fleetfold/internal/products"
-	"github.com/fleetfold/fleetfold/k8sbridge/internal/trim"
-	"github.com/fleetfold/fleetfold/k8sbridge/internal/untyped"
+	"github.com/fleetfold/fleetfold/k8sbridge/internal/spool"
 )
+
+// spoolMemory is how much trimmed input is held in memory.
+const spoolMemory = 8 << 20
 
 // ReadOptions say how files are read.
 type ReadOptions struct {
@@ -33,6 +36,7 @@ type ReadOptions struct {
 // listing, and their watch events one recording.
 type Input struct {
 	options ReadOptions
+	spool   *spool.File
 	// listing has the newest version given of each object, in the order of first mention.
 	listing []*item
 	listed  map[events.Ref]*item
@@ -41,7 +45,9 @@ type Input struct {
 	// kinds are those of which the input has an object or a typed list, which may be empty.
 	kinds map[events.Kind]bool
 	// recording is in the order in which its events happened. Either all of them have a time, or none.
-	recording []*item
+	recording *spool.List[item]
+	// firstEvent is nil if it is empty.
+	firstEvent *item
 	// datedEvents counts those that came with a time.
 	datedEvents int
 	// nameless are the documents that have a kind and no name, such as a Kustomization.
@@ -55,24 +61,6 @@ type Input struct {
 	count uint64
 }
 
-// An item is one object of a listing, or one event of a recording.
-type item struct {
-	// Observation is nil for an event that only shows the passing of time.
-	*trim.Observation
-	place      place
-	apiVersion string
-	// version is the resourceVersion, or 0 if it is not a number.
-	version uint64
-	// mentions are the times inside a hub's object.
-	mentions mentions
-	// time, added and deleted describe an event. Its order is its place among the hub's writes.
-	time           time.Time
-	added, deleted bool
-	order          uint64
-	// payload is the whole object, if payloads are kept.
-	payload untyped.Object
-}
-
 // ReadFiles returns an [*InputError] for the first thing that is not valid.
 func ReadFiles(paths []string, options ReadOptions) (*Input, error) {
 	if options.Warn == nil {
@@ -82,7 +70,12 @@ func ReadFiles(paths []string, options ReadOptions) (*Input, error) {
 		options.Progress = func(uint64) {}
 	}
 	in := &Input{options: options, listed: map[events.Ref]*item{}, kinds: map[events.Kind]bool{}}
-	var watches [][]*item
+	in.spool = spool.New(spoolMemory)
+	if options.KeepPayloads {
+		// A Secret's values must not reach the disk.
+		in.spool = new(spool.File)
+	}
+	var watches []*watch
 	for _, path := range paths {
 		files, err := in.readPath(path)
 		if err != nil {
@@ -90,8 +83,8 @@ func ReadFiles(paths []string, options ReadOptions) (*Input, error) {
 		}
 		for _, file := range files {
 			in.add(file)
-			if len(file.recording) > 0 {
-				watches = append(watches, file.recording)
+			if file.recording.Len() > 0 {
+				watches = append(watches, &watch{file.recording, map[int]time.Time{}})
 			}
 		}
 	}
@@ -105,7 +98,7 @@ func ReadFiles(paths []string, options ReadOptions) (*Input, error) {
 		return nil, err
 	}
 	in.date = dateDump(in.undatedItems(), now)
-	return in, nil
+	return in, in.spool.Err()
 }
 
 func (in *Input) add(file *inputFile) {
@@ -122,10 +115,10 @@ func (in *Input) add(file *inputFile) {
 			continue
 		}
 		if earlier.UID != found.UID && earlier.UID != "" && found.UID != "" {
-			replaced = append(replaced, found.place.faultf("%s is also in %s, with another UID: are these dumps of one hub? The newer is taken",
-				found.Ref, earlier.place.file))
+			replaced = append(replaced, found.Place.faultf("%s is also in %s, with another UID: are these dumps of one hub? The newer is taken",
+				found.Ref, earlier.Place.File))
 		}
-		if found.version == 0 || found.version >= earlier.version {
+		if found.Version == 0 || found.Version >= earlier.Version {
 			*earlier = *found
 		}
 	}
@@ -138,9 +131,9 @@ func (in *Input) add(file *inputFile) {
 
 func (in *Input) nothingFound(paths []string) error {
 	const nothing = "no Kubernetes objects or watch events found"
-	whole := place{file: displayName(strings.Join(paths, ", "))}
-	if len(in.holes) == 1 && in.holes[0].File == whole.file {
-		return &InputError{File: whole.file, Line: in.holes[0].Line, Err: fmt.Errorf("%s: %w", nothing, in.holes[0].Err)}
+	whole := place{File: displayName(strings.Join(paths, ", "))}
+	if len(in.holes) == 1 && in.holes[0].File == whole.File {
+		return &InputError{File: whole.File, Line: in.holes[0].Line, Err: fmt.Errorf("%s: %w", nothing, in.holes[0].Err)}
 	}
 	in.warnOfEach(in.holes, "files are skipped or incomplete")
 	return whole.faultf(nothing)
@@ -153,7 +146,7 @@ const maxWarnings = 20
 func (in *Input) warnOfEach(warnings []*InputError, summary string) {
 	for i, warning := range warnings {
 		if more := len(warnings) - i - 1; i == maxWarnings && more > 0 {
-			in.options.Warn(place{file: warning.File}.faultf("this and %d more %s", more, summary))
+			in.options.Warn(place{File: warning.File}.faultf("this and %d more %s", more, summary))
 			return
 		}
 		in.options.Warn(warning)
@@ -166,11 +159,21 @@ func (in *Input) hasKind(test func(*product.Descriptor) bool) bool {
 }
 
 // undatedItems returns the objects that have no time but those that they mention.
-func (in *Input) undatedItems() []*item {
+func (in *Input) undatedItems() iter.Seq[*item] {
 	if in.firstDated() != nil {
-		return in.listing
+		return slices.Values(in.listing)
 	}
-	return slices.Concat(in.listing, in.recording)
+	return in.items
+}
+
+// items yields the listing and then the recording.
+func (in *Input) items(yield func(*item) bool) {
+	for _, found := range in.listing {
+		if !yield(found) {
+			return
+		}
+	}
+	in.recording.All(yield)
 }
 
 func displayName(path string) string {
@@ -183,13 +186,13 @@ func displayName(path string) string {
 // Objects returns the input's manifests as trimmed additions, in the order of their first mention,
 // with heartbeats judged at now. It refuses watch events, which are changes and not manifests.
 func (in *Input) Objects(now time.Time) ([]events.ObjectChange, error) {
-	if len(in.recording) > 0 {
-		return nil, in.recording[0].place.faultf("this is a watch event, and only manifests can be applied")
+	if in.firstEvent != nil {
+		return nil, in.firstEvent.Place.faultf("this is a watch event, and only manifests can be applied")
 	}
 	objects := make([]events.ObjectChange, len(in.listing))
 	for i, found := range in.listing {
-		objects[i] = found.Change(events.ObjectAdded)
+		objects[i] = in.whole(found).Change(events.ObjectAdded)
 		objects[i].Heartbeat = found.HeartbeatAt(now)
 	}
-	return objects, nil
+	return objects, in.spool.Err()
 }

@@ -6,11 +6,12 @@ import (
 	"strconv"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/runtime"
+	"github.com/go-json-experiment/json"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/fleetfold/fleetfold/events"
 	"github.com/fleetfold/fleetfold/internal/products"
+	"github.com/fleetfold/fleetfold/k8sbridge/internal/spool"
 	"github.com/fleetfold/fleetfold/k8sbridge/internal/trim"
 	"github.com/fleetfold/fleetfold/k8sbridge/internal/untyped"
 )
@@ -18,12 +19,14 @@ import (
 // An inputFile is the content of one file, kept apart until all of it has been read.
 type inputFile struct {
 	options ReadOptions
+	spool   *spool.File
 	// count goes on from that of the files before.
-	count                        uint64
-	hasContent, hasListing       bool
-	listing, recording, nameless []*item
-	kinds                        map[events.Kind]bool
-	pages                        []page
+	count                  uint64
+	hasContent, hasListing bool
+	listing, nameless      []*item
+	recording              *spool.List[item]
+	kinds                  map[events.Kind]bool
+	pages                  []page
 	// failures are the API server's errors, saved in place of its answers.
 	failures            []*InputError
 	malformed, misnamed []*InputError
@@ -77,7 +80,7 @@ func (f *inputFile) takeEvent(at place, event untyped.Object) error {
 	switch eventType {
 	case "ADDED", "MODIFIED", "DELETED":
 	case "BOOKMARK":
-		f.recording = append(f.recording, &item{place: at, time: when, version: versionOf(untyped.Map(event, "object"))})
+		f.addEvent(&item{Place: at, Time: when, Version: versionOf(untyped.Map(event, "object"))})
 		return nil
 	case "ERROR":
 		return at.faultf("the watch failed here (%s), so later events may be missing: import the parts before and after it one at a time",
@@ -86,9 +89,14 @@ func (f *inputFile) takeEvent(at place, event untyped.Object) error {
 		return at.faultf("the event's type is %q, not ADDED, MODIFIED, DELETED or BOOKMARK", eventType)
 	}
 	return f.takeObjects(at.inside(".object"), event["object"], func(found *item) {
-		found.time, found.added, found.deleted = when, eventType == "ADDED", eventType == "DELETED"
-		f.recording = append(f.recording, found)
+		found.Time, found.Added, found.Deleted = when, eventType == "ADDED", eventType == "DELETED"
+		f.addEvent(found)
 	})
+}
+
+func (f *inputFile) addEvent(event *item) {
+	event.Index = f.recording.Len()
+	f.recording.Add(event)
 }
 
 // takeObjects calls keep with an object, or with each one in a List.
@@ -116,7 +124,7 @@ func (f *inputFile) takeObjects(at place, value any, keep func(*item)) error {
 	if problem := checkName(untyped.Map(o, "metadata")); problem != "" && ours {
 		return at.faultf("the %s %s", kindName, problem)
 	} else if problem != "" {
-		f.nameless = append(f.nameless, &item{Observation: &trim.Observation{Ref: events.Ref{Kind: kind}}, apiVersion: untyped.Text(o, "apiVersion")})
+		f.nameless = append(f.nameless, &item{Observation: &trim.Observation{Ref: events.Ref{Kind: kind}}, APIVersion: untyped.Text(o, "apiVersion")})
 		return nil
 	}
 	keep(f.observe(at, kind, o))
@@ -166,15 +174,17 @@ func checkName(metadata untyped.Object) (problem string) {
 }
 
 func (f *inputFile) observe(at place, kind events.Kind, o untyped.Object) *item {
-	found := &item{place: at, apiVersion: untyped.Text(o, "apiVersion"), version: versionOf(o)}
+	found := &item{Place: at, APIVersion: untyped.Text(o, "apiVersion"), Version: versionOf(o)}
 	f.kinds[kind] = true
 	if known := products.Find(kind); known != nil {
-		found.mentions = mentionsOf(known, o)
+		found.Mentions = mentionsOf(known, o)
 	}
 	if f.options.KeepPayloads {
-		found.payload = runtime.DeepCopyJSON(o)
+		payload, _ := json.Marshal(o, untyped.Lenient) // It was decoded from JSON.
+		found.Payload = f.spool.Append(payload)
 	}
 	found.Observation = trim.Observe(kind, o, f.options.KeepPayloads)
+	found.Kept, found.Trimmed = f.spool.Append(found.Trimmed), nil
 	if found.Problem != "" {
 		f.malformed = append(f.malformed, at.faultf("%s is malformed, and the rules go on without it: %s", found.Ref, found.Problem))
 	}

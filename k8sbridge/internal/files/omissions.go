@@ -51,22 +51,18 @@ func (p PassedOver) String() string {
 // omissions leaves out the objects that are in use as resources, unless they look like a mistake.
 func (p *player) omissions(resourcesInUse bool) *Omissions {
 	var passed []PassedOver
-	index, counted := map[events.Kind]int{}, map[events.Ref]bool{}
-	for _, found := range slices.Concat(p.input.listing, p.input.recording, p.input.nameless) {
-		if found.Observation == nil || products.Find(found.Kind) != nil || counted[found.Ref] && found.Name != "" {
-			continue
-		}
+	index := map[events.Kind]int{}
+	for _, found := range slices.Concat(p.input.others(), p.input.nameless) {
 		resembles := resembledKind(found.Kind)
 		if resourcesInUse && resembles == "" && found.Name != "" {
 			continue
 		}
 		if _, known := index[found.Kind]; !known {
 			index[found.Kind] = len(passed)
-			passed = append(passed, PassedOver{APIVersion: found.apiVersion, Kind: found.Kind.Name(), Resembles: resembles})
+			passed = append(passed, PassedOver{APIVersion: found.APIVersion, Kind: found.Kind.Name(), Resembles: resembles})
 		}
 		ofKind := &passed[index[found.Kind]]
 		ofKind.Count++
-		counted[found.Ref] = true
 		if found.Name != "" && len(ofKind.Names) < namesShown {
 			ofKind.Names = append(ofKind.Names, events.QualifiedName(found.Namespace, found.Name))
 		}
@@ -75,6 +71,17 @@ func (p *player) omissions(resourcesInUse bool) *Omissions {
 		return cmp.Or(cmp.Compare(b.Resembles, a.Resembles), cmp.Compare(a.Kind, b.Kind))
 	})
 	return &Omissions{Unseen: p.unseenKinds(), PassedOver: passed, SkippedFiles: p.input.skipped}
+}
+
+// others returns the first mention of each object that is not of a hub's kind.
+func (in *Input) others() (first []*item) {
+	mentioned := map[events.Ref]bool{}
+	for found := range in.items {
+		if found.Observation != nil && products.Find(found.Kind) == nil && !mentioned[found.Ref] {
+			first, mentioned[found.Ref] = append(first, found), true
+		}
+	}
+	return first
 }
 
 // resembledKind returns the hub's kind that differs from another only in its group or its letter case.

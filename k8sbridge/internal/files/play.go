@@ -1,6 +1,7 @@
 package files
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -9,6 +10,7 @@ import (
 	"github.com/fleetfold/fleetfold/internal/core/product"
 	"github.com/fleetfold/fleetfold/internal/products"
 	"github.com/fleetfold/fleetfold/k8sbridge/internal/record"
+	"github.com/fleetfold/fleetfold/k8sbridge/internal/trim"
 )
 
 // A player passes input through a recorder, making the coverage and the ticks that a bridge would have.
@@ -28,18 +30,25 @@ type player struct {
 	played func(found *item, taken bool) error
 
 	kinds []events.Kind
-	// newest has the newest version played of each object, and outdated the items that came after a newer one.
-	newest   map[events.Ref]*item
-	outdated []*item
+	// newest has the newest version played of each object. outdated counts the items that came after a newer one.
+	newest        map[events.Ref]played
+	outdated      int
+	firstOutdated *item
 	// ticked is the time of the last tick, and busy that of the last item.
 	ticked, busy time.Time
+}
+
+type played struct {
+	uid     string
+	version uint64
+	deleted bool
 }
 
 // start returns the time of the first fact.
 func (p *player) start() time.Time {
 	if first := p.input.firstDated(); first != nil {
 		// However old the listing, nothing was observed between it and the first event.
-		return first.time
+		return first.Time
 	}
 	return p.undated
 }
@@ -51,14 +60,14 @@ func (p *player) play() time.Time {
 		start = p.until
 	}
 	p.kinds, p.ticked, p.busy = p.coveredKinds(), start, start
-	p.newest = map[events.Ref]*item{}
+	p.newest = map[events.Ref]played{}
 	defer p.warnOfOutdated()
 	p.begin(start)
 	listingDue := p.input.hasListing && p.undated.After(start)
 	p.finishListing(start, p.input.hasListing && !listingDue)
-	for _, event := range p.input.recording {
-		at := later(event.time, p.busy)
-		if !p.until.IsZero() && event.time.After(p.until) {
+	for event := range p.input.recording.All {
+		at := later(event.Time, p.busy)
+		if p.recorder.Err != nil || !p.until.IsZero() && event.Time.After(p.until) {
 			break
 		}
 		if listingDue && !at.Before(p.undated) {
@@ -66,8 +75,9 @@ func (p *player) play() time.Time {
 			listingDue = false
 		}
 		p.advance(at)
-		p.playItem(event, func() { p.recorder.Watched(at, event.Observation, event.deleted) })
+		p.playItem(event, func(seen *trim.Observation) { p.recorder.Watched(at, seen, event.Deleted) })
 	}
+	p.recorder.Err = cmp.Or(p.recorder.Err, p.input.spool.Err())
 	if listingDue {
 		p.relist()
 	}
@@ -141,7 +151,7 @@ func (p *player) relist() {
 func (p *player) finishListing(at time.Time, withObjects bool) {
 	if withObjects {
 		for _, found := range p.input.listing {
-			p.playItem(found, func() { p.recorder.Listed(at, found.Observation) })
+			p.playItem(found, func(seen *trim.Observation) { p.recorder.Listed(at, seen) })
 		}
 	}
 	if withObjects && p.complete {
@@ -153,17 +163,20 @@ func (p *player) finishListing(at time.Time, withObjects bool) {
 	p.cover(at, events.Watching, "")
 }
 
-func (p *player) playItem(found *item, take func()) {
+func (p *player) playItem(found *item, take func(*trim.Observation)) {
 	if p.recorder.Err != nil {
 		return
 	}
 	taken := found.Observation != nil && (p.settings.RecordResources || products.Find(found.Kind) != nil)
 	if taken && p.isOutdated(found) {
-		taken, p.outdated = false, append(p.outdated, found)
+		taken, p.firstOutdated = false, cmp.Or(p.firstOutdated, found)
+		p.outdated++
 	}
 	if taken {
-		p.newest[found.Ref] = found
-		take()
+		p.newest[found.Ref] = played{found.UID, found.Version, found.Deleted}
+		seen := p.input.whole(found)
+		p.recorder.Err = p.input.spool.Err()
+		take(seen)
 	}
 	if p.recorder.Err == nil {
 		p.recorder.Err = p.played(found, taken)
@@ -173,39 +186,39 @@ func (p *player) playItem(found *item, take func()) {
 // isOutdated reports whether a newer version of an object has been played, or is in the log.
 func (p *player) isOutdated(found *item) bool {
 	last, _ := p.recorder.Last(found.Ref)
-	newest, played := p.newest[found.Ref]
+	newest, known := p.newest[found.Ref]
 	switch {
-	case found.version == 0:
+	case found.Version == 0:
 		return false
-	case found.deleted && found.UID == last.UID:
+	case found.Deleted && found.UID == last.UID:
 		// Whatever version a deletion carries, it is an object's last.
 		return false
-	case !played:
-		return !p.rewound[found.Ref] && found.version < last.Revision
-	case newest.deleted && !found.deleted && newest.UID == found.UID:
-		return found.version <= newest.version
+	case !known:
+		return !p.rewound[found.Ref] && found.Version < last.Revision
+	case newest.deleted && !found.Deleted && newest.uid == found.UID:
+		return found.Version <= newest.version
 	}
-	return found.version < newest.version
+	return found.Version < newest.version
 }
 
 // spareNewerThanListing counts as listed what the listing is too old to judge: the objects that the
 // events have shown at a later version.
 func (p *player) spareNewerThanListing() {
 	listedAt := p.input.listingVersion()
-	for ref, found := range p.newest {
-		if p.input.listed[ref] != nil || 0 < listedAt && listedAt < found.version {
+	for ref, newest := range p.newest {
+		if p.input.listed[ref] != nil || 0 < listedAt && listedAt < newest.version {
 			p.recorder.Listings[ref.Kind][events.NamespacedName{Namespace: ref.Namespace, Name: ref.Name}] = true
 		}
 	}
 }
 
 func (p *player) warnOfOutdated() {
-	if len(p.outdated) == 0 {
+	first := p.firstOutdated
+	if first == nil {
 		return
 	}
-	first := p.outdated[0]
-	p.input.options.Warn(first.place.faultf("%s is at resourceVersion %d here, after a newer version. Older versions left out: %d",
-		first.Ref, first.version, len(p.outdated)))
+	p.input.options.Warn(first.Place.faultf("%s is at resourceVersion %d here, after a newer version. Older versions left out: %d",
+		first.Ref, first.Version, p.outdated))
 }
 
 // advance makes the ticks up to a time. Once every deadline that a silence could start has passed,

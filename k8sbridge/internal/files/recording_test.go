@@ -2,10 +2,13 @@ package files_test
 
 import (
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/fleetfold/fleetfold/events"
 	"github.com/fleetfold/fleetfold/events/kube"
@@ -117,5 +120,51 @@ func TestACompleteDumpSparesWhatAWatchShowedAfterIt(t *testing.T) {
 	logtest.Must(importText(t, s, dump+versions("+c1@0 +b6@1 ~a7@1 ~b8@3"), k8sbridge.ImportOptions{Complete: true}))(t)
 	if got := playedVersions(t, s.Facts(t)); got != "c1 b6 a7 -c b8" {
 		t.Errorf("got %q", got)
+	}
+}
+
+// watchOf streams events that change a hundred clusters, with times or without.
+func watchOf(count int, dated bool) io.Reader {
+	r, w := io.Pipe()
+	go func() {
+		defer w.Close()
+		for i := range count {
+			object := fmt.Sprintf(`{"apiVersion":%q,"kind":"ManagedCluster","metadata":{"name":"c%d","resourceVersion":"%d","labels":{"is":"%0500d"}}}`,
+				clusterVersion, i%100, count-i, i)
+			if dated {
+				fmt.Fprint(w, event("2020-01-01T00:00:00Z", "MODIFIED", object))
+			} else {
+				fmt.Fprintf(w, `{"type":"MODIFIED","object":%s}`, object)
+			}
+		}
+	}()
+	return r
+}
+
+func TestEventsAreNotHeldInMemory(t *testing.T) {
+	const count, allowed = 40_000, 12 << 20 // The events are 27 MiB.
+	heap := func() int64 {
+		var stats runtime.MemStats
+		runtime.GC()
+		runtime.ReadMemStats(&stats)
+		return int64(stats.HeapAlloc) //nolint:gosec // No heap is that large.
+	}
+	for dated, want := range map[bool]int{true: 100, false: count} {
+		before := heap()
+		input := logtest.Must(k8sbridge.ReadFiles([]string{"-"}, k8sbridge.ReadOptions{Stdin: watchOf(count, dated)}))(t)
+		if held := heap() - before; held > allowed {
+			t.Errorf("dated %t: the input holds %d MiB", dated, held>>20)
+		}
+		// Without times they are sorted by resourceVersion. With them, all but each cluster's first are outdated.
+		changes := 0
+		logtest.Must(input.Evaluate(events.DefaultSettings(), time.Time{}, func(fact events.Fact) error {
+			if fact.Type == events.FactObjectAdded || fact.Type == events.FactObjectChanged {
+				changes++
+			}
+			return nil
+		}))(t)
+		if changes != want {
+			t.Errorf("dated %t: %d changes, not %d", dated, changes, want)
+		}
 	}
 }

@@ -49,13 +49,13 @@ func (e *InputError) Unwrap() error { return e.Err }
 
 // A place is somewhere in the input.
 type place struct {
-	file string
-	line int
-	path string
+	File string
+	Line int
+	Path string
 }
 
 func (p place) fault(err error) *InputError {
-	return &InputError{File: p.file, Line: p.line, Path: p.path, Err: err}
+	return &InputError{File: p.File, Line: p.Line, Path: p.Path, Err: err}
 }
 
 func (p place) faultf(format string, args ...any) *InputError {
@@ -63,7 +63,7 @@ func (p place) faultf(format string, args ...any) *InputError {
 }
 
 func (p place) inside(step string) place {
-	p.path = strings.TrimPrefix(p.path+step, ".")
+	p.Path = strings.TrimPrefix(p.Path+step, ".")
 	return p
 }
 
@@ -100,12 +100,12 @@ func readAhead(file string, raw io.Reader, take func(place, any) error) error {
 func readDocuments(file string, raw io.Reader, take func(place, any) error) error {
 	text, err := decodeText(raw)
 	if err != nil {
-		return place{file: file}.fault(err)
+		return place{File: file}.fault(err)
 	}
 	if start, _ := text.Peek(4096); jsonStart.Match(start) {
-		return readJSON(place{file: file, line: 1}, text, take)
+		return readJSON(place{File: file, Line: 1}, text, take)
 	}
-	return readYAML(place{file: file, line: 1}, text, take)
+	return readYAML(place{File: file, Line: 1}, text, take)
 }
 
 // decodeText undoes gzip and UTF-16.
@@ -126,17 +126,17 @@ func decodeText(raw io.Reader) (*bufio.Reader, error) {
 var jsonStart = regexp.MustCompile(`^[\s\[]*(\{\s*["}]|\]|\{\s*$)`)
 
 func readJSON(start place, text io.Reader, take func(place, any) error) error {
-	file, lines := start.file, &lineCounter{reader: text, line: start.line}
+	file, lines := start.File, &lineCounter{reader: text, line: start.Line}
 	decoder := jsontext.NewDecoder(lines)
 	for {
 		// What looks like a number between two values is YAML's "---", since JSON documents are YAML too.
 		if decoder.PeekKind() == '0' {
-			at := place{file: file, line: lines.lineAt(decoder.InputOffset())}
+			at := place{File: file, Line: lines.lineAt(decoder.InputOffset())}
 			return readYAML(at, io.MultiReader(bytes.NewReader(decoder.UnreadBuffer()), text), take)
 		}
 		raw, err := decoder.ReadValue()
 		if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
-			at := place{file: file, line: lines.lineAt(syntax.ByteOffset)}
+			at := place{File: file, Line: lines.lineAt(syntax.ByteOffset)}
 			if errors.Is(err, io.ErrUnexpectedEOF) {
 				return at.faultf("the file ends in the middle of a JSON value")
 			}
@@ -146,9 +146,9 @@ func readJSON(start place, text io.Reader, take func(place, any) error) error {
 			return nil
 		}
 		if err != nil {
-			return place{file: file, line: lines.line}.fault(unreadable(err))
+			return place{File: file, Line: lines.line}.fault(unreadable(err))
 		}
-		at := place{file: file, line: lines.lineAt(decoder.InputOffset() - int64(len(raw)))}
+		at := place{File: file, Line: lines.lineAt(decoder.InputOffset() - int64(len(raw)))}
 		if err := takeJSON(at, raw, take); err != nil {
 			return err
 		}

@@ -33,16 +33,16 @@ func readYAML(at place, text io.Reader, take func(place, any) error) error {
 	scanner := bufio.NewScanner(text)
 	scanner.Buffer(nil, maxDocument)
 	var document []byte
-	for line := at.line; scanner.Scan(); line++ {
+	for line := at.Line; scanner.Scan(); line++ {
 		content := scanner.Bytes()
 		if yamlMarker.Match(content) {
 			if err := takeYAML(at, document, take); err != nil {
 				return err
 			}
-			document, at.line, content = document[:0], line, content[3:]
+			document, at.Line, content = document[:0], line, content[3:]
 		}
 		if len(bytes.TrimSpace(content)) == 0 && len(document) == 0 || bytes.HasPrefix(content, []byte("%YAML")) {
-			document, at.line = document[:0], line+1
+			document, at.Line = document[:0], line+1
 			continue
 		}
 		document = append(append(document, content...), '\n')
@@ -59,7 +59,7 @@ func readYAML(at place, text io.Reader, take func(place, any) error) error {
 func takeYAML(at place, document []byte, take func(place, any) error) error {
 	content := document[len(yamlPreamble.Find(document)):]
 	if jsonStart.Match(content[:min(len(content), 4096)]) {
-		at.line += bytes.Count(document[:len(document)-len(content)], []byte("\n"))
+		at.Line += bytes.Count(document[:len(document)-len(content)], []byte("\n"))
 		return readJSON(at, bytes.NewReader(yamlComment.ReplaceAll(content, nil)), take)
 	}
 	if err := checkAliases(document); err != nil {
@@ -76,9 +76,9 @@ func takeYAML(at place, document []byte, take func(place, any) error) error {
 	cause := strings.TrimPrefix(err.Error(), "yaml: ")
 	if match := yamlErrorLine.FindStringSubmatch(cause); match != nil {
 		line, _ := strconv.Atoi(match[1]) // The pattern matched digits.
-		at.line, cause = at.line+line-1, match[2]
+		at.Line, cause = at.Line+line-1, match[2]
 		if yamlCountsFromZero.MatchString(cause) {
-			at.line++
+			at.Line++
 		}
 	}
 	return at.faultf("not valid YAML: %s%s", cause, likelyCause(cause, content))
