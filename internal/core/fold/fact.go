@@ -43,6 +43,15 @@ func (r *Rules) Decode(kind events.Kind, object []byte) (kube.Object, error) {
 	return view, nil
 }
 
+// Check returns the error of [Rules.Decode] for an object that trimming has written. It is several times faster.
+func (r *Rules) Check(kind events.Kind, object []byte) error {
+	if viewjson.Unmarshal(object, r.NewView(kind)) {
+		return nil
+	}
+	_, err := r.Decode(kind, object)
+	return err
+}
+
 // parseAtOnce decodes a well-formed object and the fact around it in one pass. It reports false
 // for any other fact.
 func (r *Rules) parseAtOnce(kind events.Kind, fact events.Fact) (Fact, bool) {

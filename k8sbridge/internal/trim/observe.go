@@ -72,7 +72,7 @@ func (s *Observation) trim(o untyped.Object, keepSecretValues bool) error {
 	if len(kept.JSON) > maxCompressed && compressedSize(kept.JSON) > maxCompressed {
 		return fmt.Errorf("the trimmed object is over %d KiB even when compressed", maxCompressed>>10)
 	}
-	if _, err := products.Rules.Decode(s.Kind, kept.JSON); err != nil {
+	if err := products.Rules.Check(s.Kind, kept.JSON); err != nil {
 		return err
 	}
 	heartbeat, err := lastHeartbeat(s.Kind, o)
