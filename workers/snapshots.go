@@ -32,8 +32,10 @@ func newSnapshotter(ctx context.Context, session *session, start uint64) *snapsh
 	return s
 }
 
+// due waits for the end of a listing, which would otherwise save its first objects again and again. One that never ends is not waited for.
 func (s *snapshotter) due(engine *fold.Engine) bool {
-	return engine.World().Position.Sequence-s.kept >= max(s.options.SnapshotEvery, uint64(engine.Size())/5) //nolint:gosec // A count is not negative.
+	since, size := engine.World().Position.Sequence-s.kept, uint64(engine.Size()) //nolint:gosec // A count is not negative.
+	return since >= max(s.options.SnapshotEvery, size/5) && (since >= 2*size || !engine.World().Listing())
 }
 
 // saveInterim spares the next start the facts since the last snapshot.

@@ -96,6 +96,16 @@ func (h *Header) Statuses() (kinds []events.KindStatus) {
 	return kinds
 }
 
+// Listing reports whether some kind is being listed.
+func (h *Header) Listing() bool {
+	for _, coverage := range h.Coverage {
+		if coverage.State == events.Listing {
+			return true
+		}
+	}
+	return false
+}
+
 // HasAll reports whether the log follows a kind, so that an object which it lacks does not exist.
 func (w *World) HasAll(kind events.Kind) bool {
 	coverage := w.Coverage[kind]

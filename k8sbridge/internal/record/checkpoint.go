@@ -33,8 +33,10 @@ var checkpointFormat = sync.OnceValue(func() string {
 })
 
 // CheckpointDue spaces checkpoints out on a large hub, so that each fact bears the same small share of their cost.
+// It waits for the end of a listing, unless that is long overdue.
 func (r *Recorder) CheckpointDue(head events.Position) bool {
-	return len(r.Coverage) > 0 && head.Sequence-r.checkpointed >= max(checkpointEvery, uint64(r.Size())/4) //nolint:gosec // A count is not negative.
+	since, size := head.Sequence-r.checkpointed, uint64(r.Size()) //nolint:gosec // A count is not negative.
+	return len(r.Coverage) > 0 && since >= max(checkpointEvery, size/4) && (since >= 2*size || len(r.Listings) == 0)
 }
 
 // Size counts the objects.
