@@ -6,12 +6,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/fleetfold/fleetfold/eventlog"
 	"github.com/fleetfold/fleetfold/events"
-	"github.com/fleetfold/fleetfold/internal/edge/progress"
 	"github.com/fleetfold/fleetfold/internal/edge/render"
 	"github.com/fleetfold/fleetfold/k8sbridge"
-	"github.com/fleetfold/fleetfold/workers"
 )
 
 func newImport() *cobra.Command {
@@ -63,6 +60,7 @@ With --audit, each FILE holds Kubernetes audit events as JSON. Import the hub's 
 				defer archive.Close()
 				return importArchive(cmd, &destination, archive, files[0], output)
 			}
+			defer allowGarbage()()
 			input, err := readFiles(cmd, files, false)
 			if err != nil {
 				return err
@@ -91,28 +89,6 @@ With --audit, each FILE holds Kubernetes audit events as JSON. Import the hub's 
 	usageIntervalFlag(cmd, &options.UsageInterval)
 	output.addFlag(cmd)
 	return cmd
-}
-
-func importAndDecide(cmd *cobra.Command, hub *eventlog.Hub, input *k8sbridge.Input, options k8sbridge.ImportOptions) (k8sbridge.ImportResult, error) {
-	meter := progress.Start(cmd.ErrOrStderr(), "Recording objects")
-	options.Progress = meter.Set
-	result, err := input.Import(cmd.Context(), hub, options)
-	meter.Stop()
-	if err != nil {
-		return result, err
-	}
-	return result, catchUp(cmd, hub, result.Head.Sequence)
-}
-
-func catchUp(cmd *cobra.Command, hub *eventlog.Hub, head uint64) error {
-	meter := progress.Start(cmd.ErrOrStderr(), "Deciding on facts")
-	defer meter.Stop()
-	meter.Set(0, head)
-	options := workers.Options{Isolate: true, Logger: warnings(cmd), Progress: func(sequence uint64) { meter.Set(sequence, head) }}
-	if err := workers.CatchUp(cmd.Context(), hub, head, options); err != nil {
-		return fmt.Errorf("the facts are stored, but not all their decisions: %w", err)
-	}
-	return nil
 }
 
 func describeImport(cmd *cobra.Command, hub string, result k8sbridge.ImportResult) error {

@@ -57,6 +57,9 @@ func (i *importer) checkTime(start, head time.Time) error {
 // behind returns the objects of which the input has only older versions than the log.
 func (in *Input) behind(past *record.State) map[events.Ref]bool {
 	behind := map[events.Ref]bool{}
+	if past.Size() == 0 {
+		return behind
+	}
 	for found := range in.items {
 		if found.Observation == nil {
 			continue
@@ -72,6 +75,9 @@ func (in *Input) behind(past *record.State) map[events.Ref]bool {
 
 // checkVersions refuses input that is behind the log, unless its own times say that it is later.
 func (i *importer) checkVersions(p *player) error {
+	if len(p.rewound) == 0 {
+		return nil
+	}
 	for found := range i.input.items {
 		if found.Observation == nil || !p.rewound[found.Ref] {
 			continue

@@ -12,7 +12,6 @@ import (
 
 	"github.com/fleetfold/fleetfold/eventlog"
 	"github.com/fleetfold/fleetfold/events"
-	"github.com/fleetfold/fleetfold/internal/products"
 	"github.com/fleetfold/fleetfold/k8sbridge/internal/record"
 )
 
@@ -105,7 +104,10 @@ func (i *importer) run(ctx context.Context) error {
 		return err
 	}
 	p := i.newPlayer(past)
-	i.result.Ignored, i.result.Omissions = i.countIgnored(p.settings), p.omissions(p.settings.RecordResources)
+	i.result.Omissions = p.omissions(p.settings.RecordResources)
+	if !p.settings.RecordResources {
+		_, i.result.Ignored = i.input.others()
+	}
 	if len(p.coveredKinds()) == 0 {
 		return noHubObjects(i.result.PassedOver)
 	}
@@ -139,15 +141,6 @@ func (i *importer) newPlayer(past *record.State) *player {
 		input: i.input, recorder: record.New(past, nil, usageInterval), settings: settings,
 		complete: i.options.Complete, rewound: i.input.behind(past),
 	}
-}
-
-func (i *importer) countIgnored(settings events.Settings) (ignored uint64) {
-	for found := range i.input.items {
-		if found.Observation != nil && products.Find(found.Kind) == nil && !settings.RecordResources {
-			ignored++
-		}
-	}
-	return ignored
 }
 
 // date returns the time for what has none of its own. A dump's newest time is often before the

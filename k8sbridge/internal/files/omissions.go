@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -52,7 +53,8 @@ func (p PassedOver) String() string {
 func (p *player) omissions(resourcesInUse bool) *Omissions {
 	var passed []PassedOver
 	index := map[events.Kind]int{}
-	for _, found := range slices.Concat(p.input.others(), p.input.nameless) {
+	others, _ := p.input.others()
+	for _, found := range slices.Concat(others, p.input.nameless) {
 		resembles := resembledKind(found.Kind)
 		if resourcesInUse && resembles == "" && found.Name != "" {
 			continue
@@ -73,15 +75,22 @@ func (p *player) omissions(resourcesInUse bool) *Omissions {
 	return &Omissions{Unseen: p.unseenKinds(), PassedOver: passed, SkippedFiles: p.input.skipped}
 }
 
-// others returns the first mention of each object that is not of a hub's kind.
-func (in *Input) others() (first []*item) {
+// others counts the items that are not of a hub's kinds, and returns each such object's first.
+func (in *Input) others() (first []*item, count uint64) {
+	if !slices.ContainsFunc(slices.Collect(maps.Keys(in.kinds)), func(kind events.Kind) bool { return products.Find(kind) == nil }) {
+		return nil, 0
+	}
 	mentioned := map[events.Ref]bool{}
 	for found := range in.items {
-		if found.Observation != nil && products.Find(found.Kind) == nil && !mentioned[found.Ref] {
+		if found.Observation == nil || products.Find(found.Kind) != nil {
+			continue
+		}
+		count++
+		if !mentioned[found.Ref] {
 			first, mentioned[found.Ref] = append(first, found), true
 		}
 	}
-	return first
+	return first, count
 }
 
 // resembledKind returns the hub's kind that differs from another only in its group or its letter case.
