@@ -7,12 +7,15 @@ import (
 	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
+	"sync"
 	"sync/atomic"
 )
 
 const (
-	// garbageRoom is how far a large heap may grow between collections. By default it would double.
+	// garbageRoom is how far the large heap of a process that keeps running may grow between collections. By default it would double.
 	garbageRoom = 128 << 20
+	// replayRoom is more, since a replay makes garbage all the time.
+	replayRoom = 192 << 20
 	// A heap may always grow by one part in garbageShare, so that collecting stays a bounded share of the work.
 	garbageShare = 8
 	// limitStep is the least change of the memory limit, since setting it stops the world.
@@ -25,16 +28,14 @@ const (
 // allowGarbage spares a command that reads much and keeps little from collecting every few megabytes:
 // until it calls done, the heap may double and grow by readRoom besides.
 func allowGarbage() (done func()) {
-	ctx, done := context.WithCancel(context.Background())
-	go tuneCollector(ctx, func(live, _ int64) { debug.SetGCPercent(int(100 + 100*readRoom/max(live, minHeap))) })
-	return done
+	return tuneCollector(func(live, _ int64) { debug.SetGCPercent(int(100 + 100*readRoom/max(live, minHeap))) })
 }
 
-// boundGarbage trades some processor time for memory in a process that keeps running. It moves the soft
-// limit along with what the process needs: unlike a lower GOGC, that also has free pages given back at once.
-func boundGarbage(ctx context.Context) {
-	tuneCollector(ctx, func(live, overhead int64) {
-		limit := (live + overhead + max(garbageRoom, live/garbageShare)) / limitStep * limitStep
+// boundGarbage trades some processor time for memory, until done is called. It moves the soft limit
+// along with what the process needs: unlike a lower GOGC, that also has free pages given back at once.
+func boundGarbage(room int64) (done func()) {
+	return tuneCollector(func(live, overhead int64) {
+		limit := (live + overhead + max(room, live/garbageShare)) / limitStep * limitStep
 		if unbounded.Load() > 0 {
 			limit = math.MaxInt64
 		}
@@ -54,16 +55,21 @@ func liftBound() (done func()) {
 	return func() { unbounded.Add(-1) }
 }
 
-// tuneCollector calls adjust after each collection until the context ends, unless the user has tuned it.
-func tuneCollector(ctx context.Context, adjust func(live, overhead int64)) {
+// tuneCollector calls adjust after each collection until done is called, unless the user has tuned it.
+func tuneCollector(adjust func(live, overhead int64)) (done func()) {
 	if os.Getenv("GOGC") != "" || os.Getenv("GOMEMLIMIT") != "" {
-		return
+		return func() {}
 	}
-	defer debug.SetGCPercent(100)
-	defer debug.SetMemoryLimit(math.MaxInt64)
-	for awaitCollection(ctx) {
-		adjust(memoryInUse())
-	}
+	ctx, stop := context.WithCancel(context.Background())
+	var tuning sync.WaitGroup
+	tuning.Go(func() {
+		defer debug.SetGCPercent(100)
+		defer debug.SetMemoryLimit(math.MaxInt64)
+		for awaitCollection(ctx) {
+			adjust(memoryInUse())
+		}
+	})
+	return func() { stop(); tuning.Wait() }
 }
 
 // awaitCollection reports false if the context ends first.

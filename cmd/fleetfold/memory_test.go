@@ -1,7 +1,6 @@
 package main
 
 import (
-	"context"
 	"math"
 	"runtime"
 	"runtime/debug"
@@ -14,10 +13,8 @@ import (
 func TestTheMemoryLimitFollowsTheLiveHeap(t *testing.T) {
 	t.Setenv("GOGC", "")
 	t.Setenv("GOMEMLIMIT", "")
-	ctx, stop := context.WithCancel(t.Context())
+	stop := boundGarbage(garbageRoom)
 	defer stop()
-	stopped := make(chan struct{})
-	go func() { defer close(stopped); boundGarbage(ctx) }()
 	const held = 1 << 30
 	expect := func(what string, above, below int64) {
 		logtest.Eventually(t, what, func() bool {
@@ -33,7 +30,6 @@ func TestTheMemoryLimitFollowsTheLiveHeap(t *testing.T) {
 	expect("the limit falls with the heap", garbageRoom-limitStep, held)
 
 	stop()
-	<-stopped
 	if debug.SetMemoryLimit(-1) != math.MaxInt64 {
 		t.Error("the limit outlived its keeper")
 	}

@@ -64,6 +64,14 @@ const readAhead = 1024
 func Facts(ctx context.Context, log *eventlog.Log, engine *fold.Engine, through uint64) *flow.Queue[fold.Fact] {
 	after, parse := engine.World().Position, engine.Parser()
 	return flow.Ahead(ctx, readAhead, func(ctx context.Context) iter.Seq2[fold.Fact, error] {
-		return flow.Map(log.Facts(ctx, after, through), parse)
+		if through == eventlog.Follow {
+			return flow.Map(log.Facts(ctx, after, through), parse)
+		}
+		// Checking and decoding are each a third of the work. A follower would pay for the hand-over in latency.
+		return func(yield func(fold.Fact, error) bool) {
+			checked := flow.Ahead(ctx, readAhead, func(ctx context.Context) iter.Seq2[events.Fact, error] { return log.Facts(ctx, after, through) })
+			defer checked.Stop()
+			flow.Map(checked.All, parse)(yield)
+		}
 	})
 }
