@@ -47,7 +47,7 @@ func (r *refold) advance(ctx context.Context, log *eventlog.Log, reach *query.Re
 			err = r.fold(ctx, log, min(target, r.engine.World().Position.Sequence+limit))
 		}
 		// A fact may give no rows, and has to be noted all the same.
-		r.set(r.table(tableContents), encode(&r.held))
+		r.set(r.table(tableContents), r.encode(&r.held))
 		err = cmp.Or(r.commit(), err)
 	}
 	// The engine is as large as the fleet. It is kept for as long as the target moves with the head.

@@ -140,7 +140,7 @@ func (t *tallies) write(w *writer) {
 	for key := range t.changed {
 		tally, latest := t.byKey[key], w.held.Tallies[key.Entity]
 		tally.Failing = t.failing[key][:min(len(t.failing[key]), query.NamedFailures)]
-		w.set(w.table(tableTallies).text(string(key.Entity)).inverted(latest.Fact).text(key.Namespace, key.Name, key.Cluster).inverted(t.fact), encode(tally))
+		w.set(w.table(tableTallies).text(string(key.Entity)).inverted(latest.Fact).text(key.Namespace, key.Name, key.Cluster).inverted(t.fact), w.encode(tally))
 		w.held.Tallies[key.Entity] = generation{latest.Fact, latest.Rows + 1}
 		if len(tally.Counts) == 0 {
 			delete(t.byKey, key)

@@ -15,6 +15,7 @@ import (
 
 	"github.com/fleetfold/fleetfold/eventlog"
 	"github.com/fleetfold/fleetfold/events"
+	"github.com/fleetfold/fleetfold/internal/core/codec"
 	"github.com/fleetfold/fleetfold/internal/core/flow"
 	"github.com/fleetfold/fleetfold/internal/products"
 	"github.com/fleetfold/fleetfold/internal/query"
@@ -41,6 +42,7 @@ type writer struct {
 	// scratch is the memory of the last key and value written.
 	scratch, value key
 	packer         packer
+	encoder        codec.Encoder
 	step           func()
 }
 
@@ -68,7 +70,7 @@ func newWriter(db *database, s space) (*writer, error) {
 	if held.Tallies == nil {
 		held.Tallies = map[events.Entity]generation{}
 	}
-	return &writer{db: db, space: s, held: held, batch: db.NewBatch()}, err
+	return &writer{db: db, space: s, held: held, batch: db.NewBatch(pebble.WithMaxRetainedSizeBytes(2 * batchSize))}, err
 }
 
 // view returns the space as it is now. Merging costs least for the shard that comes first.
@@ -121,6 +123,13 @@ func (w *writer) set(k key, value []byte) {
 	_ = w.batch.Set(k, value, nil) // Only an indexed batch can fail.
 }
 
+// encode returns bytes that hold until its next call.
+func (w *writer) encode(pointer any) []byte {
+	w.encoder.Reset()
+	w.encoder.Value(pointer)
+	return w.encoder.Bytes()
+}
+
 func (w *writer) table(name byte) key { return append(w.scratch[:0], w.space.name(name)) }
 
 // took must follow each event, once held says that it is taken in.
@@ -144,7 +153,7 @@ func (w *writer) commit() error {
 	if w.batch.Empty() {
 		return nil
 	}
-	w.set(w.table(tableContents), encode(&w.held))
+	w.set(w.table(tableContents), w.encode(&w.held))
 	err := w.batch.Commit(pebble.NoSync)
 	w.batch.Reset()
 	return w.db.fail(err)
@@ -202,8 +211,8 @@ type place struct {
 }
 
 func (w *writer) addFact(fact events.Fact) {
-	w.set(w.table(tableFacts).text(fact.Subject).inverted(fact.Sequence), encode(new(query.Flatten(fact))))
-	w.set(w.table(tablePositions).inverted(fact.Sequence), encode(&place{fact.Subject, fact.Time, fact.Hash}))
+	w.set(w.table(tableFacts).text(fact.Subject).inverted(fact.Sequence), w.encode(new(query.Flatten(fact))))
+	w.set(w.table(tablePositions).inverted(fact.Sequence), w.encode(&place{fact.Subject, fact.Time, fact.Hash}))
 	switch fact.Type {
 	case events.FactObjectAdded, events.FactObjectDeleted:
 		w.set(w.table(tableLifecycle).text(fact.Subject).inverted(fact.Sequence), nil)
