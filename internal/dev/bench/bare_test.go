@@ -3,6 +3,9 @@
 package bench
 
 import (
+	"bytes"
+	"cmp"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -11,13 +14,19 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/synadia-io/orbit.go/jetstreamext"
+	"golang.org/x/sync/errgroup"
+	metainternalscheme "k8s.io/apimachinery/pkg/apis/meta/internalversion/scheme"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/fleetfold/fleetfold/eventlog"
 	"github.com/fleetfold/fleetfold/events"
 	"github.com/fleetfold/fleetfold/internal/dev/logtest"
+	"github.com/fleetfold/fleetfold/internal/dev/testhub"
+	"github.com/fleetfold/fleetfold/internal/products"
 )
 
-// The ceilings: what JetStream does with the same messages when nothing is done to them.
+// The ceilings: what the servers do with the same messages when nothing is done to them.
 
 func streamOf(b *testing.B, server *logtest.Server, part string) jetstream.Stream {
 	return logtest.Must(server.JetStream.Stream(b.Context(), "fleetfold_default_"+part))(b)
@@ -39,6 +48,32 @@ func bareRead(b *testing.B, data string) float64 {
 	defer server.Folder.Close()
 	began := time.Now()
 	readAll(b, streamOf(b, server, "facts"), func(jetstream.Msg) {})
+	return time.Since(began).Seconds()
+}
+
+// bareListing returns the seconds that an API server takes to send every kind in pages, all kinds at once.
+func bareListing(b *testing.B, hub *testhub.Hub) float64 {
+	config := logtest.Must(clientcmd.BuildConfigFromFlags("", hub.Kubeconfig(b, "")))(b)
+	config.QPS, config.NegotiatedSerializer = -1, metainternalscheme.Codecs.WithoutConversion()
+	client := logtest.Must(rest.UnversionedRESTClientFor(config))(b)
+	next, began := regexp.MustCompile(`^[^"]+`), time.Now()
+	var kinds errgroup.Group
+	for _, known := range products.Kinds {
+		version := cmp.Or(known.Preferred, strings.Fields(known.Versions)[0])
+		kinds.Go(func() error {
+			for token := []byte{}; token != nil; {
+				request := client.Get().AbsPath("apis", known.Kind.Group(), version, known.Plural)
+				page, err := request.Param("limit", "500").Param("continue", string(token)).DoRaw(b.Context())
+				if err != nil {
+					return err
+				}
+				_, after, _ := bytes.Cut(page, []byte(`"continue":"`))
+				token = next.Find(after)
+			}
+			return nil
+		})
+	}
+	logtest.Check(b, kinds.Wait())
 	return time.Since(began).Seconds()
 }
 

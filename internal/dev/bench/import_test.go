@@ -30,26 +30,37 @@ func recording(b *testing.B, fleet *load.Fleet, watch func(event func(string, lo
 	return file.Name()
 }
 
-// BenchmarkImport times a recording from its file to its stored decisions, beside bare batches.
+// BenchmarkImport times a recording from its file to its stored decisions, beside bare batches. It then weighs one ten times as long.
 func BenchmarkImport(b *testing.B) {
-	fleet, data := mediumFleet(), b.TempDir()
-	file := recording(b, fleet, func(event func(string, load.Object)) {
-		for object := range fleet.Objects() {
-			event("ADDED", object)
-		}
-		for range scaled(100_000) {
-			fleet.Now = fleet.Now.Add(time.Millisecond)
-			event("MODIFIED", fleet.Change())
-		}
+	changes := scaled(100_000)
+	run := func(b *testing.B, changes int) (took cost, data string) {
+		fleet, data := mediumFleet(), b.TempDir()
+		file := recording(b, fleet, func(event func(string, load.Object)) {
+			for object := range fleet.Objects() {
+				event("ADDED", object)
+			}
+			for range changes {
+				fleet.Now = fleet.Now.Add(time.Millisecond)
+				event("MODIFIED", fleet.Change())
+			}
+		})
+		took = measure(b, fleetfold(b, "import", file, "--data", data))
+		note(b, "import, CPU", took.cpuSeconds, "s")
+		note(b, "import, peak memory", took.peakMiB, "MiB")
+		return took, data
+	}
+	b.Run("usual", func(b *testing.B) {
+		imported, data := run(b, changes)
+		messages, bare := bareWrite(b, data)
+		note(b, "facts and decisions", float64(messages), "")
+		note(b, "bare batches", float64(messages)/bare, "a second")
+		note(b, "import", float64(messages)/imported.seconds, "a second")
+		atLeast(b, "import against bare batches", bare/imported.seconds, 0.6, "times")
 	})
-	imported := measure(b, fleetfold(b, "import", file, "--data", data))
-	messages, bare := bareWrite(b, data)
-	note(b, "facts and decisions", float64(messages), "")
-	note(b, "bare batches", float64(messages)/bare, "a second")
-	note(b, "import", float64(messages)/imported.seconds, "a second")
-	note(b, "import, CPU", imported.cpuSeconds, "s")
-	note(b, "import, peak memory", imported.peakMiB, "MiB")
-	atLeast(b, "import against bare batches", bare/imported.seconds, 1.0/3, "times")
+	b.Run("tenfold", func(b *testing.B) {
+		imported, _ := run(b, 10*changes)
+		note(b, "import", imported.seconds, "s")
+	})
 }
 
 // BenchmarkIdle weighs a day on which the clusters do nothing but report in.

@@ -47,6 +47,7 @@ func BenchmarkLive(b *testing.B) {
 		floor := r.runRelay()
 		note(b, "bare relay: to a subscriber, p99", floor.result.p99, "ms")
 		note(b, "bare relay: CPU for a change", floor.cpu, "ms")
+		atMost(b, "CPU for a change, against the bare relay", ours.cpu/floor.cpu, 1.5, "times")
 		if *propagatorPath != "" {
 			theirs := r.runPropagator()
 			note(b, "propagator: bare watch, p99", theirs.bare.p99, "ms")

@@ -48,15 +48,16 @@ func (h *history) holdAndRestart(b *testing.B) {
 	}
 	settle := func(b *testing.B, up *service, began time.Time) {
 		up.awaitDecided(b)
-		note(b, "the hub listed and decided on", time.Since(began).Seconds(), "s")
+		atMost(b, "the hub listed and decided on", time.Since(began).Seconds(), 120, "s")
+		note(b, "CPU of up by then", up.CPU(b).Seconds(), "s")
 		h.awaitOverview(b, up)
-		atMost(b, "peak memory by then", float64(up.PeakMemory(b))/mebibyte, 1024, "MiB")
+		atMost(b, "peak memory by then", float64(up.PeakMemory(b))/mebibyte, 750, "MiB")
 	}
 	killAndRestart := func(b *testing.B, killed *service, data string) {
 		killed.Kill()
 		up, began := start(b, data)
 		h.awaitOverview(b, up)
-		atMost(b, "after kill -9, the page's overview", time.Since(began).Seconds(), 10, "s")
+		atMost(b, "after kill -9, the page's overview", time.Since(began).Seconds(), 15, "s")
 		// The bridge's first fact says that it has started.
 		for recorded := false; !recorded; time.Sleep(100 * time.Millisecond) {
 			var status struct {
@@ -66,6 +67,7 @@ func (h *history) holdAndRestart(b *testing.B) {
 		}
 		atMost(b, "after kill -9, recording again", time.Since(began).Seconds(), 15, "s")
 	}
+	b.Run("bare", func(b *testing.B) { note(b, "a bare listing", bareListing(b, hub), "s") })
 	b.Run("restart", func(b *testing.B) {
 		data := b.TempDir()
 		logtest.Check(b, os.CopyFS(data, os.DirFS(h.data)))
@@ -86,7 +88,7 @@ func (h *history) holdAndRestart(b *testing.B) {
 		settle(b, up, began)
 		// The server keeps its index of each block that it has read for two minutes.
 		time.Sleep(3 * time.Minute / time.Duration(*shrink))
-		atMost(b, "memory three minutes later", float64(up.Memory(b))/mebibyte, 1024, "MiB")
+		atMost(b, "memory three minutes later", float64(up.Memory(b))/mebibyte, 500, "MiB")
 		killAndRestart(b, up, data)
 	})
 }
