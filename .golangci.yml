@@ -92,16 +92,19 @@ linters:
             - unicode/utf8$
             - unique$
             - github.com/fleetfold/fleetfold/events
+            - github.com/fleetfold/fleetfold/internal/core/bases
             - github.com/fleetfold/fleetfold/internal/core/codec
             - github.com/fleetfold/fleetfold/internal/core/findings
             - github.com/fleetfold/fleetfold/internal/core/fold
             - github.com/fleetfold/fleetfold/internal/core/keep
+            - github.com/fleetfold/fleetfold/internal/core/linesum
             - github.com/fleetfold/fleetfold/internal/core/product
             - github.com/fleetfold/fleetfold/internal/core/viewjson
             - github.com/fleetfold/fleetfold/internal/products
             - github.com/fleetfold/fleetfold/projector/internal/fold
             - github.com/go-faster/jx$
             - github.com/go-json-experiment/json
+            - github.com/klauspost/compress/s2$
             - k8s.io/apimachinery/pkg/api/resource$
             - k8s.io/apimachinery/pkg/labels$
             - k8s.io/apimachinery/pkg/selection$
@@ -117,7 +120,7 @@ linters:
         segment:
           files: ["**/internal/segment/**", "!$test"]
           list-mode: lax
-          allow: [github.com/fleetfold/fleetfold/events, github.com/fleetfold/fleetfold/internal/atomicfile, github.com/fleetfold/fleetfold/internal/core/flow]
+          allow: [github.com/fleetfold/fleetfold/events, github.com/fleetfold/fleetfold/internal/atomicfile, github.com/fleetfold/fleetfold/internal/core]
           deny: *ours
         eventlog:
           files: ["**/eventlog/**", "**/subscribe/**", "**/schemas/**", "**/internal/prune/**", "**/internal/damage/**", "**/internal/signed/**", "**/internal/atomicfile/**", "!$test"]

@@ -1,7 +1,6 @@
 package eventlog
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -9,10 +8,10 @@ import (
 	"iter"
 	"time"
 
-	"github.com/go-json-experiment/json"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/fleetfold/fleetfold/events"
+	"github.com/fleetfold/fleetfold/internal/core/bases"
 	"github.com/fleetfold/fleetfold/internal/core/flow"
 	"github.com/fleetfold/fleetfold/internal/core/linesum"
 	"github.com/fleetfold/fleetfold/internal/segment"
@@ -132,11 +131,27 @@ func (l *Log) Base(ctx context.Context, pruning Pruning) (*events.Base, error) {
 	if pruning.Fact == 0 {
 		return nil, nil
 	}
-	lines, err := l.hub.readBase(ctx, pruning.Base)
-	if err != nil {
-		return nil, l.baseError(ctx, pruning, err)
+	return bases.Collect(l.baseLines(ctx, pruning))
+}
+
+// PackedBase is [Log.Base] in a fraction of the memory, and without Lines.
+//
+// Deprecated: internal to fleetfold. Use replay.FoldAt.
+func (l *Log) PackedBase(ctx context.Context, pruning Pruning) (*events.Base, error) {
+	if pruning.Fact == 0 {
+		return nil, nil
 	}
-	return events.NewBase(lines)
+	return bases.Pack(l.baseLines(ctx, pruning))
+}
+
+func (l *Log) baseLines(ctx context.Context, pruning Pruning) Lines {
+	return flow.Fallible(func(yield func([]byte, error) bool) error {
+		more := true
+		if err := l.hub.scanBase(ctx, pruning.Base, func(line []byte) { more = more && yield(line, nil) }); err != nil && more {
+			return l.baseError(ctx, pruning, err)
+		}
+		return nil
+	})
 }
 
 // baseError explains why what a pruning has stored cannot be read.
@@ -145,43 +160,6 @@ func (l *Log) baseError(ctx context.Context, pruning Pruning, err error) error {
 		return err
 	}
 	return l.unlessPrunedSince(ctx, pruning, fmt.Errorf("%w (%w)", ErrBaseLost, err))
-}
-
-// BaseFacts yields the facts of a pruning's base without holding them. The base's digest is checked only at their end.
-//
-// Deprecated: internal to fleetfold. Use [Log.FactsOn].
-func (l *Log) BaseFacts(ctx context.Context, pruning Pruning) iter.Seq2[events.Fact, error] {
-	return flow.Fallible(func(yield func(events.Fact, error) bool) (parseErr error) {
-		if pruning.Fact == 0 {
-			return nil
-		}
-		more := true
-		err := l.hub.scanBase(ctx, pruning.Base, func(line []byte) {
-			if !more || !bytes.HasPrefix(line, []byte(`{"fact":`)) {
-				return
-			}
-			var (
-				record events.BaseRecord
-				fact   events.Fact
-			)
-			parseErr = json.Unmarshal(line, &record)
-			if parseErr == nil {
-				fact, parseErr = record.ParseFact()
-			}
-			more = parseErr == nil && yield(fact, nil)
-		})
-		if err != nil && (more || parseErr != nil) {
-			return l.baseError(ctx, pruning, err)
-		}
-		return parseErr
-	})
-}
-
-func (h *Hub) readBase(ctx context.Context, digest events.Hash) (lines [][]byte, _ error) {
-	if err := h.scanBase(ctx, digest, func(line []byte) { lines = append(lines, bytes.Clone(line)) }); err != nil {
-		return nil, err
-	}
-	return lines, nil
 }
 
 // scanBase lends out each line. They are not checked until it returns.
@@ -237,7 +215,7 @@ func (l *Log) Start(ctx context.Context, through uint64, usable func(Snapshot) b
 	if err != nil {
 		return err
 	}
-	base, err := l.Base(ctx, pruning)
+	base, err := l.PackedBase(ctx, pruning)
 	if err != nil {
 		return err
 	}
@@ -270,11 +248,11 @@ func (l *Log) baseContent(ctx context.Context, pruning Pruning) (baseContent, er
 	if l.base.digest == pruning.Base {
 		return l.base, nil
 	}
-	base, err := l.Base(ctx, pruning)
+	base, err := l.PackedBase(ctx, pruning)
 	if base == nil {
 		return baseContent{}, err
 	}
-	facts, err := base.Facts()
+	facts, err := bases.AllFacts(base)
 	if err != nil {
 		return baseContent{}, err
 	}

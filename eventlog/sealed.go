@@ -1,6 +1,7 @@
 package eventlog
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -98,7 +99,8 @@ func (l *Log) catalog(ctx context.Context, seal Pruning) (*segment.Catalog, erro
 	if known, ok := l.hub.store.catalogs.Load(l.hub.name); ok && known.(knownCatalog).digest == digest && !l.strict {
 		return known.(knownCatalog).catalog, nil
 	}
-	lines, err := l.hub.readBase(ctx, digest)
+	var lines [][]byte
+	err := l.hub.scanBase(ctx, digest, func(line []byte) { lines = append(lines, bytes.Clone(line)) })
 	if err != nil {
 		return nil, l.baseError(ctx, seal, fmt.Errorf("the catalog of segments, stored as %w", err))
 	}

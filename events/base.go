@@ -1,6 +1,7 @@
 package events
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -25,6 +26,8 @@ type Base struct {
 	// Lines holds one [BaseRecord] each: the header, the facts in the log's order, and then each
 	// ledger with its entries and memos in key order.
 	Lines [][]byte
+	// Packed, unless nil, stands for Lines. Each line that it yields is valid until the next.
+	Packed iter.Seq2[[]byte, error]
 }
 
 // A BaseRecord is one line of a base.
@@ -170,6 +173,9 @@ func BaseFactLine(fact Fact, added uint64) ([]byte, error) {
 
 // All yields the base's lines, in the form in which a fold is restored from them.
 func (b *Base) All() iter.Seq2[[]byte, error] {
+	if b.Packed != nil {
+		return b.Packed
+	}
 	return func(yield func([]byte, error) bool) {
 		for _, line := range b.Lines {
 			if !yield(line, nil) {
@@ -182,11 +188,12 @@ func (b *Base) All() iter.Seq2[[]byte, error] {
 // Records yields the base's records. It ends at the first error.
 func (b *Base) Records() iter.Seq2[BaseRecord, error] {
 	return func(yield func(BaseRecord, error) bool) {
-		for i, line := range b.Lines {
+		nth := 0
+		for line, err := range b.All() {
 			var record BaseRecord
-			err := json.Unmarshal(line, &record)
-			if err != nil {
-				err = fmt.Errorf("line %d of the base: %w", i+1, err)
+			nth++
+			if err = cmp.Or(err, json.Unmarshal(line, &record)); err != nil {
+				err = fmt.Errorf("line %d of the base: %w", nth, err)
 			}
 			if !yield(record, err) || err != nil {
 				return

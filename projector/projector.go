@@ -9,6 +9,7 @@ import (
 	"maps"
 
 	"github.com/fleetfold/fleetfold/events"
+	"github.com/fleetfold/fleetfold/internal/core/bases"
 	"github.com/fleetfold/fleetfold/internal/core/fold"
 	"github.com/fleetfold/fleetfold/internal/products"
 )
@@ -77,7 +78,22 @@ func (f *Fold) State(projections ...events.Projection) events.State {
 // Base returns what can stand for the facts folded so far, under these rules and all later ones. It
 // is given those facts again or, for a fold that began at a base, that base's and the ones after it.
 func (f *Fold) Base(facts iter.Seq2[events.Fact, error], streams events.PrunedStreams) (*events.Base, error) {
-	return f.engine().Base(facts, streams)
+	// The engine reads them twice, which the caller's sequence need not allow.
+	var held []events.Fact
+	for fact, err := range facts {
+		if err != nil {
+			return nil, err
+		}
+		held = append(held, fact)
+	}
+	again := func(yield func(events.Fact, error) bool) {
+		for _, fact := range held {
+			if !yield(fact, nil) {
+				return
+			}
+		}
+	}
+	return bases.Collect(f.engine().BaseLines(again, events.BaseHeader{Streams: streams}))
 }
 
 // Snapshot captures the fold as it is now. The records may be taken later, on another goroutine,

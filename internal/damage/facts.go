@@ -74,7 +74,7 @@ func readChain(ctx context.Context, log *eventlog.Log, progress func(done, total
 	if err != nil {
 		return sound, err
 	}
-	if _, err := log.Base(ctx, pruning); err != nil {
+	if _, err := log.PackedBase(ctx, pruning); err != nil {
 		return sound, err
 	}
 	end, err := End(ctx, log)

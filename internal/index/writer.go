@@ -15,6 +15,7 @@ import (
 
 	"github.com/fleetfold/fleetfold/eventlog"
 	"github.com/fleetfold/fleetfold/events"
+	"github.com/fleetfold/fleetfold/internal/core/bases"
 	"github.com/fleetfold/fleetfold/internal/core/codec"
 	"github.com/fleetfold/fleetfold/internal/core/flow"
 	"github.com/fleetfold/fleetfold/internal/products"
@@ -188,19 +189,21 @@ func (w *writer) feedFacts(ctx context.Context, log *eventlog.Log, survey *query
 
 // feedBase may be cut short and done again, since held says nothing of it until it is whole.
 func (w *writer) feedBase(ctx context.Context, log *eventlog.Log, pruning eventlog.Pruning) error {
-	base, err := log.Base(ctx, pruning)
-	var facts []events.Fact
-	if err == nil {
-		facts, err = base.Facts()
+	base, err := log.PackedBase(ctx, pruning)
+	if err != nil {
+		return err
 	}
-	for i := 0; err == nil && i < len(facts); i++ {
-		w.addFact(facts[i])
-		err = w.took()
+	for fact, err := range bases.Facts(base.All()) {
+		if err == nil {
+			w.addFact(fact)
+			err = w.took()
+		}
+		if err != nil {
+			return err
+		}
 	}
-	if err == nil {
-		w.held.Facts, w.held.Pruned, w.held.Confirmed = base.Through, pruning.Fact, base.Confirmed
-	}
-	return err
+	w.held.Facts, w.held.Pruned, w.held.Confirmed = base.Through, pruning.Fact, base.Confirmed
+	return nil
 }
 
 // A place is a row of tablePositions.

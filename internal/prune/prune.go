@@ -5,6 +5,7 @@
 package prune
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/fleetfold/fleetfold/eventlog"
 	"github.com/fleetfold/fleetfold/events"
+	"github.com/fleetfold/fleetfold/internal/core/bases"
 	"github.com/fleetfold/fleetfold/internal/core/linesum"
 	"github.com/fleetfold/fleetfold/internal/signed"
 )
@@ -25,8 +27,8 @@ type Job struct {
 	Through func(context.Context) (uint64, error)
 	// WriteArchive returns once the archive holds the facts up to one, and has been read back.
 	WriteArchive func(ctx context.Context, through uint64) error
-	// MakeBase is given all that the base has to stand for.
-	MakeBase func(ctx context.Context, through uint64, facts iter.Seq2[events.Fact, error], streams events.PrunedStreams) (*events.Base, error)
+	// MakeBase is given all the facts that the base has to stand for, which it may read again, and the job's part of its header.
+	MakeBase func(ctx context.Context, facts iter.Seq2[events.Fact, error], header events.BaseHeader) (*events.Base, error)
 	// Mark appends the fact that commits the log to a base. The default is for an archive that is one file.
 	Mark         func(context.Context, *events.Base) error
 	RulesVersion func(events.Projection) int
@@ -106,34 +108,37 @@ func (j *Job) Step(name string, err error) error {
 	return j.After(name)
 }
 
-// makeBase grows the last base's Merkle tree on the way, so that the log can still be signed.
+// makeBase grows the last base's Merkle tree, so that the log can still be signed.
 func (j *Job) makeBase(ctx context.Context, last eventlog.Pruning, through uint64, streams events.PrunedStreams) (*events.Base, error) {
 	tree, err := signed.TreeAt(last.Through.Sequence, last.Tree)
 	if err != nil {
 		return nil, err
 	}
-	base, err := j.MakeBase(ctx, through, func(yield func(events.Fact, error) bool) {
-		for fact, err := range j.Log.BaseFacts(ctx, last) {
+	header := events.BaseHeader{Through: last.Through, Streams: streams, Tree: &tree.Tree}
+	for fact, err := range j.Log.Facts(ctx, last.Through, through) {
+		if err != nil {
+			return nil, err
+		}
+		tree.Add(fact.Hash)
+		header.Through = fact.Position
+	}
+	earlier, err := j.Log.PackedBase(ctx, last)
+	if err != nil {
+		return nil, err
+	}
+	return j.MakeBase(ctx, func(yield func(events.Fact, error) bool) {
+		for fact, err := range bases.Facts(cmp.Or(earlier, new(events.Base)).All()) {
 			if !yield(fact, err) || err != nil {
 				return
 			}
 		}
 		for fact, err := range j.Log.Facts(ctx, last.Through, through) {
-			tree.Add(fact.Hash)
 			j.Progress("Making the base", fact.Sequence, through)
 			if !yield(fact, err) {
 				return
 			}
 		}
-	}, streams)
-	if err != nil {
-		return nil, err
-	}
-	base.Tree = &tree.Tree
-	if base.Lines[0], err = events.Marshal(events.BaseRecord{Base: &base.BaseHeader}); err != nil {
-		return nil, err
-	}
-	return events.NewBase(base.Lines)
+	}, header)
 }
 
 func (j *Job) describeStream(ctx context.Context, projection events.Projection, through uint64) (none events.PrunedStream, _ error) {

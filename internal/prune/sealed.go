@@ -40,11 +40,11 @@ func (j *Job) WriteSegment(ctx context.Context, last eventlog.Pruning, through u
 		Decisions: map[events.Projection]iter.Seq2[segment.Decision, error]{}, Kept: map[events.Projection]iter.Seq2[segment.Decision, error]{},
 	}
 	if last.Fact > 0 && (last.Sealed == nil || j.opens(last, catalog)) {
-		base, err := log.Base(ctx, last)
+		base, err := log.PackedBase(ctx, last)
 		if err != nil {
 			return nil, err
 		}
-		content.Opening, content.Base = &segment.Opening{Base: base.Digest, Streams: base.Streams}, base.Lines
+		content.Opening, content.Base = &segment.Opening{Base: base.Digest, Streams: base.Streams}, base
 		if last.Sealed != nil {
 			content.Opening.Rules = last.Sealed.Rules
 		}

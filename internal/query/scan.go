@@ -54,7 +54,7 @@ func Scan(ctx context.Context, log *eventlog.Log) (Queries, error) {
 			return nil, err
 		}
 	}
-	base, err := log.Base(ctx, s.Pruning)
+	base, err := log.PackedBase(ctx, s.Pruning)
 	if base != nil {
 		s.Confirmed = base.Confirmed
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/fleetfold/fleetfold/events"
+	"github.com/fleetfold/fleetfold/internal/core/bases"
 )
 
 // A Catalog lists a log's segments. It lies in the store, and also has the few events that every report and explanation
@@ -89,12 +90,14 @@ func (c *Catalog) clone() *Catalog {
 }
 
 func (c *Catalog) noteBase(base *events.Base) error {
-	facts, err := base.Facts()
-	for _, fact := range facts {
+	for fact, err := range bases.Facts(base.All()) {
+		if err != nil {
+			return err
+		}
 		c.noteFact(fact)
 	}
 	c.Confirmed = base.Confirmed
-	return err
+	return nil
 }
 
 func (c *Catalog) noteFact(fact events.Fact) {

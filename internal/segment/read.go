@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/fleetfold/fleetfold/events"
+	"github.com/fleetfold/fleetfold/internal/core/bases"
 	"github.com/fleetfold/fleetfold/internal/core/flow"
 )
 
@@ -205,15 +206,15 @@ func (r *Reader) Base(ctx context.Context, entry *Entry) (*events.Base, error) {
 	if err != nil {
 		return nil, err
 	}
-	var lines [][]byte
-	for _, extent := range t.Base {
-		more, err := load(ctx, r, entry, extent, false, decodeLines)
-		if err != nil {
-			return nil, err
+	base, err := bases.Pack(flow.Fallible(func(yield func([]byte, error) bool) error {
+		for _, extent := range t.Base {
+			lines, err := load(ctx, r, entry, extent, false, decodeLines)
+			if err != nil || slices.ContainsFunc(lines, func(line []byte) bool { return !yield(line, nil) }) {
+				return err
+			}
 		}
-		lines = append(lines, more...)
-	}
-	base, err := events.NewBase(lines)
+		return nil
+	}))
 	if err == nil && base.Digest != entry.Opening.Base {
 		return nil, r.damaged(entry, errors.New("its base does not match its digest"))
 	}
@@ -232,7 +233,7 @@ func (r *Reader) BaseFacts(ctx context.Context, entry *Entry) ([]events.Fact, er
 	if err != nil {
 		return nil, err
 	}
-	facts, err := base.Facts()
+	facts, err := bases.AllFacts(base)
 	if err == nil {
 		r.baseFacts.Store(&cachedBlock{base.Digest, facts})
 	}

@@ -27,7 +27,7 @@ type Content struct {
 	Decisions map[events.Projection]iter.Seq2[Decision, error]
 	// Opening, unless nil, describes Base and Kept.
 	Opening *Opening
-	Base    [][]byte
+	Base    *events.Base
 	Kept    map[events.Projection]iter.Seq2[Decision, error]
 }
 
@@ -119,13 +119,20 @@ func (w *writer) block(data []byte) Extent {
 }
 
 func (w *writer) writeOpening(content Content) error {
+	if content.Opening == nil {
+		return nil
+	}
 	var e encoder
-	for i, line := range content.Base {
-		e.bytes(line)
-		if len(e.data) >= BlockSize || i == len(content.Base)-1 {
+	for line, err := range content.Base.All() {
+		if err != nil {
+			return err
+		}
+		if len(e.data) >= BlockSize {
 			w.table.Base, e.data = append(w.table.Base, w.block(e.data)), e.data[:0]
 		}
+		e.bytes(line)
 	}
+	w.table.Base = append(w.table.Base, w.block(e.data))
 	for _, projection := range events.Projections() {
 		if content.Kept[projection] == nil {
 			continue
@@ -145,14 +152,10 @@ func (w *writer) writeOpening(content Content) error {
 			w.table.Kept[projection] = kept
 		}
 	}
-	if w.table.Previous != nil || content.Opening == nil {
+	if w.table.Previous != nil {
 		return nil
 	}
-	base, err := events.NewBase(content.Base)
-	if err != nil {
-		return err
-	}
-	return w.catalog.noteBase(base)
+	return w.catalog.noteBase(content.Base)
 }
 
 func (w *writer) writeFacts(content Content) error {

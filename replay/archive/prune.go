@@ -14,6 +14,7 @@ import (
 
 	"github.com/fleetfold/fleetfold/eventlog"
 	"github.com/fleetfold/fleetfold/events"
+	"github.com/fleetfold/fleetfold/internal/core/bases"
 	"github.com/fleetfold/fleetfold/internal/core/fold"
 	"github.com/fleetfold/fleetfold/internal/core/resume"
 	"github.com/fleetfold/fleetfold/internal/products"
@@ -172,7 +173,8 @@ func (p *pruner) checkReplaceable(ctx context.Context, c cut) error {
 	return nil
 }
 
-func (p *pruner) makeBase(ctx context.Context, through uint64, facts iter.Seq2[events.Fact, error], streams events.PrunedStreams) (*events.Base, error) {
+func (p *pruner) makeBase(ctx context.Context, facts iter.Seq2[events.Fact, error], header events.BaseHeader) (*events.Base, error) {
+	through := header.Through.Sequence
 	// A worker goes on from the base, so it has only the keys that are stored.
 	engines, err := resume.Engines(ctx, p.job.Log, resume.Options{Rules: products.Rules, Through: through, FromStart: true})
 	if err == nil {
@@ -181,11 +183,11 @@ func (p *pruner) makeBase(ctx context.Context, through uint64, facts iter.Seq2[e
 	if err != nil {
 		return nil, err
 	}
-	return baseOf(engines[0], facts, streams)
+	return baseOf(engines[0], facts, header)
 }
 
-func baseOf(engine *fold.Engine, facts iter.Seq2[events.Fact, error], streams events.PrunedStreams) (*events.Base, error) {
-	base, err := engine.Base(facts, streams)
+func baseOf(engine *fold.Engine, facts iter.Seq2[events.Fact, error], header events.BaseHeader) (*events.Base, error) {
+	base, err := bases.Pack(engine.BaseLines(facts, header))
 	if err != nil {
 		return nil, err
 	}

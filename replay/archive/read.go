@@ -181,7 +181,7 @@ func (f *fileReader) endBase() error {
 		return &Fault{Line: 1, Problem: fmt.Sprintf("the base, which ends at line %d, does not match its digest", len(lines))}
 	}
 	for i, event := range found {
-		if !sameOwnEvent(event, baseEvent(base, i)) {
+		if !sameOwnEvent(event, baseEvent(base, i, lines[i])) {
 			return &Fault{Line: i + 1, Problem: fmt.Sprintf("record %d of the base has attributes that are not the base's", i+1)}
 		}
 	}
@@ -190,11 +190,11 @@ func (f *fileReader) endBase() error {
 
 func baseID(digest string, index int) string { return digest + "." + strconv.Itoa(index+1) }
 
-func baseEvent(base *events.Base, index int) events.ArchiveEvent {
+func baseEvent(base *events.Base, index int, line []byte) events.ArchiveEvent {
 	digest := base.Digest.String()
 	return events.ArchiveEvent{
 		Log: base.Through.Log, Time: base.Through.Time, Type: events.ArchiveBase,
-		ID: baseID(digest, index), Subject: digest, Data: base.Lines[index],
+		ID: baseID(digest, index), Subject: digest, Data: line,
 	}
 }
 

@@ -82,8 +82,8 @@ func newSealer(log *eventlog.Log, options SealOptions, begun bool) *sealer {
 	s.job = prune.Job{
 		Log: log.Strict(), Archive: options.Archive.Place(), Through: s.through, WriteArchive: s.write, Mark: s.mark,
 		RulesVersion: projector.RulesVersion, Progress: s.Progress.tell, After: s.after,
-		MakeBase: func(_ context.Context, _ uint64, facts iter.Seq2[events.Fact, error], streams events.PrunedStreams) (*events.Base, error) {
-			return baseOf(s.engine, facts, streams)
+		MakeBase: func(_ context.Context, facts iter.Seq2[events.Fact, error], header events.BaseHeader) (*events.Base, error) {
+			return baseOf(s.engine, facts, header)
 		},
 	}
 	return s
@@ -187,7 +187,7 @@ func (s *sealer) recordOf(ctx context.Context, sealed *segment.Reader, own *segm
 	}
 	r, err := recordFrom(ctx, sealed, own)
 	if err == nil {
-		r.base, err = s.job.Log.Base(ctx, s.last)
+		r.base, err = s.job.Log.PackedBase(ctx, s.last)
 	}
 	for i, projection := range events.Projections() {
 		if err != nil || s.last.Streams.Of(projection).Kept == 0 {

@@ -15,6 +15,7 @@ import (
 
 	"github.com/fleetfold/fleetfold/eventlog"
 	"github.com/fleetfold/fleetfold/events"
+	"github.com/fleetfold/fleetfold/internal/core/bases"
 	. "github.com/fleetfold/fleetfold/internal/dev/logtest" //nolint:revive // See fixture_test.go.
 	"github.com/fleetfold/fleetfold/internal/dev/simtest"
 	"github.com/fleetfold/fleetfold/internal/edge/sim"
@@ -325,6 +326,7 @@ func TestVerifyHoldsTheBaseAgainstTheSealedFacts(t *testing.T) {
 	simtest.Play(t, s.Hub, flips())
 	forger := newSealer(logOf(t, s.Hub), SealOptions{Keep: Keep{Age: 15 * time.Second}, Archive: segment.Folder(t.TempDir())}, false)
 	forger.job.Mark = func(ctx context.Context, base *events.Base) error {
+		base = Must(bases.Collect(base.All()))(t)
 		for i, line := range base.Lines {
 			if bytes.HasPrefix(line, []byte(`{"entry"`)) {
 				base.Lines[i] = []byte(strings.NewReplacer(`"NonCompliant"`, `"Pending"`, `"Compliant"`, `"Pending"`).Replace(string(line)))

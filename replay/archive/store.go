@@ -100,7 +100,7 @@ func (c cut) merge(ctx context.Context, take func(entry) error) (err error) {
 	if c.sealed != nil {
 		r.base, err = c.sealed.Base(ctx, &c.sealed.Segments[0])
 	} else {
-		r.base, err = c.log.Base(ctx, c.pruning)
+		r.base, err = c.log.PackedBase(ctx, c.pruning)
 	}
 	if err != nil {
 		return err

@@ -148,7 +148,7 @@ func (v *verifier) takeBase(base *events.Base) (err error) {
 	if v.fold, err = projector.Restore(base.All()); err != nil {
 		return &Fault{Line: v.line, Problem: "the base is damaged: " + err.Error()}
 	}
-	// Its lines are as large as the fleet, and no longer needed.
+	// Its lines are no longer needed.
 	v.base = &events.Base{BaseHeader: base.BaseHeader, Digest: base.Digest}
 	v.committed, v.report.Pruned = false, &Pruned{Through: base.Through}
 	v.reach(base.Through)

@@ -75,7 +75,7 @@ func (c *sealCheck) at(ctx context.Context, fact events.Fact, engine *fold.Engin
 		base, err = c.sealed.Base(ctx, entry)
 	} else if fact.Sequence == c.seal.Through.Sequence {
 		rules = c.seal.Sealed.Rules
-		base, err = c.log.Base(ctx, c.seal)
+		base, err = c.log.PackedBase(ctx, c.seal)
 	}
 	// A newer seal has removed the store's base, and checked its own.
 	if base == nil && query.Overtaken(err) {

@@ -49,10 +49,15 @@ func (w lineWriter) entry(e entry) error {
 	case e.decision != nil:
 		return w.line(e.decision.Structured())
 	}
-	for i := range e.base.Lines {
-		if err := w.line(baseEvent(e.base, i).Structured()); err != nil {
+	index := 0
+	for line, err := range e.base.All() {
+		if err == nil {
+			err = w.line(baseEvent(e.base, index, line).Structured())
+		}
+		if err != nil {
 			return err
 		}
+		index++
 	}
 	return nil
 }

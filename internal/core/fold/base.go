@@ -3,25 +3,53 @@ package fold
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"iter"
 	"maps"
 	"slices"
 	"time"
-	"unique"
-
-	"github.com/go-json-experiment/json"
 
 	"github.com/fleetfold/fleetfold/events"
+	"github.com/fleetfold/fleetfold/internal/core/viewjson"
 )
 
-// Base returns what stands for the facts folded so far, which it is given again. Unlike a snapshot
-// it holds whole facts rather than these rules' views of them, and its bytes are always the same.
-func (e *Engine) Base(facts iter.Seq2[events.Fact, error], streams events.PrunedStreams) (*events.Base, error) {
-	if len(e.Projections()) < len(e.runners) {
-		return nil, errors.New("a fold of only some projections makes no base")
+// BaseLines yields what stands for the facts folded so far, which it reads twice more. Unlike a snapshot it holds
+// whole facts rather than these rules' views of them, and its bytes are always the same. Of the header it takes the streams and the tree.
+func (e *Engine) BaseLines(facts iter.Seq2[events.Fact, error], header events.BaseHeader) iter.Seq2[[]byte, error] {
+	return func(yield func([]byte, error) bool) {
+		w := baseWriter{yield: yield}
+		if len(e.Projections()) < len(e.runners) {
+			w.line(nil, errors.New("a fold of only some projections makes no base"))
+			return
+		}
+		w.record(events.BaseRecord{Base: e.baseHeader(header)})
+		standing, err := e.standingFacts(facts)
+		if err != nil {
+			w.line(nil, err)
+			return
+		}
+		for fact, err := range facts {
+			if err != nil || w.ended {
+				w.line(nil, err)
+				return
+			}
+			if len(standing) > 0 && standing[0].sequence == fact.Sequence {
+				w.line(events.BaseFactLine(fact, standing[0].added))
+				standing = standing[1:]
+			}
+		}
+		if len(standing) > 0 {
+			w.line(nil, &events.ChainError{Sequence: standing[0].sequence, Problem: "is missing"})
+		}
+		for _, r := range e.runners {
+			if !r.dormant() {
+				w.ledger(r)
+			}
+		}
 	}
-	header := events.BaseHeader{Format: events.BaseFormat, Through: e.world.Position, Confirmed: map[events.Kind]time.Time{}, Streams: streams}
+}
+
+func (e *Engine) baseHeader(header events.BaseHeader) *events.BaseHeader {
+	header.Format, header.Through, header.Confirmed, header.Unseen = events.BaseFormat, e.world.Position, map[events.Kind]time.Time{}, nil
 	for kind, coverage := range e.world.Coverage {
 		if !coverage.Confirmed.IsZero() {
 			header.Confirmed[kind] = coverage.Confirmed
@@ -31,31 +59,11 @@ func (e *Engine) Base(facts iter.Seq2[events.Fact, error], streams events.Pruned
 		}
 	}
 	slices.Sort(header.Unseen)
-	standing, err := e.standingFacts(facts)
-	if err != nil {
-		return nil, err
-	}
-	var w baseWriter
-	w.record(events.BaseRecord{Base: &header})
-	for _, fact := range standing {
-		w.line(fact.line, nil)
-	}
-	for _, r := range e.runners {
-		if !r.dormant() {
-			w.ledger(r)
-		}
-	}
-	if w.err != nil {
-		return nil, w.err
-	}
-	return events.NewBase(w.lines)
+	return &header
 }
 
-// A standingFact is held as its line, so that the fleet's objects are in memory only once.
-type standingFact struct {
-	sequence uint64
-	line     []byte
-}
+// A standingFact is one that a base keeps. added is the fact that first showed its object.
+type standingFact struct{ sequence, added uint64 }
 
 // standingFacts returns, in order, the last fact on each subject and the last that covers each
 // kind, without those about objects and evictions that are gone.
@@ -65,7 +73,7 @@ func (e *Engine) standingFacts(facts iter.Seq2[events.Fact, error]) ([]standingF
 	for fact, err := range facts {
 		var body events.Body
 		if err == nil {
-			body, err = fact.Body()
+			body, err = outline(fact)
 		}
 		if err != nil {
 			return nil, err
@@ -80,20 +88,14 @@ func (e *Engine) standingFacts(facts iter.Seq2[events.Fact, error]) ([]standingF
 			added = object.Added
 			requests.takeChange(body.Ref, fact.Time)
 		case events.Request:
-			if err := requests.take(fact, body); err != nil {
-				return nil, err
-			}
+			requests.take(fact.Sequence, body)
 			continue
 		case events.Enforcement:
 			if e.world.Steps[body.Eviction].Fact != fact.Sequence {
 				continue
 			}
 		}
-		line, err := events.BaseFactLine(fact, added)
-		if err != nil {
-			return nil, err
-		}
-		bySubject[fact.Subject] = standingFact{fact.Sequence, line}
+		bySubject[fact.Subject] = standingFact{fact.Sequence, added}
 		coverage, _ := body.(events.Coverage)
 		for _, change := range coverage.Kinds {
 			byKind[change.Kind] = bySubject[fact.Subject]
@@ -104,14 +106,23 @@ func (e *Engine) standingFacts(facts iter.Seq2[events.Fact, error]) ([]standingF
 	return slices.CompactFunc(all, func(a, b standingFact) bool { return a.sequence == b.sequence }), nil
 }
 
-// A baseWriter keeps its first error.
+// outline is [events.Fact.Body], but has only the identity of an object.
+func outline(fact events.Fact) (events.Body, error) {
+	var ref events.Ref
+	if _, isObject := kindOf(fact); isObject && viewjson.Unmarshal(fact.Data, &ref) {
+		return events.ObjectChange{Ref: ref}, nil
+	}
+	return fact.Body()
+}
+
+// A baseWriter yields nothing after an error, or once its reader has had enough.
 type baseWriter struct {
-	lines [][]byte
-	err   error
+	yield func([]byte, error) bool
+	ended bool
 }
 
 func (w *baseWriter) line(line []byte, err error) {
-	w.lines, w.err = append(w.lines, line), cmp.Or(w.err, err)
+	w.ended = w.ended || !w.yield(line, err) || err != nil
 }
 
 func (w *baseWriter) record(record events.BaseRecord) { w.line(events.Marshal(record)) }
@@ -122,7 +133,9 @@ func (w *baseWriter) ledger(r *runner) {
 	}})
 	for key, published := range stateOf(&r.ledger).All() {
 		value, err := events.Marshal(published)
-		w.err = cmp.Or(w.err, err)
+		if err != nil {
+			w.line(nil, err)
+		}
 		w.record(events.BaseRecord{Entry: &events.BaseEntry{Key: key, Value: value}})
 	}
 	for _, key := range slices.SortedFunc(maps.Keys(r.ledger.memos), events.Key.Compare) {
@@ -131,104 +144,4 @@ func (w *baseWriter) ledger(r *runner) {
 			Key: key, Subject: memo.Subject, Level: memo.Level, Since: memo.Since, Observed: memo.Observed, Overdue: memo.Overdue,
 		}})
 	}
-}
-
-// A baseLoader takes a base line by line. It passes over the projections and entities that this release does not have.
-type baseLoader struct {
-	engine   *Engine
-	header   events.BaseHeader
-	lines    int
-	ledger   *Ledger
-	versions map[events.Projection]int
-}
-
-func newBaseLoader(e *Engine, firstLine []byte) (*baseLoader, error) {
-	base, err := events.NewBase([][]byte{firstLine})
-	if err != nil {
-		return nil, err
-	}
-	e.world.Position = base.Through
-	return &baseLoader{engine: e, header: base.BaseHeader, lines: 1, versions: map[events.Projection]int{}}, nil
-}
-
-// finish returns an engine that goes on exactly as the one that made the base did. A projection
-// whose rules are others decides every key again first, so that its state is what its own rules say.
-func (l *baseLoader) finish() *Engine {
-	e := l.engine
-	for kind, coverage := range e.world.Coverage {
-		coverage.Confirmed = l.header.Confirmed[kind]
-		if coverage.State == events.Listing {
-			coverage.Unseen = slices.Contains(l.header.Unseen, kind)
-		}
-	}
-	e.rebuild(e.runners)
-	for _, r := range e.runners {
-		if l.versions[r.spec.Name] != r.spec.Version {
-			e.guard(r, func() { r.decide(true) })
-		}
-	}
-	return e
-}
-
-func (l *baseLoader) load(line []byte) error {
-	var record events.BaseRecord
-	l.lines++
-	if err := json.Unmarshal(line, &record); err != nil {
-		return fmt.Errorf("line %d of the base: %w", l.lines, err)
-	}
-	switch {
-	case record.Fact != nil:
-		return l.loadFact(record)
-	case record.Ledger != nil:
-		l.versions[record.Ledger.Projection] = record.Ledger.RulesVersion
-		l.ledger = l.engine.ledger(record.Ledger.Projection)
-		if l.ledger != nil {
-			l.ledger.unobserved = time.Duration(record.Ledger.UnobservedNanos)
-		}
-	case record.Entry != nil && l.ledger != nil:
-		return l.loadEntry(record.Entry)
-	case record.Memo != nil && l.ledger != nil:
-		memo := record.Memo
-		l.ledger.memos[memo.Key] = Memo{Subject: memo.Subject, Level: memo.Level, Since: memo.Since, Observed: memo.Observed, Overdue: memo.Overdue}
-	}
-	return nil
-}
-
-func (l *baseLoader) loadEntry(published *events.BaseEntry) error {
-	value := published.Key.Entity.NewValue()
-	if value == nil {
-		return nil
-	}
-	name, p := split(published.Key)
-	f := l.ledger.family(name)
-	i, _ := find(f.entries, p)
-	f.entries = slices.Insert(f.entries, i, entry{unique.Make(p), value})
-	return json.Unmarshal(published.Value, value)
-}
-
-func (l *baseLoader) loadFact(record events.BaseRecord) error {
-	fact, err := record.ParseFact()
-	if err != nil {
-		return err
-	}
-	input, err := l.engine.rules.Parse(l.engine.scope, fact)
-	world := &l.engine.world
-	switch body := input.body.(type) {
-	case events.ObjectChange:
-		if input.object != nil && l.engine.rules.needs(l.engine.scope, body.Kind) {
-			input.object.Added = record.Added
-			world.objects[body.Ref] = input.object
-		}
-	case events.Settings:
-		world.Settings = body
-	case events.Catalog:
-		world.Catalog = body
-	case events.Coverage:
-		for _, change := range body.Kinds {
-			world.cover(change)
-		}
-	case events.Enforcement:
-		world.Steps[body.Eviction] = Step{Enforcement: body, Fact: fact.Sequence}
-	}
-	return err
 }

@@ -32,13 +32,11 @@ func (s *standingRequests) takeChange(ref events.Ref, at time.Time) {
 	}
 }
 
-func (s *standingRequests) take(fact events.Fact, request events.Request) error {
-	line, err := events.BaseFactLine(fact, 0)
-	s.last = []standingFact{{fact.Sequence, line}}
+func (s *standingRequests) take(sequence uint64, request events.Request) {
+	s.last = []standingFact{{sequence: sequence}}
 	if s.world.objects[request.Ref] != nil || s.isRecent(request.Completed) {
 		s.near[request.Ref] = append(s.near[request.Ref], standingRequest{s.last[0], request.Completed})
 	}
-	return err
 }
 
 func (s *standingRequests) isRecent(completed time.Time) bool {

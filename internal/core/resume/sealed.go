@@ -23,7 +23,7 @@ func fromBase(ctx context.Context, log *eventlog.Log, options Options, projectio
 	}
 	var base *events.Base
 	if pruning.Sealed == nil || pruning.Through.Sequence <= options.Through && usable(pruning.Sealed.Rules) {
-		base, err = log.Base(ctx, pruning)
+		base, err = log.PackedBase(ctx, pruning)
 	} else {
 		var sealed *segment.Reader
 		if sealed, err = log.Segments(ctx, pruning); err == nil {

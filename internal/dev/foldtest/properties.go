@@ -9,6 +9,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/fleetfold/fleetfold/events"
+	"github.com/fleetfold/fleetfold/internal/core/bases"
 	"github.com/fleetfold/fleetfold/internal/core/fold"
 	"github.com/fleetfold/fleetfold/internal/dev/seeded"
 )
@@ -187,7 +188,7 @@ func (r *propertyRun) prune() {
 			}
 		}
 	}
-	base := must(r.restored.Base(facts, nil))(r.t)
+	base := must(bases.Pack(r.restored.BaseLines(facts, events.BaseHeader{})))(r.t)
 	pruned := r.restored
 	r.restored, r.unpruned = must(rulesOf(r.Spec).Restore(fold.Scope{}, base.All()))(r.t), must(base.Facts())(r.t)
 	if part := r.restored.Difference(pruned); part != "" {
