@@ -42,8 +42,7 @@ type Options struct {
 	// or does not follow from the facts. [Run] and [RunPool] then try it again now and then, and [CatchUp]
 	// returns the fault in the end. The hub's [eventlog.ProgressNote] names it.
 	Isolate bool
-	// Progress, unless nil, is told of each fact that the foremost projections fold. While [CatchUp] waits
-	// for another worker, it is told now and then how far that has got.
+	// Progress, unless nil, is told of each fact that the foremost projections fold.
 	Progress func(sequence uint64)
 	// Live, unless nil, shows the state of [Run]. A pool has no one state, and takes none.
 	Live   *Live
@@ -109,9 +108,6 @@ func CatchUp(ctx context.Context, hub *eventlog.Hub, through uint64, options Opt
 			note, err := hub.ProgressNote(ctx)
 			if err == nil && note.Sequence >= through {
 				return errDone
-			}
-			if err == nil {
-				options.Progress(note.Sequence)
 			}
 			for _, projection := range events.Projections() {
 				if reached := note.Projections[projection]; reached.Fault != "" && reached.Through.Sequence < through {

@@ -214,3 +214,42 @@ func TestASnapshotThatFallsDueAtTheLastFactIsSaved(t *testing.T) {
 		t.Errorf("the snapshots are %+v", snapshots)
 	}
 }
+
+func TestASnapshotWaitsForTheEndOfAListing(t *testing.T) {
+	t.Parallel()
+	s := logtest.StartUnsynced(t)
+	cover := func(state events.CoverageState) events.Body {
+		return events.Coverage{Kinds: []events.KindCoverage{{Kind: events.KindManagedCluster, State: state}}}
+	}
+	cluster := func(i int) events.Body {
+		return events.ObjectChange{Change: events.ObjectAdded, Ref: events.Ref{Kind: events.KindManagedCluster, Name: fmt.Sprint("c", i)}, Object: []byte(`{}`)}
+	}
+	appender := logtest.Must(s.Hub.Appender(t.Context()))(t)
+	add := func(body events.Body) { logtest.Must(appender.Add(time.Unix(0, 0), body))(t) }
+	for _, ends := range []bool{true, false} {
+		add(cover(events.Listing))
+		for i := range 50 {
+			add(cluster(i % 30))
+		}
+		if ends {
+			add(cover(events.Watching))
+		}
+	}
+	for range 15 {
+		add(cluster(0))
+	}
+	logtest.Check(t, appender.Flush(t.Context()))
+	logtest.Check(t, CatchUp(t.Context(), s.Hub, appender.Head().Sequence, Options{SnapshotEvery: 10}))
+
+	var kept []uint64
+	for _, snapshot := range logtest.Must(s.Hub.Snapshots(t.Context()))(t) {
+		if !snapshot.Interim {
+			kept = append(kept, snapshot.Sequence)
+		}
+	}
+	slices.Sort(kept)
+	// The first listing ends at fact 53. The second never does, and is waited for during twice as many facts as there are objects.
+	if want := []uint64{53, 53 + 2*30}; !slices.Equal(kept, want) {
+		t.Errorf("snapshots are at %v, not %v", kept, want)
+	}
+}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"sync"
+	"sync/atomic"
 
 	"github.com/spf13/cobra"
 
@@ -18,6 +19,7 @@ const longImport = 20_000
 
 func importAndDecide(cmd *cobra.Command, hub *eventlog.Hub, input *k8sbridge.Input, options k8sbridge.ImportOptions) (k8sbridge.ImportResult, error) {
 	var worker sync.WaitGroup
+	var deciding decidingMeter
 	ctx, stop := context.WithCancel(cmd.Context())
 	defer worker.Wait()
 	defer stop()
@@ -26,7 +28,7 @@ func importAndDecide(cmd *cobra.Command, hub *eventlog.Hub, input *k8sbridge.Inp
 		meter.Set(done, total)
 		if done == 1 && total >= longImport {
 			// Catching up afterwards meets the same error, and reports it.
-			worker.Go(func() { _ = workers.Run(ctx, hub, workers.Options{Isolate: true}) })
+			worker.Go(func() { _ = workers.Run(ctx, hub, workers.Options{Isolate: true, Progress: deciding.set}) })
 		}
 	}
 	result, err := input.Import(ctx, hub, options)
@@ -34,15 +36,32 @@ func importAndDecide(cmd *cobra.Command, hub *eventlog.Hub, input *k8sbridge.Inp
 	if err != nil {
 		return result, err
 	}
-	return result, catchUp(cmd, hub, result.Head.Sequence)
+	return result, deciding.catchUp(cmd, hub, result.Head.Sequence)
 }
 
 func catchUp(cmd *cobra.Command, hub *eventlog.Hub, head uint64) error {
+	return new(decidingMeter).catchUp(cmd, hub, head)
+}
+
+// A decidingMeter shows how far any worker of this process has got, once a command waits for that.
+type decidingMeter struct {
+	shown atomic.Pointer[progress.Meter]
+	head  uint64
+}
+
+func (d *decidingMeter) set(sequence uint64) {
+	if meter := d.shown.Load(); meter != nil {
+		meter.Set(sequence, d.head)
+	}
+}
+
+func (d *decidingMeter) catchUp(cmd *cobra.Command, hub *eventlog.Hub, head uint64) error {
 	meter := progress.Start(cmd.ErrOrStderr(), "Deciding on facts")
 	defer meter.Stop()
 	meter.Set(0, head)
-	options := workers.Options{Isolate: true, Logger: warnings(cmd), Progress: func(sequence uint64) { meter.Set(sequence, head) }}
-	if err := workers.CatchUp(cmd.Context(), hub, head, options); err != nil {
+	d.head = head
+	d.shown.Store(meter)
+	if err := workers.CatchUp(cmd.Context(), hub, head, workers.Options{Isolate: true, Logger: warnings(cmd), Progress: d.set}); err != nil {
 		return fmt.Errorf("the facts are stored, but not all their decisions: %w", err)
 	}
 	return nil

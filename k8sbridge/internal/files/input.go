@@ -16,8 +16,8 @@ import (
 	"github.com/fleetfold/fleetfold/k8sbridge/internal/spool"
 )
 
-// spoolMemory is how much trimmed input is held in memory.
-const spoolMemory = 8 << 20
+// spoolMemory is how much trimmed input is held in memory. A test lowers it.
+var spoolMemory = 8 << 20
 
 // ReadOptions say how files are read.
 type ReadOptions struct {

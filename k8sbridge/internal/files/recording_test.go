@@ -15,6 +15,7 @@ import (
 	"github.com/fleetfold/fleetfold/internal/dev/logtest"
 	"github.com/fleetfold/fleetfold/internal/dev/simtest"
 	"github.com/fleetfold/fleetfold/k8sbridge"
+	"github.com/fleetfold/fleetfold/k8sbridge/internal/files"
 )
 
 // readFolder reads each text as a file of one folder, and returns the warnings, one a line.
@@ -129,7 +130,7 @@ func watchOf(count int, dated bool) io.Reader {
 	go func() {
 		defer w.Close()
 		for i := range count {
-			object := fmt.Sprintf(`{"apiVersion":%q,"kind":"ManagedCluster","metadata":{"name":"c%d","resourceVersion":"%d","labels":{"is":"%0500d"}}}`,
+			object := fmt.Sprintf(`{"apiVersion":%q,"kind":"ManagedCluster","metadata":{"name":"c%d","resourceVersion":"%d","labels":{"is":"%d"}}}`,
 				clusterVersion, i%100, count-i, i)
 			if dated {
 				fmt.Fprint(w, event("2020-01-01T00:00:00Z", "MODIFIED", object))
@@ -142,7 +143,11 @@ func watchOf(count int, dated bool) io.Reader {
 }
 
 func TestEventsAreNotHeldInMemory(t *testing.T) {
-	const count, allowed = 40_000, 12 << 20 // The events are 27 MiB.
+	const count, allowed = 5000, 100 // An event has over 200 bytes besides its object.
+	defer func(usual int) { *files.SpoolMemory = usual }(*files.SpoolMemory)
+	*files.SpoolMemory = 16 << 10
+	// This fills the caches that any reading leaves.
+	logtest.Must(k8sbridge.ReadFiles([]string{"-"}, k8sbridge.ReadOptions{Stdin: watchOf(count, true)}))(t)
 	heap := func() int64 {
 		var stats runtime.MemStats
 		runtime.GC()
@@ -152,8 +157,8 @@ func TestEventsAreNotHeldInMemory(t *testing.T) {
 	for dated, want := range map[bool]int{true: 100, false: count} {
 		before := heap()
 		input := logtest.Must(k8sbridge.ReadFiles([]string{"-"}, k8sbridge.ReadOptions{Stdin: watchOf(count, dated)}))(t)
-		if held := heap() - before; held > allowed {
-			t.Errorf("dated %t: the input holds %d MiB", dated, held>>20)
+		if held := (heap() - before) / count; held > allowed {
+			t.Errorf("dated %t: the input holds %d bytes for each event", dated, held)
 		}
 		// Without times they are sorted by resourceVersion. With them, all but each cluster's first are outdated.
 		changes := 0
