@@ -70,13 +70,13 @@ func TestAFileIsReadAsPeopleSaveItOrTheCauseIsNamed(t *testing.T) {
 	for content, want := range map[string]string{
 		"\ufeff" + patch + "\r\n\r\n" + patch: "2", zipped.String(): "2", "[" + patch + "," + patch + "]": "2", "": "0",
 		`{"kind":"EventList","items":[` + patch + `]}` + patch: "2", `{"kind":"EventList","items":null}`: "0",
-		patch + patch[:300]:                     "event 2: it is cut short",
-		zipped.String()[:zipped.Len()-20]:       "unexpected EOF",
-		patch + "\nAUDIT: id=CANARY":            "event 2: it is not valid JSON",
-		`{"kind":"ConfigMap","data":"CANARY"}`:  "event 1: it is no Kubernetes audit event",
-		edited("2030-01-01T00:00:00", "CANARY"): "event 1: it is no Kubernetes audit event",
-		strings.Repeat("[", 100_000):            "event 1: it is no Kubernetes audit event",
-		"\xff\xfe{\x00":                         "UTF-16",
+		patch + patch[:300]:                                                  "event 2: it is cut short",
+		zipped.String()[:zipped.Len()-20]:                                    "unexpected EOF",
+		patch + "\nAUDIT: id=CANARY":                                         "event 2: it is not valid JSON",
+		`{"kind":"ConfigMap","data":"CANARY"}`:                               "event 1: it is no Kubernetes audit event",
+		edited("2030-01-01T00:00:00", "CANARY"):                              "event 1: it is no Kubernetes audit event",
+		strings.Repeat("[", 100_000):                                         "event 1: it is no Kubernetes audit event",
+		"\xff\xfe" + strings.Join(strings.Split(patch, ""), "\x00") + "\x00": "1",
 	} {
 		var batch audit.Batch
 		err := batch.ReadFile(strings.NewReader(content))

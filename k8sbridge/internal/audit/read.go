@@ -1,9 +1,6 @@
 package audit
 
 import (
-	"bufio"
-	"bytes"
-	"compress/gzip"
 	"errors"
 	"fmt"
 	"io"
@@ -12,6 +9,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/fleetfold/fleetfold/events"
+	"github.com/fleetfold/fleetfold/k8sbridge/internal/plaintext"
 	"github.com/fleetfold/fleetfold/k8sbridge/internal/untyped"
 )
 
@@ -32,19 +30,9 @@ type Batch struct {
 
 // ReadFile adds the events of a file, which may be gzipped.
 func (b *Batch) ReadFile(file io.Reader) error {
-	content := bufio.NewReader(file)
-	if start, _ := content.Peek(2); bytes.Equal(start, []byte{0x1f, 0x8b}) {
-		unzipped, err := gzip.NewReader(content)
-		if err != nil {
-			return err
-		}
-		content = bufio.NewReader(unzipped)
-	}
-	switch start, _ := content.Peek(3); {
-	case bytes.Equal(start, []byte("\ufeff")):
-		_, _ = content.Discard(len(start)) // It has just been seen.
-	case bytes.HasPrefix(start, []byte{0xff, 0xfe}), bytes.HasPrefix(start, []byte{0xfe, 0xff}):
-		return errors.New("it is saved as UTF-16: save it as UTF-8")
+	content, err := plaintext.NewReader(file)
+	if err != nil {
+		return err
 	}
 	return b.Read(content)
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/fleetfold/fleetfold/events"
 	"github.com/fleetfold/fleetfold/internal/core/product"
 	"github.com/fleetfold/fleetfold/internal/products"
+	"github.com/fleetfold/fleetfold/k8sbridge/internal/plaintext"
 	"github.com/fleetfold/fleetfold/k8sbridge/internal/spool"
 )
 
@@ -111,7 +112,7 @@ func isStray(path string) bool {
 		return false
 	}
 	defer file.Close()
-	text, err := decodeText(file)
+	text, err := plaintext.NewReader(file)
 	if err != nil {
 		return false
 	}

@@ -3,7 +3,6 @@ package files
 import (
 	"bufio"
 	"bytes"
-	"compress/gzip"
 	"errors"
 	"fmt"
 	"io"
@@ -12,9 +11,8 @@ import (
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
+	"github.com/fleetfold/fleetfold/k8sbridge/internal/plaintext"
 	"github.com/fleetfold/fleetfold/k8sbridge/internal/untyped"
 )
 
@@ -98,7 +96,7 @@ func readAhead(file string, raw io.Reader, take func(place, any) error) error {
 
 // readDocuments calls take with each YAML document or JSON value of a file.
 func readDocuments(file string, raw io.Reader, take func(place, any) error) error {
-	text, err := decodeText(raw)
+	text, err := plaintext.NewReader(raw)
 	if err != nil {
 		return place{File: file}.fault(err)
 	}
@@ -106,20 +104,6 @@ func readDocuments(file string, raw io.Reader, take func(place, any) error) erro
 		return readJSON(place{File: file, Line: 1}, text, take)
 	}
 	return readYAML(place{File: file, Line: 1}, text, take)
-}
-
-// decodeText undoes gzip and UTF-16.
-func decodeText(raw io.Reader) (*bufio.Reader, error) {
-	buffered := bufio.NewReader(raw)
-	content := io.Reader(buffered)
-	if magic, _ := buffered.Peek(2); string(magic) == "\x1f\x8b" {
-		var err error
-		content, err = gzip.NewReader(buffered)
-		if err != nil {
-			return nil, err
-		}
-	}
-	return bufio.NewReaderSize(transform.NewReader(content, unicode.BOMOverride(transform.Nop)), 64<<10), nil
 }
 
 // jsonStart tells JSON from YAML in flow style, which also begins with a bracket.
