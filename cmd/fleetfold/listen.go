@@ -25,9 +25,10 @@ const defaultListen = "127.0.0.1:8080"
 
 // httpFlags say where a process answers HTTP, and whom.
 type httpFlags struct {
-	address string
-	page    bool
-	access  web.Access
+	address      string
+	page         bool
+	access       web.Access
+	metricsToken string
 	// live is set by a command that runs the hub's worker too.
 	live *workers.Live
 }
@@ -35,6 +36,11 @@ type httpFlags struct {
 // add gives a command the health routes and the metrics, if asked for.
 func (f *httpFlags) add(cmd *cobra.Command) {
 	checkedFlag(cmd, &f.address, "listen", "HOST:PORT", "address for /healthz, /readyz and /metrics (default none)", checkAddress)
+	f.addMetricsToken(cmd)
+}
+
+func (f *httpFlags) addMetricsToken(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&f.metricsToken, "metrics-token", "", "`secret` that /metrics asks for; FLEETFOLD_METRICS_TOKEN keeps it out of the process list")
 }
 
 // addPage gives a command the page and the API too.
@@ -43,6 +49,7 @@ func (f *httpFlags) addPage(cmd *cobra.Command) {
 	checkedFlag(cmd, &f.address, "listen", "HOST:PORT",
 		"address of the page, the API and the metrics (default "+defaultListen+", or a free port if that is taken)", checkAddress)
 	cmd.Flags().StringVar(&f.access.Token, "token", "", "`secret` that the page and the API ask for; FLEETFOLD_TOKEN keeps it out of the process list")
+	f.addMetricsToken(cmd)
 	cmd.Flags().BoolVar(&f.access.BehindProxy, "behind-proxy", false, "a proxy checks who may look, so ask for no token on any address")
 	cmd.Flags().StringSliceVar(&f.access.Hosts, "allow-host", nil,
 		"host `names` to answer for, besides localhost and addresses (default none, or any with --token or --behind-proxy)")
@@ -81,6 +88,9 @@ type service struct {
 func (f *httpFlags) open(cmd *cobra.Command, source *storeFlags, logger *slog.Logger) (_ *service, err error) {
 	s := &service{httpFlags: f, logger: logger}
 	if f.page || f.address != "" {
+		if err := cmp.Or(checkToken(cmd, "token", &f.access.Token), checkToken(cmd, "metrics-token", &f.metricsToken)); err != nil {
+			return nil, err
+		}
 		if s.listener, err = f.listen(cmd.Context(), logger); err != nil {
 			return nil, err
 		}
@@ -130,7 +140,7 @@ func (s *service) serveDuring(ctx context.Context, work func(context.Context) er
 	ctx, stop := context.WithCancel(context.WithoutCancel(ctx))
 	defer stop()
 	exporter := metrics.New(s.conn, s.Store, s.onlyHub, s.logger)
-	mux := web.Health(s.Store, s.bridgeReady, exporter.Handler())
+	mux := web.Health(s.Store, s.bridgeReady, web.WithToken(s.metricsToken, exporter.Handler()))
 	if s.page {
 		indexes := &pasts.Server{Options: s.pastOptions(s.logger), Home: s.hub, Live: s.live}
 		if s.throwaway != "" {
@@ -142,6 +152,9 @@ func (s *service) serveDuring(ctx context.Context, work func(context.Context) er
 		group.Go(func() error { indexes.Run(ctx); return nil })
 	}
 	s.logger.Info("listening", "url", s.httpURL())
+	if s.metricsToken == "" && (s.access.Token != "" || !isLoopback(s.listener.Addr().String())) {
+		s.logger.Warn("/metrics asks for no token, and shows the hubs' names and totals: give --metrics-token to protect it")
+	}
 	group.Go(func() error { awaitRestore(ctx, s.live); exporter.Run(ctx); return nil })
 	group.Go(func() error { return web.Serve(ctx, s.listener, mux, s.logger) })
 	group.Go(func() error { defer stop(); return work(workCtx) })

@@ -84,9 +84,13 @@ func refuseUnknownCommands(cmd *cobra.Command) {
 // fromEnvironment marks a flag that a variable set, so that one on the command line can overrule it.
 const fromEnvironment = "from-environment"
 
+func variableOf(flag string) string {
+	return "FLEETFOLD_" + strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))
+}
+
 func applyEnvironment(flags *pflag.FlagSet) (err error) {
 	flags.VisitAll(func(flag *pflag.Flag) {
-		variable := "FLEETFOLD_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
+		variable := variableOf(flag.Name)
 		value := os.Getenv(variable)
 		if flag.Changed || value == "" || err != nil {
 			return

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
-	"strings"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
@@ -33,8 +32,7 @@ func (f *webhookFlags) add(cmd *cobra.Command) {
 }
 
 func (f *webhookFlags) open(cmd *cobra.Command) (err error) {
-	// One that was read from a file often ends in a line break.
-	f.token = strings.TrimSpace(f.token)
+	f.token = trimToken(f.token)
 	switch {
 	case f.address == "" && (typed(cmd, "audit-token") || typed(cmd, "audit-cert") || typed(cmd, "audit-key")):
 		return usagef("--audit-token, --audit-cert and --audit-key need --audit-listen")

@@ -27,6 +27,7 @@ type Access struct {
 }
 
 func (a Access) guard(next http.Handler) http.Handler {
+	next = WithToken(a.Token, next)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		header := w.Header()
 		header.Set("Content-Security-Policy", contentPolicy)
@@ -34,15 +35,23 @@ func (a Access) guard(next http.Handler) http.Handler {
 		header.Set("Referrer-Policy", "no-referrer")
 		header.Set("Cross-Origin-Resource-Policy", "same-origin")
 		header.Set("Cache-Control", "no-store")
-		switch host := (&url.URL{Host: r.Host}).Hostname(); {
-		case !a.allowsHost(host):
+		if host := (&url.URL{Host: r.Host}).Hostname(); !a.allowsHost(host) {
 			refuse(http.StatusMisdirectedRequest, "this server does not answer for %q: use its address, or start it with --allow-host", host).write(w)
-		case !a.admits(r):
-			header.Set("WWW-Authenticate", `Basic realm="fleetfold", charset="UTF-8"`)
-			refuse(http.StatusUnauthorized, "give the server's token as a bearer token, or as the password with any user name").write(w)
-		default:
-			next.ServeHTTP(w, r)
+			return
 		}
+		next.ServeHTTP(w, r)
+	})
+}
+
+// WithToken asks for a token, unless that is empty.
+func WithToken(token string, next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if token == "" || hasToken(r, token) {
+			next.ServeHTTP(w, r)
+			return
+		}
+		w.Header().Set("WWW-Authenticate", `Basic realm="fleetfold", charset="UTF-8"`)
+		refuse(http.StatusUnauthorized, "give the server's token as a bearer token, or as the password with any user name").write(w)
 	})
 }
 
@@ -57,12 +66,12 @@ func (a Access) allowsHost(host string) bool {
 	return slices.ContainsFunc(a.Hosts, func(allowed string) bool { return strings.EqualFold(allowed, host) })
 }
 
-func (a Access) admits(r *http.Request) bool {
+func hasToken(r *http.Request, token string) bool {
 	_, given, _ := r.BasicAuth()
-	if scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
-		given = token
+	if scheme, bearer, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
+		given = bearer
 	}
 	// Digests hide the token's length too.
-	want, got := sha256.Sum256([]byte(a.Token)), sha256.Sum256([]byte(given))
-	return a.Token == "" || subtle.ConstantTimeCompare(want[:], got[:]) == 1
+	want, got := sha256.Sum256([]byte(token)), sha256.Sum256([]byte(given))
+	return subtle.ConstantTimeCompare(want[:], got[:]) == 1
 }

@@ -19,7 +19,7 @@ const (
 	shutdownTimeout = 2 * time.Second
 )
 
-// Health returns the routes that need no token: /healthz, /readyz and /metrics. The process is ready
+// Health returns the routes that are no part of the page: /healthz, /readyz and /metrics. The process is ready
 // when the store answers and bridgeReady, unless nil, returns nil.
 func Health(store *eventlog.Store, bridgeReady func() error, metrics http.Handler) *http.ServeMux {
 	mux := http.NewServeMux()
