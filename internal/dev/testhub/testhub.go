@@ -40,7 +40,7 @@ type Hub struct {
 
 // Program returns the path of a program in KUBEBUILDER_ASSETS or on PATH, or else skips the test.
 // Where FLEETFOLD_E2E_REQUIRED or CI is set, it fails the test instead.
-func Program(t testing.TB, name, condaPackage string) string {
+func Program(t testing.TB, name, source string) string {
 	t.Helper()
 	path := program(name)
 	if path == "" {
@@ -48,7 +48,7 @@ func Program(t testing.TB, name, condaPackage string) string {
 		if os.Getenv("FLEETFOLD_E2E_REQUIRED") != "" || os.Getenv("CI") != "" {
 			stop = t.Fatalf
 		}
-		stop("%s is neither in KUBEBUILDER_ASSETS nor on PATH: conda-forge has it in %s", name, condaPackage)
+		stop("%s is neither in KUBEBUILDER_ASSETS nor on PATH: it comes with the package %s", name, source)
 	}
 	return path
 }
