@@ -227,6 +227,23 @@ func TestChartPodsAreRestricted(t *testing.T) {
 	}
 }
 
+func TestChartTakesAnyReleaseNameAndPodSettings(t *testing.T) {
+	r := install(t, "enabled=false", "web.replicas=1")
+	want(t, "what a chart that is switched off installs", strings.TrimSpace(testhub.Output(t, r.helm("get", "manifest", "audit"))), "")
+
+	testhub.Output(t, r.helm("install", "1.audit", chart, "--set", "nats.url=nats://n,web.replicas=1,web.behindProxy=true,"+
+		`podLabels.team=platform,podLabels.app\.kubernetes\.io/name=other,extraEnv[0].name=TZ,extraEnv[0].value=UTC,`+
+		"affinity.podAntiAffinity.requiredDuringSchedulingIgnoredDuringExecution[0].topologyKey=zone"))
+	uninstall := r.helm("uninstall", "1.audit")
+	t.Cleanup(func() { testhub.Output(t, uninstall) })
+	get := func(kind, name, path string) string {
+		return r.hub.Kubectl(t, "", "get", kind, name, "--namespace", chartNamespace, "-o", "jsonpath="+path)
+	}
+	want(t, "whose pods the Service selects", get("service", "r1-audit-web", `{.spec.selector.app\.kubernetes\.io/instance}`), "1.audit")
+	want(t, "a pod's settings", get("deployment", "1.audit-worker", `{range .spec.template}{.metadata.labels.team} {.metadata.labels.app\.kubernetes\.io/name} `+
+		`{.spec.containers[0].env[1].value} {.spec.affinity..topologyKey}{end}`), "platform fleetfold UTC zone")
+}
+
 func TestChartRefusesBadValues(t *testing.T) {
 	for values, cause := range map[string]string{ //nolint:gosec // The password is there to be refused.
 		"hub=prod":                                     "nats.url",

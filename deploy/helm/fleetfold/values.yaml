@@ -1,3 +1,6 @@
+# false installs nothing, as a parent chart's condition may ask.
+enabled: true
+
 # The hub's name in the store. Hubs that share a store need different names.
 hub: default
 
@@ -78,5 +81,9 @@ web:
 
 # These apply to every pod.
 podAnnotations: {}
+podLabels: {}
 nodeSelector: {}
+affinity: {}
 tolerations: []
+# Variables as a container has them, such as FLEETFOLD_METRICS_TOKEN from a Secret.
+extraEnv: []

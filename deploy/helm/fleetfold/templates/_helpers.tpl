@@ -1,6 +1,6 @@
-{{/* Helm keeps a release's name to 53 characters, which leaves room for a component's. */}}
+{{/* Helm keeps a release's name to 53 characters, which leaves room for a component's. A Service's name can have no dot, and no digit first. */}}
 {{- define "fleetfold.name" -}}
-{{ .root.Release.Name }}-{{ .component }}
+{{ if .service }}{{ regexReplaceAll "^[0-9]" (replace "." "-" .root.Release.Name) "r${0}" }}{{ else }}{{ .root.Release.Name }}{{ end }}-{{ .component }}
 {{- end }}
 
 {{- define "fleetfold.selector" -}}
@@ -71,4 +71,9 @@ nats-key: {secret: {{ quote . }}, key: tls.key}
 - --record-resources
 {{- end }}
 {{- end }}
+{{- end }}
+
+{{/* Empty if the chart is switched off. An upgrade that reuses older values has no such key. */}}
+{{- define "fleetfold.enabled" -}}
+{{- if ne (toString .Values.enabled) "false" }}true{{ end }}
 {{- end }}

@@ -1,9 +1,9 @@
 {{- $audit := .Values.bridge.audit | default dict }}
-{{- if and .Values.bridge.replicas $audit.tokenSecret }}
+{{- if and (include "fleetfold.enabled" .) .Values.bridge.replicas $audit.tokenSecret }}
 apiVersion: v1
 kind: Service
 metadata:
-  {{- include "fleetfold.metadata" (dict "root" . "component" "audit") | nindent 2 }}
+  {{- include "fleetfold.metadata" (dict "root" . "component" "audit" "service" true) | nindent 2 }}
 spec:
   {{- with $audit.clusterIP }}
   clusterIP: {{ quote . }}

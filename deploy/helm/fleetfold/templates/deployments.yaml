@@ -1,3 +1,4 @@
+{{- if include "fleetfold.enabled" . }}
 {{- if eq (empty .Values.nats.url) (empty .Values.nats.urlSecret) }}
 {{- fail "set either nats.url or nats.urlSecret: the chart runs no NATS server" }}
 {{- end }}
@@ -23,8 +24,8 @@ spec:
       {{- include "fleetfold.selector" $it | nindent 6 }}
   template:
     metadata:
-      labels:
-        {{- include "fleetfold.labels" $it | nindent 8 }}
+      # The chart's own labels win, since its selectors rest on them.
+      labels: {{ merge (include "fleetfold.labels" $it | fromYaml) ($.Values.podLabels | default dict) | toJson }}
       {{- with $.Values.podAnnotations }}
       annotations: {{ toJson . }}
       {{- end }}
@@ -74,6 +75,9 @@ spec:
             - name: FLEETFOLD_AUDIT_TOKEN
               valueFrom:
                 secretKeyRef: {name: {{ quote $audit.tokenSecret }}, key: token}
+            {{- end }}
+            {{- range $.Values.extraEnv }}
+            - {{ toJson . }}
             {{- end }}
           {{- if and $.Values.archive.envSecret (ne $component "bridge") }}
           envFrom:
@@ -139,8 +143,12 @@ spec:
       {{- with $.Values.nodeSelector }}
       nodeSelector: {{ toJson . }}
       {{- end }}
+      {{- with $.Values.affinity }}
+      affinity: {{ toJson . }}
+      {{- end }}
       {{- with $.Values.tolerations }}
       tolerations: {{ toJson . }}
       {{- end }}
+{{- end }}
 {{- end }}
 {{- end }}

@@ -1,4 +1,4 @@
-{{- if .Values.bridge.replicas }}
+{{- if and (include "fleetfold.enabled" .) .Values.bridge.replicas }}
 {{- $it := dict "root" . "component" "bridge" }}
 {{- $granted := dict "read-only" true "enforce" .Values.bridge.enforce "record-resources" .Values.bridge.recordResources }}
 apiVersion: v1

@@ -1,5 +1,5 @@
-{{- if .Values.web.replicas }}
-{{- $it := dict "root" . "component" "web" }}
+{{- if and (include "fleetfold.enabled" .) .Values.web.replicas }}
+{{- $it := dict "root" . "component" "web" "service" true }}
 apiVersion: v1
 kind: Service
 metadata:
