@@ -30,18 +30,19 @@ const (
 	ProjectionClusters   Projection = "clusters"
 	ProjectionResources  Projection = "resources"
 	ProjectionRuns       Projection = "runs"
+	ProjectionWorks      Projection = "works"
 )
 
 // Projections returns every projection, in the order in which a fold runs them.
 func Projections() []Projection {
 	return []Projection{
-		ProjectionPlacement, ProjectionCompliance, ProjectionEviction, ProjectionClusters, ProjectionResources, ProjectionRuns,
+		ProjectionPlacement, ProjectionCompliance, ProjectionEviction, ProjectionClusters, ProjectionResources, ProjectionRuns, ProjectionWorks,
 	}
 }
 
 // Optional reports whether the projection has no decisions, and no stream, until the log shows an object
 // that it is about. A subscriber gets its decisions only by asking for them.
-func (p Projection) Optional() bool { return p == ProjectionRuns }
+func (p Projection) Optional() bool { return p == ProjectionRuns || p == ProjectionWorks }
 
 // A Decision is one change to one key of a projection. The same facts give the same bytes.
 type Decision struct {

@@ -34,6 +34,11 @@ const (
 	EntityRun Entity = "run"
 	// EntityApproval holds an [Approval]. It is named for the request.
 	EntityApproval Entity = "approval"
+	// EntityWorkCluster holds a [PlacementCluster]: a work's status on one cluster.
+	EntityWorkCluster Entity = "work-cluster"
+	// EntityWork holds a [Placement]. It is named for a ManifestWorkReplicaSet or, without a namespace, for
+	// all the ManifestWorks of one name that no set has made.
+	EntityWork Entity = "work"
 	// EntityWarning holds a [Warning]. Its item is the warning's type.
 	EntityWarning Entity = "warning"
 	// EntityMalformed holds a [Malformed]. It is named for the object, and its item is the object's kind.
@@ -70,7 +75,9 @@ var entities = []entityInfo{
 	{EntityResourceSelection, false, []Projection{ProjectionResources}, func() Value { return new(ResourceSelection) }},
 	{EntityRun, false, []Projection{ProjectionRuns}, func() Value { return new(Run) }},
 	{EntityApproval, false, []Projection{ProjectionRuns}, func() Value { return new(Approval) }},
-	{EntityWarning, false, []Projection{ProjectionPlacement, ProjectionCompliance, ProjectionEviction}, func() Value { return new(Warning) }},
+	{EntityWorkCluster, true, []Projection{ProjectionWorks}, func() Value { return new(PlacementCluster) }},
+	{EntityWork, false, []Projection{ProjectionWorks}, func() Value { return new(Placement) }},
+	{EntityWarning, false, []Projection{ProjectionPlacement, ProjectionCompliance, ProjectionEviction, ProjectionWorks}, func() Value { return new(Warning) }},
 	{EntityMalformed, false, nil, func() Value { return new(Malformed) }},
 	{EntityFreshness, false, nil, func() Value { return new(Freshness) }},
 	{EntityRules, false, nil, func() Value { return new(RulesChange) }},

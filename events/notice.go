@@ -48,7 +48,7 @@ const AboutCluster Entity = "cluster"
 // changes only if the trouble goes on while that description no longer holds.
 type Warning struct {
 	Type WarningType `json:"type"`
-	// About says what the key's name is that of: EntityPlacement, EntityPolicy, EntityEviction or AboutCluster.
+	// About says what the key's name is that of: EntityPlacement, EntityPolicy, EntityWork, EntityEviction or AboutCluster.
 	About Entity `json:"about"`
 	// Since is when the trouble began, which for a deadline is before the warning.
 	Since   time.Time `json:"since"`
@@ -66,11 +66,14 @@ type Warning struct {
 }
 
 // Key returns the key of such a warning. A policy's has the item
-// "PolicyHubDisagrees", since a ResourcePlacement may share its namespace and name.
+// "PolicyHubDisagrees", and a work's one such as "WorkStuck", since a placement may share their namespace and name.
 func (t WarningType) Key(about Entity, namespace, name string) Key {
 	item := string(t)
-	if about == EntityPolicy {
+	switch about {
+	case EntityPolicy:
 		item = "Policy" + item
+	case EntityWork:
+		item = "Work" + item
 	}
 	return Key{Entity: EntityWarning, Namespace: namespace, Name: name, Item: item}
 }

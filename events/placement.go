@@ -53,7 +53,7 @@ const (
 	PhaseUnknown Phase = stateUnknown
 )
 
-// Placement is the top-level status of a ClusterResourcePlacement or a ResourcePlacement.
+// Placement is the top-level status of a ClusterResourcePlacement, a ResourcePlacement or a work.
 type Placement struct {
 	UID                   string      `json:"uid,omitempty"`
 	Phase                 Phase       `json:"phase"`
@@ -123,10 +123,10 @@ func (s *Schedule) Detail() string {
 	return fmt.Sprintf("Clusters selected: %d.", len(s.Clusters))
 }
 
-// PlacementCluster is a placement's status on one selected cluster.
+// PlacementCluster is a placement's or a work's status on one selected cluster.
 type PlacementCluster struct {
 	Phase Phase `json:"phase"`
-	// Binding names the binding that the conditions come from, if there is one.
+	// Binding names the binding, or the ManifestWork, that the conditions come from, if there is one.
 	Binding                            string             `json:"binding,omitempty"`
 	ObservedResourceIndex              string             `json:"observedResourceIndex,omitempty"`
 	Conditions                         []Condition        `json:"conditions"`

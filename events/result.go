@@ -14,6 +14,7 @@ type Result struct {
 	Reservations       []ReservationResult       `json:"reservations,omitempty"`
 	Runs               []RunResult               `json:"runs,omitempty"`
 	Approvals          []ApprovalResult          `json:"approvals,omitempty"`
+	Works              []PlacementResult         `json:"works,omitempty"`
 	Malformed          []MalformedResult         `json:"malformed,omitempty"`
 	// Stale lists the projections whose entries above may be out of date.
 	Stale []StaleResult `json:"stale,omitempty"`

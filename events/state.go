@@ -84,6 +84,7 @@ type parts struct {
 	schedule   *Schedule
 	placed     map[string]*PlacementCluster
 	replicas   []PolicyClusterResult
+	works      []PlacementClusterResult
 	candidates []namedCandidate
 	resources  []*SelectedResource
 }
@@ -98,6 +99,10 @@ func (p *parts) add(key Key, value Value) bool {
 	case *Schedule:
 		p.schedule = value
 	case *PlacementCluster:
+		if key.Entity == EntityWorkCluster {
+			p.works = append(p.works, PlacementClusterResult{key.Cluster, *value})
+			break
+		}
 		if p.placed == nil {
 			p.placed = map[string]*PlacementCluster{}
 		}
@@ -117,6 +122,10 @@ func (p *parts) add(key Key, value Value) bool {
 func (r *Result) add(key Key, value Value, parts *parts) {
 	switch value := value.(type) {
 	case *Placement:
+		if key.Entity == EntityWork {
+			r.Works = append(r.Works, PlacementResult{parts.name, *value, parts.works})
+			break
+		}
 		r.Placements = append(r.Placements, PlacementResult{parts.name, *value, parts.placementStatuses(value)})
 	case *Policy:
 		r.Policies = append(r.Policies, PolicyResult{parts.name, *value, parts.replicas})

@@ -57,6 +57,10 @@ func (w *Window) findGaps(ctx context.Context, oldest, vouching events.Position)
 		return nil, err
 	}
 	gaps, open := Gaps{{To: oldest.Time}, {confirmed, endOfTime}}, false
+	if w.projection.Optional() {
+		// While it is dormant it announces no gap, so it vouches for no time.
+		gaps, open = append(gaps, Span{oldest.Time, endOfTime}), true
+	}
 	announcements := w.selection(events.Filter{Entities: []events.Entity{events.EntityFreshness}, Name: string(w.projection)})
 	for entry, err := range flow.Map(w.past.History(ctx, announcements.Between(0, query.End)), entryOf) {
 		if err != nil {

@@ -118,7 +118,7 @@ func tellStory(cmd *cobra.Command, log *eventlog.Log) (stalled uint64, err error
 			return 0, err
 		}
 		change := entry.Change
-		if change.State == string(events.WarningStuck) {
+		if change.State == string(events.WarningStuck) && entry.Projection == events.ProjectionPlacement {
 			stalled = entry.Fact
 		}
 		if isTurningPoint(change) {
@@ -138,7 +138,7 @@ func tellStory(cmd *cobra.Command, log *eventlog.Log) (stalled uint64, err error
 		return 0, err
 	}
 	fmt.Fprint(w, "\nThe fleet now:\n\n")
-	return stalled, printResult(cmd, fold.View(events.ProjectionPlacement, events.ProjectionCompliance, events.ProjectionRuns).Result(), formatTable)
+	return stalled, printResult(cmd, fold.View(events.ProjectionPlacement, events.ProjectionCompliance, events.ProjectionRuns, events.ProjectionWorks).Result(), formatTable)
 }
 
 func isTurningPoint(change events.Change) bool {
@@ -152,7 +152,7 @@ func isTurningPoint(change events.Change) bool {
 		return change.Event == events.KeyAdded
 	case events.EntityPlacement:
 		return change.State == string(events.PhaseAvailable) && change.PreviousState != change.State
-	case events.EntityPlacementCluster:
+	case events.EntityPlacementCluster, events.EntityWorkCluster:
 		return entersOrLeaves(string(events.PhaseFailing)) || change.Event == events.KeyRemoved
 	case events.EntityPolicyCluster:
 		return entersOrLeaves(string(events.NonCompliant))
@@ -173,6 +173,7 @@ func suggestCommands(cmd *cobra.Command, s *store, stalled uint64, serving bool)
 		fmt.Sprintf("get placements storefront --at %d", stalled),
 		"explain eviction drain-west-1",
 		"explain run checkout-v2",
+		"report works",
 		"get members",
 		"explain cluster edge-1",
 		"whatif drain edge-1",

@@ -133,7 +133,7 @@ func (q *question) selector() (explain.Selector, error) {
 	if q.cluster != "" {
 		i = slices.IndexFunc(q.keys.Entities, events.Entity.PerCluster)
 		if i < 0 {
-			return selector, usagef("--cluster goes with placements, policies and clusters, not with %s", q.plural)
+			return selector, usagef("--cluster goes with placements, works, policies and clusters, not with %s", q.plural)
 		}
 	}
 	selector.Entities = q.keys.Entities[i : i+1]

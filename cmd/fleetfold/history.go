@@ -88,7 +88,7 @@ func transitionEntities(ofKind []events.Entity) []events.Entity {
 	}
 	return []events.Entity{
 		events.EntityPlacement, events.EntityPlacementCluster, events.EntityPolicy, events.EntityPolicyCluster,
-		events.EntityRun, events.EntityApproval,
+		events.EntityRun, events.EntityApproval, events.EntityWork, events.EntityWorkCluster,
 		events.EntityEviction, events.EntityWarning, events.EntityMalformed, events.EntityFreshness, events.EntityRules,
 	}
 }

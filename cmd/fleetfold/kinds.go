@@ -39,6 +39,7 @@ var kinds = []kind{
 	kindOf("resources", "resource", "resourceSelections", events.ProjectionResources, events.EntityResourceSelection, events.EntitySelectedResource),
 	kindOf("runs", "run", "runs", events.ProjectionRuns, events.EntityRun),
 	kindOf("approvals", "approval", "approvals", events.ProjectionRuns, events.EntityApproval),
+	kindOf("works", "work", "works", events.ProjectionWorks, events.EntityWork, events.EntityWorkCluster, events.EntityWarning),
 	kindOf("warnings", "warning", "warnings", "", events.EntityWarning),
 }
 
@@ -50,8 +51,8 @@ func kindNames() []string {
 	return names
 }
 
-const targetHelp = `KIND is placements, runs, approvals, policies, evictions, warnings, clusters or resources. The last two list
-placements, with the clusters that each can pick or the resources that each selects, so their NAME is a placement's.
+const targetHelp = `KIND is placements, runs, approvals, works, policies, evictions, warnings, clusters or resources. The last two
+list placements, with the clusters that each can pick or the resources that each selects, so their NAME is a placement's.
 NAME is NAMESPACE/NAME, a bare NAME in any namespace, or /NAME for the cluster-scoped one alone.`
 
 // A target is the [KIND [NAME]] of a command line. The zero value is everything.

@@ -42,7 +42,12 @@ func newReport() *cobra.Command {
 		Short:   "List each rollout's duration, stalls and slowest clusters",
 		Long:    "List the rollouts that were under way in a range. Each is measured from its own start, even if that is earlier.",
 		Example: "  fleetfold report rollouts --from 7d -o html > rollouts.html",
-	}, reportKind[report.RolloutReport]{build: report.Rollouts, layOut: render.RolloutSheet}))
+	}, reportKind[report.RolloutReport]{build: report.Rollouts, layOut: render.RolloutSheet}), reportCommand(&cobra.Command{
+		Use:     "works",
+		Short:   "List the same of the rollouts of OCM's ManifestWorks",
+		Long:    "List the rollouts of works that were under way in a range, as \"report rollouts\" does those of placements.",
+		Example: "  fleetfold report works --from 7d",
+	}, reportKind[report.RolloutReport]{build: report.WorkRollouts, layOut: render.RolloutSheet}))
 	return cmd
 }
 

@@ -64,6 +64,11 @@ rules:
       - policies
       - policysets
     verbs: [list, watch]
+  - apiGroups: [work.open-cluster-management.io]
+    resources:
+      - manifestworkreplicasets
+      - manifestworks
+    verbs: [list, watch]
   # End of what is generated.
 ---
 apiVersion: rbac.authorization.k8s.io/v1

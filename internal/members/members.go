@@ -62,6 +62,7 @@ func (p Problem) String() string {
 var carried = map[events.Entity]events.Entity{
 	events.EntityPlacementCluster: events.EntityPlacement,
 	events.EntityPolicyCluster:    events.EntityPolicy,
+	events.EntityWorkCluster:      events.EntityWork,
 }
 
 func carriedEntities() []events.Entity { return slices.Sorted(maps.Keys(carried)) }
@@ -163,7 +164,8 @@ func standing(ctx context.Context, past *query.Past, ref events.Ref, through uin
 			}
 			versions = append(versions, v)
 		}
-		if met.Add(fact.Subject); ref.Name != "" {
+		met.Add(fact.Subject)
+		if ref.Name != "" {
 			break
 		}
 	}

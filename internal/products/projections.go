@@ -9,6 +9,7 @@ import (
 	"github.com/fleetfold/fleetfold/internal/products/kubefleet/resources"
 	"github.com/fleetfold/fleetfold/internal/products/kubefleet/runs"
 	"github.com/fleetfold/fleetfold/internal/products/ocm/compliance"
+	"github.com/fleetfold/fleetfold/internal/products/ocm/works"
 )
 
 // Rules are this release's. The projections are in the order of [events.Projections].
@@ -19,6 +20,7 @@ var Rules = &fold.Rules{NewView: NewView, Specs: []fold.Spec{
 	clusters.Spec(),
 	resources.Spec(),
 	runs.Spec(),
+	works.Spec(),
 }}
 
 // BindingKey returns the key of the entry that a binding's name stands for, if the log has shown such a binding.

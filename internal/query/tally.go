@@ -28,7 +28,7 @@ type Tally struct {
 }
 
 // Tallied are the entities that have tallies.
-var Tallied = []events.Entity{events.EntityPlacementCluster, events.EntityPolicyCluster, events.EntityCandidate}
+var Tallied = []events.Entity{events.EntityPlacementCluster, events.EntityPolicyCluster, events.EntityCandidate, events.EntityWorkCluster}
 
 // TallyKeys returns those of the tallies that count a key.
 func TallyKeys(key events.Key) []events.Key {
@@ -36,7 +36,7 @@ func TallyKeys(key events.Key) []events.Key {
 	switch key.Entity {
 	case events.EntityPlacementCluster, events.EntityPolicyCluster:
 		return []events.Key{onCluster, {Entity: key.Entity, Namespace: key.Namespace, Name: key.Name}}
-	case events.EntityCandidate:
+	case events.EntityCandidate, events.EntityWorkCluster:
 		return []events.Key{onCluster}
 	}
 	return nil

@@ -144,7 +144,7 @@ func title(key events.Key) string {
 		events.EntityReservation: "The binding of placement", events.EntityClusterSelection: "The cluster selection of placement",
 		events.EntityResourceSelection: "The resource selection of placement", events.EntityMalformed: "Object",
 		events.EntityFreshness: "Projection", events.EntityRules: "Projection",
-		events.EntityRun: "Run", events.EntityApproval: "Approval request",
+		events.EntityRun: "Run", events.EntityApproval: "Approval request", events.EntityWork: "Work", events.EntityWorkCluster: "Work",
 	}[key.Entity]
 	name := events.QualifiedName(key.Namespace, key.Name)
 	switch {
@@ -153,7 +153,7 @@ func title(key events.Key) string {
 	case key.Entity == events.EntitySelectedResource:
 		return fmt.Sprintf("For placement %s, resource %s", name, key.Item)
 	case key.Entity == events.EntityWarning:
-		return fmt.Sprintf("The %s warning on %s", strings.TrimPrefix(key.Item, "Policy"), name)
+		return fmt.Sprintf("The %s warning on %s", strings.TrimPrefix(strings.TrimPrefix(key.Item, "Policy"), "Work"), name)
 	case key.Cluster != "":
 		return fmt.Sprintf("%s %s on %s", noun, name, key.Cluster)
 	}

@@ -29,11 +29,11 @@ func (f *follower) take(entry replay.Entry) {
 		f.all.gap.note(f, entry.Change)
 	}
 	switch change := entry.Change; {
-	case change.Entity == events.EntityPlacement:
+	case change.Entity == f.all.rollUp:
 		f.rollUp(entry)
-	case change.Entity == events.EntityPlacementCluster:
+	case change.Entity == f.all.part:
 		f.takeCluster(entry)
-	case change.Item == string(events.WarningStuck):
+	case change.Key == events.WarningStuck.Key(f.all.rollUp, change.Namespace, change.Name):
 		f.stuck, _ = change.Value.(*events.Warning)
 		f.noteStall(entry.Time)
 	}
@@ -48,7 +48,8 @@ func (f *follower) takeCluster(entry replay.Entry) {
 		return
 	}
 	f.clusters[change.Cluster] = true
-	if hasBegun(value) {
+	// A cluster has a work's entry only once it has been given the manifests.
+	if hasBegun(value) || f.all.part == events.EntityWorkCluster && underWay(value.Phase) {
 		f.working[change.Cluster] = entry.Time
 	}
 	// A cluster may have had its whole turn in a gap.

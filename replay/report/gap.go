@@ -37,7 +37,7 @@ func (g *gap) note(f *follower, change events.Change) {
 		found = &finding{follower: f, before: f.last, joined: map[string]bool{}}
 		g.byFollower[f], g.findings = found, append(g.findings, found)
 	}
-	if change.Entity == events.EntityPlacementCluster && change.Event == events.KeyAdded {
+	if change.Entity == f.all.part && change.Event == events.KeyAdded {
 		found.joined[change.Cluster] = true
 	}
 }
@@ -66,7 +66,7 @@ func (g *gap) addRuns(ctx context.Context, log *eventlog.Log, end events.Origin)
 		}
 		span := replay.Span{From: g.from, To: end.Time}
 		if trigger == TriggerFirstSeen {
-			created, err := createdAt(ctx, log, events.ProjectionPlacement, events.Key{Namespace: found.name.Namespace, Name: found.name.Name}, end.Fact)
+			created, err := createdAt(ctx, log, end.Projection, events.Key{Namespace: found.name.Namespace, Name: found.name.Name}, end.Fact)
 			if err != nil {
 				return err
 			}

@@ -9,8 +9,10 @@ import (
 	"github.com/fleetfold/fleetfold/internal/query"
 )
 
-// followed are the entities that rollouts are made from.
-var followed = []events.Entity{events.EntityPlacementCluster, events.EntityPlacement, events.EntityWarning, events.EntityFreshness}
+// followed returns the entities that rollouts are made from.
+func (r *rollouts) followed() []events.Entity {
+	return []events.Entity{r.part, r.rollUp, events.EntityWarning}
+}
 
 // start returns the fact after which every decision is read. Without an index, finding a later one would cost as much as reading all.
 func (r *rollouts) start(before uint64) uint64 {
@@ -27,7 +29,7 @@ func (r *rollouts) leadIn(ctx context.Context, all query.Selection, before uint6
 		return query.Concat[query.Row]()
 	}
 	freshness, rollUps := all, all
-	freshness.Entities, rollUps.Entities = []events.Entity{events.EntityFreshness}, []events.Entity{events.EntityPlacement}
+	freshness.Entities, rollUps.Entities = []events.Entity{events.EntityFreshness}, []events.Entity{r.rollUp}
 	sequences := []iter.Seq2[query.Row, error]{r.past.History(ctx, freshness.Between(0, before))}
 	for rollUp, err := range r.past.Tracks(ctx, rollUps.At(before)) {
 		settled := before
@@ -38,7 +40,7 @@ func (r *rollouts) leadIn(ctx context.Context, all query.Selection, before uint6
 			return query.Failed[query.Row](err)
 		}
 		own := query.Exactly(rollUp.Key)
-		own.Projections, own.Entities = all.Projections, followed[:len(followed)-1]
+		own.Projections, own.Entities = all.Projections, r.followed()
 		sequences = append(sequences, r.past.Tracks(ctx, own.Between(settled, before)))
 	}
 	return query.Sorted(query.Concat(sequences...), func(rows []query.Row) {

@@ -92,12 +92,21 @@ type ClusterTime struct {
 // Rollouts reports on each rollout's duration, stalls and slowest clusters. With a choice of
 // clusters, it keeps the rollouts that reached one of them.
 func Rollouts(ctx context.Context, log *eventlog.Log, options Options) (RolloutReport, error) {
-	ctx, w, header, err := options.open(ctx, log, events.ProjectionPlacement)
+	return rolloutsOf(ctx, log, options, events.EntityPlacement, events.EntityPlacementCluster)
+}
+
+// WorkRollouts is [Rollouts] for OCM's works. A row's placement is the work, and its resource index the set's generation.
+func WorkRollouts(ctx context.Context, log *eventlog.Log, options Options) (RolloutReport, error) {
+	return rolloutsOf(ctx, log, options, events.EntityWork, events.EntityWorkCluster)
+}
+
+func rolloutsOf(ctx context.Context, log *eventlog.Log, options Options, rollUp, part events.Entity) (RolloutReport, error) {
+	ctx, w, header, err := options.open(ctx, log, rollUp.Projections()[0])
 	if err != nil {
 		return RolloutReport{}, err
 	}
 	past := query.In(ctx, log.Hub())
-	r := &rollouts{window: w, past: past, base: past.Pruning.Through, placements: map[events.NamespacedName]*follower{}}
+	r := &rollouts{rollUp: rollUp, part: part, window: w, past: past, base: past.Pruning.Through, placements: map[events.NamespacedName]*follower{}}
 	if err := r.read(ctx, log); err != nil {
 		return RolloutReport{}, err
 	}
@@ -114,6 +123,9 @@ func Rollouts(ctx context.Context, log *eventlog.Log, options Options) (RolloutR
 
 // rollouts gathers the runs of every placement.
 type rollouts struct {
+	// rollUp and part are the entities that are followed.
+	rollUp, part events.Entity
+
 	past   *query.Past
 	window *replay.Window
 	// base is the last pruned fact, if any.
@@ -125,7 +137,7 @@ type rollouts struct {
 }
 
 func (r *rollouts) read(ctx context.Context, log *eventlog.Log) error {
-	selection := query.Selection{Filter: events.Filter{Projections: []events.Projection{events.ProjectionPlacement}, Entities: followed}}
+	selection := query.Selection{Filter: events.Filter{Projections: r.rollUp.Projections(), Entities: append(r.followed(), events.EntityFreshness)}}
 	before, last := r.window.Facts()
 	for row, err := range query.Concat(r.leadIn(ctx, selection, before), r.past.History(ctx, selection.Between(r.start(before), last))) {
 		entry := replay.Entry{StoredDecision: eventlog.StoredDecision{Decision: events.Decision{Origin: row.Origin}}}

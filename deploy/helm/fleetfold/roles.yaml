@@ -49,6 +49,11 @@ read-only:
       - policies
       - policysets
     verbs: [list, watch]
+  - apiGroups: [work.open-cluster-management.io]
+    resources:
+      - manifestworkreplicasets
+      - manifestworks
+    verbs: [list, watch]
   # End of what is generated.
 enforce:
   # make generate writes these rules from the descriptors in internal/products.

@@ -7,8 +7,8 @@ import (
 	"github.com/fleetfold/fleetfold/internal/core/findings"
 )
 
-func (p *page) placements(placements []events.PlacementResult, detail bool) {
-	table(p, placements, []string{"PLACEMENT", "STATE", "DONE", "INDEX", "SINCE", "DETAIL"}, placementRow)
+func (p *page) placements(heading string, placements []events.PlacementResult, detail bool) {
+	table(p, placements, []string{heading, "STATE", "DONE", "INDEX", "SINCE", "DETAIL"}, placementRow)
 	for _, r := range when(detail, placements) {
 		cluster := clusterOf(r.NamespacedName, len(placements))
 		table(p, r.PlacementStatuses, []string{cluster, "STATE", "STAGE", "REASON", "SINCE", "DETAIL"}, func(entry events.PlacementClusterResult) []any {

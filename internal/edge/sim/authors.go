@@ -14,7 +14,7 @@ import (
 func AuditedStory(start time.Time) (recording, audit []byte) {
 	hub := NewHub(start)
 	hub.audit = []byte{}
-	recording = tell(hub, stagedRelease)
+	recording = tell(hub, subplots)
 	return recording, hub.audit
 }
 

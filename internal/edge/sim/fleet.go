@@ -63,6 +63,10 @@ func NewFleet(name string, start time.Time) *Fleet {
 	checkout.Override("west-password", "west-2")
 	checkout.RollOut(checkout.clusters...)
 	f.keepStaging(checkout)
+
+	agent := f.hub.Deploy("ops", "log-agent", "east-1", "edge-2")
+	agent.RollOut(agent.clusters...)
+	f.keepDeploying(agent)
 	return f
 }
 

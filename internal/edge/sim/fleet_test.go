@@ -32,7 +32,7 @@ func TestAFleetIsTheSameHoweverItIsWatched(t *testing.T) {
 	if bytes.Equal(next("a", hour), next("b", hour)) {
 		t.Error("two names give one fleet")
 	}
-	if objects := bytes.Count(sim.NewFleet("a", fleetStart).Watch(fleetStart.Add(4*time.Hour)), []byte("\n")); objects > 70 {
+	if objects := bytes.Count(sim.NewFleet("a", fleetStart).Watch(fleetStart.Add(4*time.Hour)), []byte("\n")); objects > 85 {
 		t.Errorf("after four hours the hub has grown to %d objects", objects)
 	}
 }

@@ -116,6 +116,9 @@ func version(kind events.Kind) string {
 	if kind.Group() == "" || slices.Contains(stable, kind) {
 		return "v1"
 	}
+	if kind.Group() == workGroup {
+		return map[string]string{"ManifestWork": "v1", "ManifestWorkReplicaSet": "v1alpha1"}[kind.Name()]
+	}
 	return "v1beta1"
 }
 

@@ -19,13 +19,15 @@ const UnusedKinds = `{"apiVersion":"apps.open-cluster-management.io/v1","kind":"
 func Story(start time.Time) []byte { return tell(NewHub(start), func(*Hub) []step { return nil }) }
 
 // FullStory is the [Story] of a hub that also has the optional kinds.
-func FullStory(start time.Time) []byte { return tell(NewHub(start), stagedRelease) }
+func FullStory(start time.Time) []byte { return tell(NewHub(start), subplots) }
 
 // A step is something that happens in a minute of the story, before its heartbeats.
 type step struct {
 	minute int
 	do     func()
 }
+
+func subplots(hub *Hub) []step { return append(stagedRelease(hub), agentRelease(hub)...) }
 
 // stagedRelease waits at its first gate for longer than a rollout may stall, and ends at its second.
 func stagedRelease(hub *Hub) []step {

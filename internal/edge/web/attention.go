@@ -109,15 +109,21 @@ func (all *survey) failingAmongFound(ctx context.Context, r *request) (map[event
 
 // concernAbout returns one without a type if the key needs no attention.
 func (all *survey) concernAbout(key events.Key, value events.Value) concern {
+	if key.Entity == events.EntityRun || key.Entity == events.EntityWork {
+		return concernWithoutAView(key, value)
+	}
 	c := concern{Of: events.EntityPlacement, Namespace: key.Namespace, Name: key.Name, Key: key, state: value.State()}
 	switch value := value.(type) {
 	case *events.Warning:
 		c.Type, c.Of, c.Since, c.Clusters = string(value.Type), value.About, value.Since, value.Clusters
-		if c.Of == events.EntityEviction {
-			c.Of = ""
-		}
 		if s := all.summaries[events.Key{Entity: c.Of, Namespace: c.Namespace, Name: c.Name}]; s != nil && value.Type == events.WarningStuck {
 			c.blame(s)
+		}
+		if c.Of == events.EntityWork {
+			c.Message = "Work: "
+		}
+		if c.Of == events.EntityEviction || c.Of == events.EntityWork {
+			c.Of = ""
 		}
 	case *events.Placement:
 		// A stuck warning says all that a failure would.
@@ -154,6 +160,22 @@ func (all *survey) concernAbout(key events.Key, value events.Value) concern {
 	}
 	if c.Type != "" && c.Type != string(events.PhaseFailing) {
 		c.Message += value.Detail()
+	}
+	return c
+}
+
+// concernWithoutAView is [survey.concernAbout] for a run or a work, to which the page cannot link.
+func concernWithoutAView(key events.Key, value events.Value) concern {
+	c := concern{Namespace: key.Namespace, Name: key.Name, Key: key}
+	switch value := value.(type) {
+	case *events.Run:
+		if value.Phase == events.RunStuck {
+			c.Type, c.Since, c.Message = value.State(), value.Since, "Run: "+value.Detail()
+		}
+	case *events.Placement:
+		if value.Phase == events.PhaseFailing {
+			c.Type, c.Since, c.Message = value.State(), value.Since, "Work: "+value.Detail()
+		}
 	}
 	return c
 }

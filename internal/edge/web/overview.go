@@ -104,6 +104,8 @@ func takeSurvey(ctx context.Context, state query.State) (*survey, error) {
 		switch {
 		case err != nil:
 			return nil, err
+		case tally.Entity == events.EntityWorkCluster:
+			// A cluster's page does not list its works.
 		case tally.Name != "":
 			all.of(rollUpOf(tally.Entity), tally.Namespace, tally.Name).add(tally)
 		case tally.Entity != events.EntityCandidate:

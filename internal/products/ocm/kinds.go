@@ -1,4 +1,4 @@
-// Package ocm describes the kinds of Open Cluster Management. The package below it is their projection.
+// Package ocm describes the kinds of Open Cluster Management. The packages below it are their projections.
 package ocm
 
 import (
@@ -9,7 +9,10 @@ import (
 
 type readBy = []events.Projection
 
-const compliance = events.ProjectionCompliance
+const compliance, works = events.ProjectionCompliance, events.ProjectionWorks
+
+// worksAPage is low because each may hold half a megabyte of manifests.
+const worksAPage = 100
 
 // Product lists the kinds.
 var Product = product.Product{
@@ -19,7 +22,7 @@ var Product = product.Product{
 	Kinds: []product.Descriptor{
 		{
 			Kind: events.KindManagedCluster, Plural: "managedclusters", Versions: "v1", ClusterField: "metadata.name",
-			Kept: keptManagedCluster, Membership: membership, View: product.View[kube.ManagedCluster], ReadBy: readBy{compliance},
+			Kept: keptManagedCluster, Membership: membership, View: product.View[kube.ManagedCluster], ReadBy: readBy{compliance, works},
 		},
 		{
 			Kind: events.KindOCMPlacement, Plural: "placements", Namespaced: true, Versions: "v1beta1",
@@ -44,6 +47,14 @@ var Product = product.Product{
 		{
 			Kind: events.KindPlacementBinding, Plural: "placementbindings", Namespaced: true, Versions: "v1",
 			Kept: keptPlacementBinding, Edits: bindingEdits, View: product.View[kube.PlacementBinding], ReadBy: readBy{compliance},
+		},
+		{
+			Kind: KindWork, Plural: "manifestworks", Namespaced: true, Versions: "v1", Optional: true, PageSize: worksAPage, ClusterField: "metadata.namespace",
+			Kept: keptWork, Edits: workEdits, View: product.View[Work], ReadBy: readBy{works},
+		},
+		{
+			Kind: KindReplicaSet, Plural: "manifestworkreplicasets", Namespaced: true, Versions: "v1alpha1", Optional: true, PageSize: worksAPage,
+			Kept: keptReplicaSet, Edits: replicaSetEdits, View: product.View[ReplicaSet], ReadBy: readBy{works},
 		},
 	},
 	Others: []product.Served{

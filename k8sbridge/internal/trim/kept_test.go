@@ -136,6 +136,8 @@ var strayPaths = []fieldPath{
 	{"value"},
 	{"value", "data", "password"},
 	{"overrideHash"},
+	{"statusFeedback", "values", eachElement, "fieldValue", "jsonRaw"},
+	{"annotations", "open-cluster-management.io/config-spec-hash"},
 	{"valueInHub"},
 	{"valueInMember"},
 }
@@ -204,7 +206,8 @@ func wrongValues(t reflect.Type, path fieldPath, visit func(fieldPath, any)) {
 func TestAFieldOfTheWrongTypeInAViewIsMalformed(t *testing.T) {
 	for _, known := range products.Kinds {
 		wrongValues(reflect.TypeOf(products.NewView(known.Kind)), nil, func(path fieldPath, wrong any) {
-			if len(path) == 0 || path.String() == "metadata.annotations.*" {
+			// A resource's message is kept only beside its kind.
+			if len(path) == 0 || path.String() == "metadata.annotations.*" || path.String() == "status.resourceStatus.manifests[].conditions[].message" {
 				return
 			}
 			seen := Observe(known.Kind, path.holding(wrong).(untyped.Object), false)
@@ -274,6 +277,8 @@ var leftOut = regexp.MustCompile(`^(` + strings.Join([]string{
 	`(Cluster)?ResourceBinding .*\.valueIn(Hub|Member)`,
 	`(Cluster)?StagedUpdateRun status\.(stagesStatus\[\]|deletionStageStatus)\.clusters\[\].*`,
 	`(Cluster)?ResourceOverride(Snapshot)? (.*\.jsonPatchOverrides\[\]\.value|spec\.overrideHash)`,
+	`ManifestWork(ReplicaSet)? .*\.(conditionRules\[\]\.(celExpressions\[\]|message|messageExpression)|jqPathExpressions\[\]|jsonPaths\[\](\.path)?)`,
+	`ManifestWork status\.resourceStatus\.manifests\[\]\.(statusFeedback\..*|conditions\[\]\.message)`,
 	`Policy status\.status\[\].*`,
 	`ManagedCluster spec\.managedClusterClientConfigs\[\]\.caBundle`,
 }, "|") + `)$`)

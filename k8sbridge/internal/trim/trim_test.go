@@ -70,6 +70,35 @@ policy-templates: [{objectDefinition: {data: {k: CANARY}}}]`, `"name":"p"`},
 		"per-cluster lists": {fleet + `kind: ClusterResourcePlacement
 metadata: {name: web}
 status: {observedResourceIndex: seven, placementStatuses: [{driftedPlacements: [{observedDrifts: [{valueInHub: CANARY}]}]}]}`, "seven"},
+		"override": {fleet + `kind: ResourceOverride
+metadata: {name: o, annotations: {kubectl.kubernetes.io/last-applied-configuration: CANARY}}
+spec: {policy: {overrideRules: [{jsonPatchOverrides: [{op: add, path: /data/k, value: CANARY}, {op: add, path: /data, value: {k: CANARY}}]}]}}`, `"path":"/data/k"`},
+		"override snapshot": {fleet + `kind: ClusterResourceOverrideSnapshot
+metadata: {name: o-0}
+spec: {overrideHash: CANARY, overrideSpec: {policy: {overrideRules: [{jsonPatchOverrides: [{path: /data/k, value: CANARY}]}]}}}`, `"path":"/data/k"`},
+		"manifest work": {`apiVersion: work.open-cluster-management.io/v1
+kind: ManifestWork
+metadata: {name: w, namespace: east, annotations: {open-cluster-management.io/config-spec-hash: CANARY}}
+spec:
+  workload: {manifests: [{kind: Secret, metadata: {name: db, annotations: {a: CANARY}}, data: {k: CANARY}}, {kind: List, items: [{data: {k: CANARY}}]}]}
+  manifestConfigs: [{conditionRules: [{celExpressions: [CANARY], message: CANARY, messageExpression: CANARY}], feedbackRules: [{jsonPaths: [{path: CANARY}]}]}]
+status:
+  conditions: [{type: Degraded, reason: ConditionRulesAggregated, message: CANARY}]
+  resourceStatus:
+    manifests:
+    - {resourceMeta: {kind: Secret}, conditions: [{type: Applied, message: CANARY}], statusFeedback: {values: [{fieldValue: {string: CANARY, jsonRaw: CANARY}}]}}
+    - {resourceMeta: {ordinal: 1}, conditions: [{type: Applied, message: CANARY}]}
+    - resourceMeta: {kind: Deployment}
+      conditions:
+      - {type: Applied, message: over quota}
+      - {type: Applied, message: 'invalid: {"env":"CANARY"}'}
+      - {type: Applied, message: 'invalid: map[env:CANARY]'}
+      - {type: Complete, reason: ConditionRuleEvaluated, message: CANARY}
+      - {type: StatusFeedbackSynced, message: CANARY}`, "over quota"},
+		"manifest work replica set": {`apiVersion: work.open-cluster-management.io/v1alpha1
+kind: ManifestWorkReplicaSet
+metadata: {name: s, namespace: shop}
+spec: {manifestWorkTemplate: {workload: {manifests: [{kind: Secret, metadata: {name: db}, stringData: {k: CANARY}}]}}}`, `"name":"db"`},
 		"recorded resources": {`apiVersion: v1
 kind: Secret
 type: Opaque
@@ -185,5 +214,25 @@ func TestAnObjectThatNoServerCouldStoreIsMalformed(t *testing.T) {
 	changes, _ := simtest.ObjectChanges(t, simtest.Facts(t, logtest.Must(readText(string(hub.Recording())))(t)))
 	if len(changes[0].Object) < 1_400_000 || !strings.Contains(changes[1].Error, "even when compressed") {
 		t.Errorf("got an object of %d bytes, and the error %q", len(changes[0].Object), changes[1].Error)
+	}
+}
+
+func TestARunsStepIsRecordedInTheSameSpaceInAnyFleet(t *testing.T) {
+	lastStep := func(size int) string {
+		hub, clusters := sim.NewHub(start), make([]string, size)
+		for i := range clusters {
+			clusters[i] = fmt.Sprintf("c%03d", i)
+		}
+		run := hub.Place("", "web", sim.PickAll(), clusters...).StartRun("r", sim.Stage{Name: "all", Clusters: clusters})
+		for _, cluster := range clusters[:12] {
+			run.Begin(cluster)
+		}
+		run.Finish(clusters[0])
+		changes, _ := simtest.ObjectChanges(t, simtest.Facts(t, simtest.Read(t, hub.Recording())))
+		return string(changes[len(changes)-1].Object)
+	}
+	const summary = `"clusterSummary":{"failed":0,"succeeded":1,"total":300,"updating":11,"updatingNames":["c001","c002",`
+	if few, many := lastStep(20), lastStep(300); len(many) > len(few)+10 || !strings.Contains(many, summary) {
+		t.Errorf("among 20 clusters the fact has %d bytes, and among 300 it is %s", len(few), many)
 	}
 }

@@ -47,6 +47,7 @@ function about(data) {
     case "warning":
       if (["HeartbeatLapsed", "ClusterUnavailable"].includes(data.item)) return clusterLink(data.name);
       if (data.item === "EvictionUnanswered") return `eviction ${data.name}`;
+      if (data.item.startsWith("Work")) return `work ${qualified(data)}`;
       return nameLink(data.item.startsWith("Policy") ? "policy" : "placement", data);
     case "eviction":
       return data.value ? ["eviction of ", nameLink("placement", { name: data.value.placement }), " from ", clusterLink(data.value.cluster)] : `eviction ${data.name}`;
