@@ -137,16 +137,17 @@ func (t *target) print(ctx context.Context, cmd *cobra.Command, past *query.Past
 	items, found := t.items(ctx, state)
 	result, err := query.Result(items)
 	var header fold.Header
-	if err == nil && (t.plural == "resources" || t.isOptional()) {
+	if err == nil && t.plural == "resources" {
 		header, err = past.Header(ctx, state.At)
+	}
+	var doubt string
+	if err == nil && t.isOptional() && !*found {
+		doubt, err = whyUnknown(ctx, past, state, t.keys.Projections[0])
 	}
 	if err != nil {
 		return err
 	}
-	ifEmpty, doubt := "There are no "+t.rows+".", ""
-	if t.isOptional() && !*found {
-		doubt = whyUnknown(header, t.keys.Projections[0])
-	}
+	ifEmpty := "There are no " + t.rows + "."
 	switch unrecorded := t.plural == "resources" && !header.Settings.RecordResources; {
 	case unrecorded && t.name != "":
 		return errNoResources

@@ -14,7 +14,7 @@ import (
 
 	"github.com/fleetfold/fleetfold/eventlog"
 	"github.com/fleetfold/fleetfold/events"
-	. "github.com/fleetfold/fleetfold/internal/dev/logtest"
+	"github.com/fleetfold/fleetfold/internal/dev/logtest"
 	"github.com/fleetfold/fleetfold/internal/dev/simtest"
 	"github.com/fleetfold/fleetfold/internal/edge/sim"
 	"github.com/fleetfold/fleetfold/subscribe"
@@ -29,34 +29,34 @@ func TestAnAccountThatWasSetUpForFiveProjectionsGoesOn(t *testing.T) {
 		}
 	}
 	account := server.NewAccount("FLEETFOLD")
-	srv := Serve(t, &server.Options{Accounts: []*server.Account{account}, Users: []*server.User{
+	srv := logtest.Serve(t, &server.Options{Accounts: []*server.Account{account}, Users: []*server.User{
 		{Username: "writer", Account: account},
 		{Username: "subscriber", Account: account, Permissions: &server.Permissions{Publish: &server.SubjectPermission{Deny: denied}}},
 	}})
-	account = Must(srv.LookupAccount("FLEETFOLD"))(t)
+	account = logtest.Must(srv.LookupAccount("FLEETFOLD"))(t)
 	limit := func(streams int) map[string]server.JetStreamAccountLimits {
 		return map[string]server.JetStreamAccountLimits{"": {MaxMemory: -1, MaxStore: -1, MaxConsumers: -1, MaxStreams: streams}}
 	}
-	Check(t, account.EnableJetStream(limit(-1), nil))
+	logtest.Check(t, account.EnableJetStream(limit(-1), nil))
 	connect := func(user string) *nats.Conn {
-		conn := Must(nats.Connect(srv.ClientURL(), nats.UserInfo(user, "")))(t)
+		conn := logtest.Must(nats.Connect(srv.ClientURL(), nats.UserInfo(user, "")))(t)
 		t.Cleanup(conn.Close)
 		return conn
 	}
 	writer := connect("writer")
-	hub := Must(Must(eventlog.Open(writer, eventlog.Options{}))(t).Hub(events.DefaultHub))(t)
+	hub := logtest.Must(logtest.Must(eventlog.Open(writer, eventlog.Options{}))(t).Hub(events.DefaultHub))(t)
 
 	simulated := sim.NewHub(time.Date(2030, time.January, 1, 0, 0, 0, 0, time.UTC))
 	placement := simulated.Place("", "web", sim.PickAll(), "east")
 	simtest.Play(t, hub, simulated.Recording())
 	var streams []string
-	for name := range Must(jetstream.New(writer))(t).StreamNames(t.Context()).Name() {
+	for name := range logtest.Must(jetstream.New(writer))(t).StreamNames(t.Context()).Name() {
 		streams = append(streams, name)
 	}
 	if slices.Contains(streams, "fleetfold_default_runs") {
 		t.Fatal("a hub without runs has a stream for them")
 	}
-	Check(t, account.UpdateJetStreamLimits(limit(len(streams))))
+	logtest.Check(t, account.UpdateJetStreamLimits(limit(len(streams))))
 
 	simulated.Wait(time.Minute)
 	placement.StartRun("web-1", sim.Stage{Name: "all", Clusters: []string{"east"}}).Begin("east")
@@ -65,16 +65,16 @@ func TestAnAccountThatWasSetUpForFiveProjectionsGoesOn(t *testing.T) {
 	if !errors.Is(err, eventlog.ErrFull) || !strings.Contains(err.Error(), "raise its limits") {
 		t.Fatalf("one stream too many gave %v", err)
 	}
-	if reached := Must(hub.ProgressNote(t.Context()))(t).Projections[events.ProjectionPlacement]; reached.Through.Sequence != head.Sequence {
+	if reached := logtest.Must(hub.ProgressNote(t.Context()))(t).Projections[events.ProjectionPlacement]; reached.Through.Sequence != head.Sequence {
 		t.Errorf("the placement projection stopped at fact %d of %d", reached.Through.Sequence, head.Sequence)
 	}
 
-	Check(t, account.UpdateJetStreamLimits(limit(-1)))
-	Check(t, workers.CatchUp(t.Context(), hub, head.Sequence, workers.Options{Isolate: true}))
+	logtest.Check(t, account.UpdateJetStreamLimits(limit(-1)))
+	logtest.Check(t, workers.CatchUp(t.Context(), hub, head.Sequence, workers.Options{Isolate: true}))
 	follow := func(conn *nats.Conn, filter subscribe.Filter) (runs int) {
 		done := errors.New("caught up")
 		options := subscribe.Options{Filter: filter, CaughtUp: func(context.Context, subscribe.Position) error { return done }}
-		if err := Must(subscribe.New(conn, options))(t).Run(t.Context(), func(_ context.Context, d subscribe.Delivery) error {
+		if err := logtest.Must(subscribe.New(conn, options))(t).Run(t.Context(), func(_ context.Context, d subscribe.Delivery) error {
 			if d.Decision.Projection.Optional() {
 				runs++
 			}

@@ -110,6 +110,10 @@ func changesOf(ctx context.Context, past *query.Past, sightings query.Sightings,
 			return nil, err
 		}
 		v.Seen = sightings.Of(&v.ObjectChange, v.Fact)
+		if v.Fact <= past.Pruning.Through.Sequence {
+			// A prune keeps the first fact and the last, and nothing of what happened between them.
+			history, before, v.Seen = nil, nil, ""
+		}
 		note := func(what What, detail string) {
 			history = append(history, Event{Citation: v.Citation, Cluster: ref.Name, What: what, Kind: ref.Kind, Detail: detail})
 		}
@@ -135,7 +139,7 @@ func changesOf(ctx context.Context, past *query.Past, sightings query.Sightings,
 
 func arrival(v fold.Version, now Registration) What {
 	switch {
-	case v.Seen == fold.Listed || v.Change != events.ObjectAdded:
+	case v.Seen == fold.Listed || v.Seen == "" || v.Change != events.ObjectAdded:
 		return Found
 	case now.Health == product.Healthy:
 		return Joined
