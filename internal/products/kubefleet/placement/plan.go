@@ -19,6 +19,8 @@ type plan struct {
 	deleting   bool
 	// external and clusterIndexes are what KubeFleet 0.3 adds to Fleet 0.14.
 	external, clusterIndexes bool
+	// gated is set under any rules if another controller runs the rollout.
+	gated bool
 
 	// fault, unless empty, says why the rules have no answer.
 	fault string
@@ -44,6 +46,7 @@ func (p *placement) makePlan(world *fold.World) plan {
 		deleting:       p.object.Deleting(),
 		unseen:         world.Unseen(kinds.PolicySnapshots, kinds.Bindings, kinds.ResourceSnapshots),
 		external:       spec.Strategy.Type == "External" && rules != events.Fleet014,
+		gated:          spec.Strategy.Type == "External",
 		clusterIndexes: rules != events.Fleet014,
 	}
 	policy := latest(p.policySnapshots, kube.LabelPolicyIndex)

@@ -74,7 +74,7 @@ func (d *decider) timeWaiting(key events.Key, phase events.Phase) bool {
 	switch {
 	case phase == events.PhaseScheduling:
 		awaited = d.plan.uid
-	case phase == events.PhaseProgressing && len(d.underWay) == 0 && !d.plan.external:
+	case phase == events.PhaseProgressing && len(d.underWay) == 0 && !d.plan.gated:
 		// A cluster that waits for another controller may be waiting on purpose, as for an approval.
 		awaited = d.rolloutOf(d.plan.resourceSnapshot)
 	default:
