@@ -170,6 +170,16 @@ func load[T any](ctx context.Context, r *Reader, entry *Entry, extent Extent, se
 	return decoded, nil
 }
 
+// CheckHeaders is [Reader.CheckHeader] for every segment.
+func (r *Reader) CheckHeaders(ctx context.Context) error {
+	for i := range r.Segments {
+		if err := r.CheckHeader(ctx, &r.Segments[i]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // CheckHeader holds a segment's header, which only [Recover] relies on, against its entry.
 func (r *Reader) CheckHeader(ctx context.Context, entry *Entry) error {
 	header := make([]byte, headerSize)

@@ -168,11 +168,8 @@ func (s *sealer) checkPlace(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	moved := segment.NewReader(earlier.Catalog, s.Archive)
-	for i := range moved.Segments {
-		if err := moved.CheckHeader(ctx, &moved.Segments[i]); err != nil {
-			return fmt.Errorf("the log's segments were in %s, so copy them all to the new place first: %w", s.last.Archive, err)
-		}
+	if err := segment.NewReader(earlier.Catalog, s.Archive).CheckHeaders(ctx); err != nil {
+		return fmt.Errorf("the log's segments were in %s, so copy them all to the new place first: %w", s.last.Archive, err)
 	}
 	return nil
 }

@@ -45,12 +45,10 @@ func newSealCheck(c cut) *sealCheck {
 
 // headers also finds a missing segment at once, and not after all before it.
 func (c *sealCheck) headers(ctx context.Context) error {
-	for i := 0; c.sealed != nil && i < len(c.sealed.Segments); i++ {
-		if err := c.sealed.CheckHeader(ctx, &c.sealed.Segments[i]); err != nil {
-			return err
-		}
+	if c.sealed == nil {
+		return nil
 	}
-	return nil
+	return c.sealed.CheckHeaders(ctx)
 }
 
 // at follows each fact that the engine has folded.
