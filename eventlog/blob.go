@@ -2,6 +2,7 @@ package eventlog
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/base64"
 	"errors"
@@ -14,6 +15,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/fleetfold/fleetfold/internal/core/flow"
+	"github.com/fleetfold/fleetfold/internal/core/streams"
 )
 
 // blobTimeout bounds one transfer, which the client would otherwise give only a few seconds.
@@ -23,12 +25,10 @@ const blobTimeout = 10 * time.Minute
 func (s *Store) putLines(ctx context.Context, name string, meta jetstream.ObjectMeta, lines Lines, f framing) error {
 	blobs, err := retry(ctx, s.js, func(ctx context.Context) (jetstream.ObjectStore, error) { return s.js.ObjectStore(ctx, name) })
 	if errors.Is(err, jetstream.ErrBucketNotFound) {
-		blobs, err = retry(ctx, s.js, func(ctx context.Context) (jetstream.ObjectStore, error) {
-			return s.js.CreateObjectStore(ctx, jetstream.ObjectStoreConfig{Bucket: name, Replicas: s.options.Replicas})
-		})
+		blobs, err = s.createObjects(ctx, jetstream.ObjectStoreConfig{Bucket: name, Replicas: s.options.Replicas})
 	}
 	if err != nil {
-		return fmt.Errorf("set up object store %s: %w", name, asFull(err))
+		return fmt.Errorf("set up object store %s: %w", name, namingCap(asFull(err)))
 	}
 	var compressed bytes.Buffer
 	if err := f.compress(&compressed, lines); err != nil {
@@ -38,6 +38,21 @@ func (s *Store) putLines(ctx context.Context, name string, meta jetstream.Object
 	defer cancel()
 	_, err = blobs.Put(ctx, meta, &compressed)
 	return asFull(err)
+}
+
+// createObjects gives the object store the cap of its hub's facts, if the account requires one.
+func (s *Store) createObjects(ctx context.Context, config jetstream.ObjectStoreConfig) (jetstream.ObjectStore, error) {
+	blobs, err := retry(ctx, s.js, func(ctx context.Context) (jetstream.ObjectStore, error) { return s.js.CreateObjectStore(ctx, config) })
+	if !hasCode(err, codeCapRequired) || config.MaxBytes != 0 {
+		return blobs, err
+	}
+	hub, _ := streams.Split(config.Bucket)
+	facts, factsErr := s.openStream(ctx, resourceName(hub, factsPart))
+	if facts == nil {
+		return nil, cmp.Or(factsErr, err)
+	}
+	config.MaxBytes = facts.info.Config.MaxBytes
+	return s.createObjects(ctx, config)
 }
 
 // An objectStream reads an object store as the stream that it is. The client's own listing and

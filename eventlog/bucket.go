@@ -27,7 +27,14 @@ func (s *Store) ensureBucket(ctx context.Context, config jetstream.KeyValueConfi
 	}
 	config.Replicas = s.options.Replicas
 	bucket, err := retry(ctx, s.js, func(ctx context.Context) (jetstream.KeyValue, error) { return s.js.CreateKeyValue(ctx, config) })
-	if err != nil {
+	switch {
+	case hasCode(err, codeCapRequired) && config.MaxBytes == 0:
+		config.MaxBytes = bucketCap
+		return s.ensureBucket(ctx, config)
+	case hasCode(err, codeNoMemory, codeNoPeers) && config.Storage == jetstream.MemoryStorage:
+		config.Storage = jetstream.FileStorage
+		return s.ensureBucket(ctx, config)
+	case err != nil:
 		return nil, fmt.Errorf("create bucket %s: %w", config.Bucket, err)
 	}
 	return bucket, nil

@@ -2,10 +2,8 @@ package eventlog
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"iter"
-	"slices"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -51,7 +49,7 @@ func (p *Publisher) create(ctx context.Context) error {
 		return nil
 	}
 	stream, err := p.hub.store.ensureStream(ctx, p.hub.decisionStreamConfig(p.projection))
-	if refusal, ok := errors.AsType[*jetstream.APIError](err); ok && slices.Contains(overQuota, refusal.ErrorCode) {
+	if hasCode(err, overQuota...) {
 		return quotaError{fmt.Errorf("the NATS account has no room for one more stream, so raise its limits: %w", err)}
 	}
 	p.stream, p.writer.stream = stream, stream

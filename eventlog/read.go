@@ -25,6 +25,8 @@ const (
 	// Without readQueue, the client would allocate room for a million messages.
 	readBuffer = 8 << 20
 	readQueue  = 1024
+	// shortQueue messages of the usual max_payload stay below that limit too.
+	shortQueue = 48
 	// slowScan, in bytes a second, is far below the rate at which a server inflates and indexes its blocks.
 	slowScan = 32 << 20
 )
@@ -110,7 +112,7 @@ func (r *reader) consume(ctx context.Context) error {
 			return err
 		}
 	}
-	messages, err := consumer.Messages(jetstream.PullMaxMessagesWithBytesLimit(readQueue, max(readBuffer, 2*int(r.stream.js.Conn().MaxPayload()))))
+	messages, err := consumer.Messages(r.pullLimit(consumer))
 	if err != nil {
 		return fmt.Errorf("%w: %w", errBrokenRun, err)
 	}
@@ -131,6 +133,15 @@ func (r *reader) consume(ctx context.Context) error {
 		}
 	}
 	return err
+}
+
+// pullLimit keeps to a server's max_request_batch, beyond which it sends nothing. Such short requests do without a
+// limit of bytes, since the status with which that ends each would overflow the client's queue.
+func (r *reader) pullLimit(consumer jetstream.Consumer) jetstream.PullMessagesOpt {
+	if most := consumer.CachedInfo().Config.MaxRequestBatch; 0 < most && most < readQueue {
+		return jetstream.PullMaxMessages(min(most, shortQueue))
+	}
+	return jetstream.PullMaxMessagesWithBytesLimit(readQueue, max(readBuffer, 2*int(r.stream.js.Conn().MaxPayload())))
 }
 
 // settle follows the last of the messages that a consumer began with. The server counts a damaged one, and passes over it.

@@ -37,7 +37,7 @@ func retryWithin[T any](ctx context.Context, js jetstream.JetStream, limit time.
 			return result, err
 		}
 		if time.Now().After(deadline) {
-			return result, fmt.Errorf("%w after %s (is it enabled for this account?): %w", ErrUnavailable, retryTimeout, err)
+			return result, fmt.Errorf("%w after %s (is it enabled for this account, and is --nats-domain right?): %w", ErrUnavailable, retryTimeout, err)
 		}
 		if err := wait.For(ctx, retryPause); err != nil {
 			return result, err
@@ -122,9 +122,7 @@ const (
 )
 
 func refusedForRoom(err error) bool {
-	api, ok := errors.AsType[*jetstream.APIError](err)
-	return ok && (api.ErrorCode == codeStoreFailed || api.ErrorCode == codeServerResources ||
-		api.ErrorCode == codeAccountResources || api.ErrorCode == codeStorageReservable)
+	return hasCode(err, codeStoreFailed, codeServerResources, codeAccountResources, codeStorageReservable)
 }
 
 // asFull adds [ErrFull] to an error that says so.

@@ -59,6 +59,8 @@ type Options struct {
 	// MaxStreamBytes caps each stream, which then refuses writes. A lower cap on an existing stream
 	// is raised to it. The default leaves only the server's own limit.
 	MaxStreamBytes int64
+	// Domain names a JetStream domain other than that of the server at the other end of the connection.
+	Domain string
 	// Archives reach the segments of sealed logs. The default reaches folders, and no bucket.
 	Archives Archives
 }
@@ -81,6 +83,9 @@ func Open(conn *nats.Conn, options Options) (*Store, error) {
 		return nil, err
 	}
 	js, err := jetstream.New(conn)
+	if options.Domain != "" {
+		js, err = jetstream.NewWithDomain(conn, options.Domain)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("open JetStream: %w", err)
 	}
@@ -102,6 +107,9 @@ func checkServer(version string, maxPayload int64) error {
 	}
 	return nil
 }
+
+// Domain returns that of the store's [Options].
+func (s *Store) Domain() string { return s.options.Domain }
 
 // Hubs lists the hubs that have a log, by name.
 func (s *Store) Hubs(ctx context.Context) ([]string, error) {

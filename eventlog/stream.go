@@ -67,7 +67,7 @@ func (s *Store) ensureStream(ctx context.Context, config jetstream.StreamConfig)
 		return existing, nil
 	}
 	if err != nil && !errors.Is(err, jetstream.ErrStreamNameAlreadyInUse) {
-		return nil, fmt.Errorf("set up stream %s: %w", config.Name, err)
+		return nil, fmt.Errorf("set up stream %s: %w", config.Name, namingCap(err))
 	}
 	created, err := s.openStream(ctx, config.Name)
 	if created == nil && err == nil {

@@ -2,6 +2,7 @@ package eventlog
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"strconv"
@@ -17,7 +18,7 @@ import (
 const (
 	// An atomic batch costs about six syncs and a lone message one, so short runs go one by one.
 	minBatch = 8
-	// maxBatch is the server's limit.
+	// maxBatch is the server's limit by default.
 	maxBatch      = 1000
 	maxBatchBytes = 8 << 20
 	writeTimeout  = 10 * time.Second
@@ -34,6 +35,8 @@ type writer struct {
 	pending []*nats.Msg
 	// confirmed is when the last write was sent, if it was acknowledged.
 	confirmed time.Time
+	// batchLimit, unless 0, replaces maxBatch for a server that has refused a batch for its length.
+	batchLimit int
 }
 
 func (w *writer) payloadLimit() int64 { return payloadLimit(w.stream.js) }
@@ -102,12 +105,15 @@ func (w *writer) send(ctx context.Context, alone bool) (int, error) {
 		return 1, err
 	}
 	_, err := jetstreamext.PublishMsgBatch(ctx, w.stream.js, batch)
+	if hasCode(err, codeBatchTooLarge) {
+		w.batchLimit = len(batch) / 2
+	}
 	return len(batch), err
 }
 
 func (w *writer) nextBatch() []*nats.Msg {
 	count, size := 0, 0
-	for count < min(len(w.pending), maxBatch) && size < maxBatchBytes {
+	for count < min(len(w.pending), cmp.Or(w.batchLimit, maxBatch)) && size < maxBatchBytes {
 		size += len(w.pending[count].Data)
 		count++
 	}

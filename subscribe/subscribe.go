@@ -41,6 +41,8 @@ type Options struct {
 	Durable string
 	// Replicas is the number of copies of the bucket of durable positions, if it has to be created.
 	Replicas int
+	// Domain names the JetStream domain of the streams, if that is not the connected server's own.
+	Domain string
 	// CaughtUp is called once in each run, when all that the streams held at its start has been
 	// handled. It is called from the handler's goroutine, and its error ends the run.
 	CaughtUp func(context.Context, Position) error
@@ -75,7 +77,7 @@ type Subscriber struct {
 // should make it with nats.MaxReconnects(-1) so that it outlasts any outage.
 func New(conn *nats.Conn, options Options) (*Subscriber, error) {
 	options.Logger = cmp.Or(options.Logger, slog.New(slog.DiscardHandler))
-	store, err := eventlog.Open(conn, eventlog.Options{Replicas: options.Replicas})
+	store, err := eventlog.Open(conn, eventlog.Options{Replicas: options.Replicas, Domain: options.Domain})
 	if err != nil {
 		return nil, err
 	}

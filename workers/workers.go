@@ -154,5 +154,6 @@ func permanent(err error) bool {
 	_, brokenChain := errors.AsType[*events.ChainError](err)
 	_, brokenStream := errors.AsType[*eventlog.DecisionError](err)
 	return brokenChain || brokenStream || errors.Is(err, errDefect) || errors.Is(err, ErrNewerRules) || errors.Is(err, ErrDiverged) ||
-		errors.Is(err, events.ErrNewerFormat) || errors.Is(err, eventlog.ErrForeignDecisions) || errors.Is(err, eventlog.ErrBaseLost)
+		errors.Is(err, events.ErrNewerFormat) || errors.Is(err, eventlog.ErrForeignDecisions) || errors.Is(err, eventlog.ErrBaseLost) ||
+		errors.Is(err, eventlog.ErrCapRequired)
 }

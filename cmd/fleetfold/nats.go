@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net"
 	"regexp"
 	"strings"
 
@@ -12,7 +13,10 @@ import (
 )
 
 // natsFlags say how to reach an external server.
-type natsFlags struct{ url, creds, nkey, ca, cert, key string }
+type natsFlags struct {
+	url, domain, creds, nkey, ca, cert, key string
+	tlsFirst                                bool
+}
 
 func (f *natsFlags) add(cmd *cobra.Command) {
 	flags := cmd.Flags()
@@ -22,6 +26,15 @@ func (f *natsFlags) add(cmd *cobra.Command) {
 	flags.StringVar(&f.ca, "nats-ca", "", "`file` of the authorities to trust for --nats")
 	flags.StringVar(&f.cert, "nats-cert", "", "client certificate `file` for --nats")
 	flags.StringVar(&f.key, "nats-key", "", "key `file` of that certificate")
+	flags.BoolVar(&f.tlsFirst, "nats-tls-first", false, "begin with TLS, for a server that has handshake_first")
+	checkedFlag(cmd, &f.domain, "nats-domain", "name", "JetStream domain of the store, if --nats leads to it through a leaf node", checkDomain)
+}
+
+func checkDomain(domain string) error {
+	if strings.ContainsAny(domain, ".*> \t\r\n") {
+		return errors.New("a domain has no dot, wildcard or space")
+	}
+	return nil
 }
 
 var userInfo = regexp.MustCompile(`(^|,\s*|//)[^/,]*@`)
@@ -73,7 +86,13 @@ func (f *natsFlags) connect(logger *slog.Logger) (*nats.Conn, error) {
 	if f.cert != "" {
 		options = append(options, nats.ClientCert(f.cert, f.key))
 	}
+	if f.tlsFirst {
+		options = append(options, nats.TLSHandshakeFirst())
+	}
 	conn, err := nats.Connect(f.url, options...)
+	if silent, ok := errors.AsType[*net.OpError](err); ok && silent.Op == "read" && silent.Timeout() && !f.tlsFirst {
+		err = fmt.Errorf("%w: if the server has handshake_first, give --nats-tls-first", err)
+	}
 	if err != nil {
 		// The client's own message can quote the URL.
 		return nil, errors.New("connect to NATS at " + f.redactedURL() + ": " + userInfo.ReplaceAllString(err.Error(), "$1"))

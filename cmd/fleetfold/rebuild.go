@@ -75,7 +75,7 @@ func deleteDecisions(cmd *cobra.Command, s *store, projection events.Projection)
 		note(cmd, "The log is pruned, so the %s stream now begins with the state at fact %d, and its subscribers may have to start again.",
 			projection, pruning.Through.Sequence)
 	}
-	return damage.DeleteDecisions(ctx, s.conn, s.hub.Name(), projection)
+	return damage.DeleteDecisions(ctx, s.conn, s.Domain(), s.hub.Name(), projection)
 }
 
 // awaitRebuilt leaves the work to a running worker, if there is one. Until that has noticed, its note is of the old stream.

@@ -109,7 +109,7 @@ func (f *storeFlags) open(cmd *cobra.Command, logger *slog.Logger) (*store, erro
 	if f.isArchive(cmd) {
 		s.place, err = f.archive, openThrowaway(s, logger, func(string) error { return nil })
 	} else if f.isExternal(cmd) {
-		s.place = f.external.redactedURL()
+		s.place, options.Domain = f.external.redactedURL(), f.external.domain
 		s.conn, err = f.external.connect(logger)
 	} else {
 		options.MaxStreamBytes = cmp.Or(options.MaxStreamBytes, defaultStreamCap)

@@ -53,6 +53,7 @@ func newWatch() *cobra.Command {
 			}
 			defer s.close()
 			noteMissingLog(cmd, s)
+			options.Domain = s.Domain()
 			subscriber, err := subscribe.New(s.conn, options)
 			if err == nil && reset {
 				err = subscriber.Forget(cmd.Context())

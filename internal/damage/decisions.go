@@ -47,9 +47,12 @@ func FirstRules(epoch string) string {
 }
 
 // DeleteDecisions deletes a projection's stream, if it has one.
-func DeleteDecisions(ctx context.Context, conn *nats.Conn, hub string, projection events.Projection) error {
+func DeleteDecisions(ctx context.Context, conn *nats.Conn, domain, hub string, projection events.Projection) error {
 	name := streams.Name(hub, string(projection))
 	js, err := jetstream.New(conn)
+	if domain != "" {
+		js, err = jetstream.NewWithDomain(conn, domain)
+	}
 	if err == nil {
 		err = js.DeleteStream(ctx, name)
 	}

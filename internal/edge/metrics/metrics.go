@@ -64,7 +64,7 @@ func (e *Exporter) Run(ctx context.Context) {
 			if e.tallies[hub] == nil && (e.only == "" || e.only == hub) {
 				t := newTally(hub)
 				e.tallies[hub] = t
-				followers.Go(func() { t.follow(ctx, e.conn, e.logger) })
+				followers.Go(func() { t.follow(ctx, e.conn, e.store.Domain(), e.logger) })
 			}
 		}
 		e.mu.Unlock()

@@ -35,11 +35,11 @@ func newTally(hub string) *tally {
 }
 
 // follow starts again from the present state after any failure.
-func (t *tally) follow(ctx context.Context, conn *nats.Conn, logger *slog.Logger) {
+func (t *tally) follow(ctx context.Context, conn *nats.Conn, domain string, logger *slog.Logger) {
 	var logged string
 	for more := true; more; more = wait.For(ctx, pollInterval) == nil {
 		t.reset()
-		subscriber, err := subscribe.New(conn, subscribe.Options{Hub: t.hub, Filter: rollUps, CaughtUp: t.caughtUp})
+		subscriber, err := subscribe.New(conn, subscribe.Options{Hub: t.hub, Domain: domain, Filter: rollUps, CaughtUp: t.caughtUp})
 		if err == nil {
 			err = subscriber.Run(ctx, t.take)
 		}

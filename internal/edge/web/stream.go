@@ -63,6 +63,7 @@ func (s *Site) subscribe(route route, r *http.Request, out *eventStream) (*subsc
 	} else if from, isFact := request.from.Fact(); isFact {
 		options.Start = subscribe.FromFact(from)
 	}
+	options.Domain = s.Store.Domain()
 	subscriber, err := subscribe.New(s.Conn, options)
 	if err != nil {
 		return nil, refuse(http.StatusBadRequest, "%v", err)

@@ -107,5 +107,5 @@ func (r *Runner) lead(ctx context.Context, hub *eventlog.Hub, factTime *clock, l
 func cannotPass(err error) bool {
 	_, damaged := errors.AsType[*events.ChainError](err)
 	return damaged || errors.Is(err, events.ErrNewerFormat) || errors.Is(err, eventlog.ErrForeignDecisions) ||
-		errors.Is(err, eventlog.ErrFactsLost) || errors.Is(err, eventlog.ErrBaseLost) || errors.Is(err, errRealHistory)
+		errors.Is(err, eventlog.ErrFactsLost) || errors.Is(err, eventlog.ErrBaseLost) || errors.Is(err, eventlog.ErrCapRequired) || errors.Is(err, errRealHistory)
 }
