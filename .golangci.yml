@@ -158,7 +158,7 @@ linters:
             - github.com/fleetfold/fleetfold/projector$
           deny: *ours
         replay:
-          files: ["**/replay/**", "**/internal/edits/**", "**/internal/members/**", "**/internal/query/**", "**/internal/index/**", "!$test"]
+          files: ["**/replay/**", "**/internal/edits/**", "**/internal/members/**", "**/internal/hubs/**", "**/internal/query/**", "**/internal/index/**", "!$test"]
           list-mode: lax
           allow:
             - github.com/fleetfold/fleetfold/eventlog

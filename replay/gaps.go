@@ -52,7 +52,7 @@ func (g Gaps) Around(moment time.Time) (Span, bool) {
 // findGaps returns all time outside what the log covers, and the gaps that a projection has
 // announced. It reads to the stream's end, since a gap is announced only when the bridge returns.
 func (w *Window) findGaps(ctx context.Context, oldest, vouching events.Position) (Gaps, error) {
-	confirmed, err := w.lastConfirmed(ctx, vouching)
+	confirmed, err := w.past.WatchedUntil(ctx, vouching, func(kind events.Kind) bool { return projector.Reads(w.projection, kind) })
 	if err != nil {
 		return nil, err
 	}
@@ -98,26 +98,4 @@ func (g Gaps) merged() Gaps {
 		}
 	}
 	return merged
-}
-
-// lastConfirmed returns the time up to which a tick or a fact vouches for each watched kind that a projection reads.
-func (w *Window) lastConfirmed(ctx context.Context, at events.Position) (time.Time, error) {
-	header, err := w.past.Header(ctx, at)
-	earliest := at.Time
-	for _, kind := range header.Statuses() {
-		if kind.State != events.Watching || !kind.Confirmed.Before(earliest) || !projector.Reads(w.projection, kind.Kind) {
-			continue
-		}
-		last, err := w.past.ConfirmedBy(ctx, kind.Kind, at.Sequence)
-		if err != nil {
-			return time.Time{}, err
-		}
-		if last.After(kind.Confirmed) {
-			kind.Confirmed = last
-		}
-		if kind.Confirmed.Before(earliest) {
-			earliest = kind.Confirmed
-		}
-	}
-	return earliest, err
 }

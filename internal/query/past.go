@@ -54,6 +54,28 @@ func (p *Past) ConfirmedBy(ctx context.Context, kind events.Kind, through uint64
 	return last.Time, err
 }
 
+// WatchedUntil returns the time up to which a tick or a fact vouches for each watched kind that is wanted, as of a fact.
+func (p *Past) WatchedUntil(ctx context.Context, at events.Position, wanted func(events.Kind) bool) (time.Time, error) {
+	header, err := p.Header(ctx, at)
+	earliest := at.Time
+	for _, kind := range header.Statuses() {
+		if kind.State != events.Watching || !kind.Confirmed.Before(earliest) || !wanted(kind.Kind) {
+			continue
+		}
+		last, err := p.ConfirmedBy(ctx, kind.Kind, at.Sequence)
+		if err != nil {
+			return time.Time{}, err
+		}
+		if last.After(kind.Confirmed) {
+			kind.Confirmed = last
+		}
+		if kind.Confirmed.Before(earliest) {
+			earliest = kind.Confirmed
+		}
+	}
+	return earliest, err
+}
+
 // Folding returns the past with a folder of its own, if that is to do anything otherwise.
 func (p *Past) Folding(options resume.FoldOptions) *Past {
 	if !options.FromStart && options.Progress == nil && options.Warn == nil {

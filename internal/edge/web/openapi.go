@@ -14,6 +14,7 @@ import (
 	"github.com/invopop/jsonschema"
 
 	"github.com/fleetfold/fleetfold/events"
+	"github.com/fleetfold/fleetfold/internal/hubs"
 )
 
 // These are the parts of OpenAPI 3.1 that the document uses.
@@ -87,7 +88,14 @@ func (d *apiDocument) operation(rt route) operation {
 		}
 		op.Parameters = append(op.Parameters, apiParameter{p.name, in, p.about, p.required, p.schema()})
 	}
-	if rt.answer == nil {
+	if rt.answer == nil && rt.isForAllHubs() {
+		d.schema(reflect.TypeFor[hubs.Coverage]())
+		op.Responses["200"] = apiResponse{
+			"An event named hubs, whose data is a HubList. Then events named decision (a HubDecision), coverage (a hubs.Coverage) and " +
+				"caught-up (with a hub's name); and before an early end, one named problem.",
+			map[string]apiBody{"text/event-stream": {text}},
+		}
+	} else if rt.answer == nil {
 		op.Parameters = append(op.Parameters, apiParameter{"Last-Event-ID", "header", "The id of the last event that was dealt with.", false, text})
 		op.Responses["200"] = apiResponse{
 			"Events named decision, whose data is a Decision; one named caught-up; and before an early end, one named problem.",
@@ -125,11 +133,18 @@ func schemaName(t reflect.Type) string {
 	if t.Kind() != reflect.Struct || t.Name() == "" {
 		return ""
 	}
-	if t.PkgPath() == reflect.TypeFor[route]().PkgPath() {
-		return strings.ToUpper(t.Name()[:1]) + t.Name()[1:]
+	name := t.Name()
+	if generic, argument, found := strings.Cut(name, "["); found {
+		// The argument's name begins with its import path, which a reference cannot hold.
+		name = generic + "Of" + capital(strings.Trim(path.Ext(argument), ".]"))
 	}
-	return path.Base(t.PkgPath()) + "." + t.Name()
+	if t.PkgPath() == reflect.TypeFor[route]().PkgPath() {
+		return capital(name)
+	}
+	return path.Base(t.PkgPath()) + "." + name
 }
+
+func capital(name string) string { return strings.ToUpper(name[:1]) + name[1:] }
 
 func scalarSchema(t reflect.Type) *jsonschema.Schema {
 	switch t {

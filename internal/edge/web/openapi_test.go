@@ -32,6 +32,10 @@ var examples = map[string][]string{
 	},
 	"/hubs/{hub}/drain":            {"?cluster=east-1"},
 	"/hubs/{hub}/facts/{sequence}": {""},
+	"/all-hubs/overview":           {"", "?at=2020-01-01", "?search=edge&limit=1"},
+	"/all-hubs/state":              {"?entity=policy-cluster&limit=1&at=" + point(15)},
+	"/all-hubs/decisions":          {"?order=newest&limit=3&from=" + point(5) + "&to=" + point(30)},
+	"/all-hubs/stream":             nil,
 }
 
 // closeObjects makes a member that the document does not name an error.

@@ -43,7 +43,7 @@ func get[T any](path, id, summary string, answer func(*Site, context.Context, *r
 func (rt route) inPath(name string) bool { return strings.Contains(rt.path, "{"+name+"}") }
 
 func routes() []route {
-	return []route{
+	return append([]route{
 		get("/openapi.json", "getDocument", "This document.", (*Site).openAPI),
 		get("/hubs", "listHubs", "The hubs that have a log.", (*Site).hubs),
 		get("/hubs/{hub}", "getHub", "How far a hub's log reaches, and how well it is being recorded and decided on.", (*Site).status).readingTheLog(),
@@ -71,7 +71,7 @@ func routes() []route {
 		get("/hubs/{hub}/drain", "previewDrain", "The verdicts that draining a cluster would get. Nothing is evicted.",
 			(*Site).drain, clusterParameter.needed(), atParameter).folding(),
 		get("/hubs/{hub}/facts/{sequence}", "getFact", "One fact, as a structured CloudEvent.", (*Site).fact, sequenceParameter).readingTheLog(),
-	}
+	}, allHubsRoutes()...)
 }
 
 // opaque makes a place in a list into text that fits a URL or a header, and that clients do not rely on.

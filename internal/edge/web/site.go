@@ -59,8 +59,8 @@ type Site struct {
 	Options
 	limits limits
 	// Requests wait only for their like, so that none about the past holds up one about the present.
-	present, past, folding, streamed *semaphore.Weighted
-	document                         func() (jsontext.Value, error)
+	present, past, folding, gathering, streamed *semaphore.Weighted
+	document                                    func() (jsontext.Value, error)
 }
 
 // New returns a site that has read nothing yet.
@@ -70,7 +70,7 @@ func newSite(options Options, limits limits) *Site {
 	return &Site{
 		Options: options, limits: limits,
 		present: semaphore.NewWeighted(limits.present), past: semaphore.NewWeighted(limits.past),
-		folding: semaphore.NewWeighted(1), streamed: semaphore.NewWeighted(limits.streams),
+		folding: semaphore.NewWeighted(1), gathering: semaphore.NewWeighted(limits.present), streamed: semaphore.NewWeighted(limits.streams),
 		document: sync.OnceValues(func() (jsontext.Value, error) { return describe(routes()) }),
 	}
 }
@@ -131,6 +131,9 @@ func (s *Site) answer(route route, r *http.Request, header http.Header) ([]byte,
 
 func (s *Site) queueOf(route route, r *request) *semaphore.Weighted {
 	switch {
+	case route.isForAllHubs():
+		// Each hub's part waits in one of the others.
+		return s.gathering
 	case route.folds:
 		return s.folding
 	case r.at.IsHead() && r.to.IsHead() && r.after == "":

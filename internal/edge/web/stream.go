@@ -23,7 +23,11 @@ func (s *Site) streaming(route route) http.HandlerFunc {
 		}
 		defer s.streamed.Release(1)
 		out := &eventStream{w: w, patience: s.limits.time}
-		subscriber, err := s.subscribe(route, r, out)
+		open := s.subscribe
+		if route.isForAllHubs() {
+			open = s.subscribeToAll
+		}
+		run, err := open(route, r, out)
 		if err != nil {
 			s.fail(w, r, err)
 			return
@@ -34,7 +38,7 @@ func (s *Site) streaming(route route) http.HandlerFunc {
 		if r.Method == http.MethodHead {
 			return
 		}
-		switch err := out.follow(r.Context(), subscriber); {
+		switch err := out.follow(r.Context(), run); {
 		case err == nil:
 		case out.begun:
 			_ = out.write("event: problem\ndata: %s\n", problemOf(err).json()) // The client has gone.
@@ -44,7 +48,7 @@ func (s *Site) streaming(route route) http.HandlerFunc {
 	}
 }
 
-func (s *Site) subscribe(route route, r *http.Request, out *eventStream) (*subscribe.Subscriber, error) {
+func (s *Site) subscribe(route route, r *http.Request, out *eventStream) (func(context.Context) error, error) {
 	ctx, cancel := context.WithTimeout(r.Context(), s.limits.time)
 	defer cancel()
 	request, err := s.read(ctx, route, r)
@@ -68,7 +72,7 @@ func (s *Site) subscribe(route route, r *http.Request, out *eventStream) (*subsc
 	if err != nil {
 		return nil, refuse(http.StatusBadRequest, "%v", err)
 	}
-	return subscriber, nil
+	return func(ctx context.Context) error { return subscriber.Run(ctx, out.deliver) }, nil
 }
 
 // An eventStream writes server-sent events. It sends its header with the first, so that a position
@@ -82,7 +86,7 @@ type eventStream struct {
 	begun bool
 }
 
-func (e *eventStream) follow(ctx context.Context, subscriber *subscribe.Subscriber) error {
+func (e *eventStream) follow(ctx context.Context, run func(context.Context) error) error {
 	var beating sync.WaitGroup
 	defer beating.Wait()
 	ctx, stop := context.WithCancel(ctx)
@@ -95,7 +99,7 @@ func (e *eventStream) follow(ctx context.Context, subscriber *subscribe.Subscrib
 			}
 		}
 	})
-	return subscriber.Run(ctx, e.deliver)
+	return run(ctx)
 }
 
 func (e *eventStream) deliver(_ context.Context, delivery subscribe.Delivery) error {

@@ -1,0 +1,151 @@
+package hubs
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/fleetfold/fleetfold/eventlog"
+	"github.com/fleetfold/fleetfold/events"
+	"github.com/fleetfold/fleetfold/internal/products"
+	"github.com/fleetfold/fleetfold/internal/query"
+	"github.com/fleetfold/fleetfold/projector"
+	"github.com/fleetfold/fleetfold/replay"
+)
+
+// Assess finds out how well the kinds that some projections read were observed at a point. It goes by the
+// facts, so that it holds for a hub whose decisions are missing or damaged too.
+func (c *Coverage) Assess(ctx context.Context, past *query.Past, point replay.Point, projections []events.Projection) error {
+	at, err := point.Locate(query.With(ctx, past), past.Log)
+	*c = Coverage{Hub: c.Hub, State: Fresh, Fact: at.Sequence, DecidedThrough: past.Decided(projections...)}
+	if err != nil {
+		return err
+	}
+	if at.Sequence == 0 {
+		return NotRecorded("nothing had been recorded by " + point.String())
+	}
+	for _, projection := range projections {
+		if stopped := past.Streams[projection].Stopped; stopped != "" {
+			c.Notef("The worker has stopped the %s projection: %s.", projection, stopped)
+		}
+	}
+	header, err := past.Header(ctx, at)
+	if err != nil {
+		return err
+	}
+	active, staleSince, err := activeAt(ctx, past, at.Sequence, header.Settings, projections)
+	if err != nil {
+		return err
+	}
+	reads := readBy(active)
+	if reason := waitingFor(slices.DeleteFunc(header.Statuses(), func(kind events.KindStatus) bool { return !reads(kind.Kind) })); reason != "" {
+		c.State, c.Reason, c.ObservedUntil = Stale, reason, staleSince
+		return nil
+	}
+	end, interrupted, err := observationEnd(ctx, past, at.Sequence, reads)
+	if err == nil {
+		c.ObservedUntil, err = past.WatchedUntil(ctx, end, reads)
+	}
+	if err != nil {
+		return err
+	}
+	return c.compare(ctx, past, point, interrupted)
+}
+
+// NoteFolded names the damaged streams that an answer did without.
+func (c *Coverage) NoteFolded(past *query.Past, projections []events.Projection) {
+	for _, projection := range projections {
+		if err := past.Check(projection); err != nil {
+			c.Notef("The answer is folded from the facts, since %v.", err)
+		}
+	}
+}
+
+// compare holds the time up to which the hub was observed against the moment asked about.
+func (c *Coverage) compare(ctx context.Context, past *query.Past, point replay.Point, interrupted bool) error {
+	moment, isTime := point.Time()
+	if !isTime || moment.After(past.Head.Time) && time.Until(moment) > -time.Second {
+		bridge, err := past.Log.Hub().Holder(ctx, eventlog.RoleBridge)
+		c.compareWithNow(bridge)
+		return err
+	}
+	switch lag := moment.Sub(c.ObservedUntil); {
+	case lag <= 0:
+		c.ObservedUntil = moment
+	case interrupted || lag > confirmationLag:
+		c.State, c.Reason = Stale, reasonGap
+	}
+	return nil
+}
+
+func (c *Coverage) compareWithNow(bridge *eventlog.Holder) {
+	if bridge == nil {
+		c.State, c.Reason = Stale, reasonNoBridge
+	} else if time.Since(c.ObservedUntil) > confirmationLag {
+		c.State, c.Reason = Stale, reasonSilent
+	}
+}
+
+// activeAt leaves out the projections that are switched off or dormant, unless nothing else is asked about: a
+// role from before their kinds makes no hub stale. It also returns since when the stored decisions have one of the others stale.
+func activeAt(
+	ctx context.Context, past *query.Past, fact uint64, settings events.Settings, projections []events.Projection,
+) (active []events.Projection, staleSince time.Time, _ error) {
+	for _, projection := range projections {
+		var freshness *events.Freshness
+		if past.Check(projection) == nil {
+			key := events.Key{Entity: events.EntityFreshness, Name: string(projection)}
+			selection := query.Exactly(key).Between(0, fact)
+			selection.Projections, selection.Reverse = []events.Projection{projection}, true
+			last, err := query.First(past.History(ctx, selection))
+			var change events.Change
+			if err == nil && last.Sequence > 0 {
+				change, err = last.Change()
+			}
+			if err != nil {
+				return nil, time.Time{}, err
+			}
+			freshness, _ = change.Value.(*events.Freshness)
+		}
+		enabled := products.Rules.Spec(projection).Enabled
+		if len(projections) == 1 || (enabled == nil || enabled(settings)) && (!projection.Optional() || freshness != nil) {
+			active = append(active, projection)
+		}
+		if freshness != nil && freshness.Stale && (staleSince.IsZero() || freshness.Since.Before(staleSince)) {
+			staleSince = freshness.Since
+		}
+	}
+	return active, staleSince, nil
+}
+
+func readBy(projections []events.Projection) func(events.Kind) bool {
+	return func(kind events.Kind) bool {
+		return slices.ContainsFunc(projections, func(projection events.Projection) bool { return projector.Reads(projection, kind) })
+	}
+}
+
+// observationEnd returns the last fact before the watch of some kinds was next interrupted, or else the head.
+// A gap is learnt afterwards, so only that fact can tell whether an earlier moment was observed.
+func observationEnd(ctx context.Context, past *query.Past, after uint64, reads func(events.Kind) bool) (_ events.Position, interrupted bool, _ error) {
+	end := past.Head.Sequence
+	for fact, err := range past.Facts(ctx, query.FactSelection{Subject: events.FactSubject(events.Coverage{}), Through: end}) {
+		if err == nil && fact.Sequence <= after {
+			break
+		}
+		var body events.Body
+		if err == nil {
+			body, err = fact.Body()
+		}
+		if err != nil {
+			return events.Position{}, false, err
+		}
+		changes, _ := body.(events.Coverage)
+		if slices.ContainsFunc(changes.Kinds, func(change events.KindCoverage) bool {
+			return reads(change.Kind) && (change.State == events.Listing || change.State == events.Forbidden)
+		}) {
+			end, interrupted = fact.Sequence-1, true
+		}
+	}
+	position, err := past.Find(ctx, query.Bound{Fact: end})
+	return position, interrupted, err
+}
