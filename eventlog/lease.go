@@ -20,7 +20,8 @@ const (
 	// LeaseTTL is how long a lease outlives its holder's last renewal.
 	LeaseTTL      = 6 * time.Second
 	renewInterval = time.Second
-	// leaseBucket is kept in memory, so no lease survives the embedded server of a killed process.
+	// leaseBucket is kept in memory, so no lease survives the embedded server of a killed process. Holders
+	// that outlive the server take theirs again.
 	leaseBucket = "fleetfold_leases"
 )
 
@@ -129,15 +130,19 @@ func (h *Hub) Holder(ctx context.Context, role Role) (*Holder, error) {
 
 func (h *Hub) leaseKey(role Role) string { return "hub." + h.name + "." + string(role) }
 
-func (s *Store) lease(ctx context.Context, key, purpose string) (*Lease, error) {
+func (s *Store) ensureLeases(ctx context.Context) (jetstream.KeyValue, error) {
 	// The TTL is the bucket's, since an update would drop a key's own.
-	bucket, err := s.ensureBucket(ctx, jetstream.KeyValueConfig{Bucket: leaseBucket, TTL: LeaseTTL, Storage: jetstream.MemoryStorage})
+	return s.ensureBucket(ctx, jetstream.KeyValueConfig{Bucket: leaseBucket, TTL: LeaseTTL, Storage: jetstream.MemoryStorage})
+}
+
+func (s *Store) lease(ctx context.Context, key, purpose string) (*Lease, error) {
+	bucket, err := s.ensureLeases(ctx)
 	if err != nil {
 		return nil, err
 	}
 	host, _ := os.Hostname() // It only describes the holder.
 	holder := Holder{ID: uuid.New(), Purpose: purpose, Host: host, PID: os.Getpid()}
-	entry := &leaseEntry{bucket: bucket, key: key}
+	entry := &leaseEntry{store: s, bucket: bucket, key: key, written: time.Now()}
 	if entry.value, err = events.Marshal(holder); err != nil {
 		return nil, err
 	}
@@ -199,28 +204,46 @@ func (l *Lease) keep(entry *leaseEntry, released <-chan struct{}) {
 
 // A leaseEntry is the key that stands for a lease, at the revision that its holder wrote last.
 type leaseEntry struct {
+	store    *Store
 	bucket   jetstream.KeyValue
 	key      string
 	value    []byte
 	revision uint64
+	// written is no later than that write.
+	written time.Time
 }
 
 func (e *leaseEntry) renew(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, 2*renewInterval)
 	defer cancel()
+	began := time.Now()
 	revision, err := e.bucket.Update(ctx, e.key, e.value, e.revision)
-	if isRevisionConflict(err) {
-		// A renewal that timed out may have been stored after all.
-		if stored, getErr := e.bucket.Get(ctx, e.key); transient(getErr) {
-			err = getErr
-		} else if getErr == nil && string(stored.Value()) == string(e.value) {
-			revision, err = e.bucket.Update(ctx, e.key, e.value, stored.Revision())
-		}
+	if errors.Is(err, jetstream.ErrNoStreamResponse) || isRevisionConflict(err) {
+		revision, err = e.regain(ctx, err)
 	}
 	if err == nil {
-		e.revision = revision
+		e.revision, e.written = revision, began
 	}
 	return err
+}
+
+// regain follows a renewal that was refused. It returns that refusal if the lease may have been another's.
+func (e *leaseEntry) regain(ctx context.Context, refusal error) (uint64, error) {
+	if _, err := e.store.ensureLeases(ctx); err != nil {
+		return 0, err
+	}
+	stored, err := e.bucket.Get(ctx, e.key)
+	switch {
+	case transient(err):
+		return 0, err
+	case err == nil && string(stored.Value()) == string(e.value):
+		// A renewal that timed out was stored after all.
+		return e.bucket.Update(ctx, e.key, e.value, stored.Revision())
+	case err != nil && time.Since(e.written) >= LeaseTTL:
+		return 0, refusal
+	}
+	// The server has restarted without its memory, unless the key has any trace of a rival. Even a released lease leaves one for LeaseTTL.
+	return e.bucket.Update(ctx, e.key, e.value, 0)
 }
 
 // remove may fail, since the lease then expires by itself.

@@ -62,6 +62,34 @@ func TestAHolderLearnsThatItWasReplaced(t *testing.T) {
 	expectHeld(t, err, "new")
 }
 
+func TestALeaseOutlivesTheServerThatKeptIt(t *testing.T) {
+	first := start(t)
+	s := Open(t, first.Dir, eventlog.Options{})
+	kept := Must(s.Hub.Lease(t.Context(), eventlog.RoleBridge, "kept"))(t)
+	defer kept.Release()
+	first.Folder.Close()
+	Eventually(t, "the new server has the lease", func() bool {
+		Check(t, context.Cause(kept.Context()))
+		return s.Folder.Serving() && Must(s.Hub.Holder(t.Context(), eventlog.RoleBridge))(t) != nil
+	})
+	_, err := s.Hub.TakeLease(t.Context(), eventlog.RoleBridge, "rival")
+	expectHeld(t, err, "kept")
+}
+
+func TestALeaseThatARivalHadMeanwhileIsLost(t *testing.T) {
+	s := start(t)
+	hub, proxy := behindProxy(t, s)
+	old := Must(hub.Lease(t.Context(), eventlog.RoleBridge, "old"))(t)
+	defer old.Release()
+	// The proxy passes nothing on while this is held.
+	proxy.mu.Lock()
+	Check(t, s.JetStream.DeleteKeyValue(t.Context(), "fleetfold_leases"))
+	Must(s.Hub.Lease(t.Context(), eventlog.RoleBridge, "import"))(t).Release()
+	proxy.mu.Unlock()
+	<-old.Context().Done()
+	expectError(t, context.Cause(old.Context()), eventlog.ErrLeaseLost)
+}
+
 func TestALostAnswerLosesNoLease(t *testing.T) {
 	s := start(t)
 	hub, proxy := behindProxy(t, s)
