@@ -3,9 +3,11 @@ package eventlog
 import (
 	"errors"
 	"fmt"
+	"net/http"
 	"strings"
 
 	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
 )
 
 // ErrDenied means that the NATS user lacks a permission. The error names the subject.
@@ -41,6 +43,14 @@ func denialOf(conn *nats.Conn, texts ...string) error {
 		}
 	}
 	return nil
+}
+
+// asDenied recognises the refusal of a subscribe-only embedded server, which does answer. JetStream's own errors have a code besides.
+func asDenied(err error) error {
+	if api, ok := errors.AsType[*jetstream.APIError](err); ok && api.Code == http.StatusForbidden && api.ErrorCode == 0 {
+		return fmt.Errorf("%w (%s)", ErrDenied, api.Description)
+	}
+	return err
 }
 
 // denials counts the tries in a row that met a refusal.

@@ -10,9 +10,10 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/fleetfold/fleetfold/events"
+	"github.com/fleetfold/fleetfold/internal/core/streams"
 )
 
-const positionsBucket = "fleetfold_positions"
+const positionsBucket = streams.Positions
 
 // ErrSuperseded means that another process has claimed a durable name, or removed its position.
 var ErrSuperseded = errors.New("another process has taken over the durable name")

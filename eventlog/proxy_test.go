@@ -29,7 +29,7 @@ type proxy struct {
 // behindProxy returns the server's default hub, as a client sees it through a proxy.
 func behindProxy(t *testing.T, s *Server) (*eventlog.Hub, *proxy) {
 	t.Helper()
-	p, target := new(proxy), strings.TrimPrefix(s.Folder.URL(), "nats://")
+	p, target := new(proxy), s.Folder.Endpoint().Address
 	listener := Must(new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0"))(t)
 	t.Cleanup(func() { _ = listener.Close() })
 	go func() {
@@ -47,7 +47,7 @@ func behindProxy(t *testing.T, s *Server) (*eventlog.Hub, *proxy) {
 			go p.forward(upstream, client, toClient)
 		}
 	}()
-	return hubOn(t, connect(t, "nats://"+listener.Addr().String()), eventlog.Options{}), p
+	return hubOn(t, connect(t, strings.Replace(s.Folder.URL(), target, listener.Addr().String(), 1)), eventlog.Options{}), p
 }
 
 // cutBefore arms one cut, and fails the test if it has not happened by the end.

@@ -57,7 +57,7 @@ func try[T any](ctx context.Context, js jetstream.JetStream, limit time.Duration
 	if (errors.Is(err, context.Canceled) || errors.Is(err, nats.ErrTimeout)) && ctx.Err() != nil {
 		err = context.Cause(ctx)
 	}
-	return result, err
+	return result, asDenied(err)
 }
 
 // untilDroppedOrDenied returns a context that ends with [nats.ErrDisconnected] or [ErrDenied] soon after the

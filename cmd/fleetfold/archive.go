@@ -63,14 +63,14 @@ func withSteps[T any](cmd *cobra.Command, job func(archive.Progress) (T, error))
 }
 
 // openThrowaway starts a store in a temporary folder, once prepare has had that.
-func openThrowaway(s *store, logger *slog.Logger, prepare func(dir string) error) (err error) {
+func openThrowaway(ctx context.Context, s *store, logger *slog.Logger, prepare func(dir string) error) (err error) {
 	// A reader such as head that stops early would otherwise end the process before it removes the folder.
 	signal.Ignore(syscall.SIGPIPE)
 	if s.throwaway, err = os.MkdirTemp("", "fleetfold-archive-"); err != nil {
 		return err
 	}
 	if err = prepare(s.throwaway); err == nil {
-		s.folder, err = embedded.Open(embedded.Options{Dir: s.throwaway, Logger: logger, Throwaway: true})
+		s.folder, err = embedded.Open(ctx, embedded.Options{Dir: s.throwaway, Logger: logger, Throwaway: true})
 	}
 	return err
 }

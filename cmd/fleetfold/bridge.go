@@ -81,7 +81,7 @@ func (f *bridgeFlags) run(cmd *cobra.Command, record func(context.Context, *k8sb
 		return err
 	}
 	defer s.close()
-	logger.Info("the store is open", "nats", s.url())
+	s.logOpen(logger)
 	s.bridgeReady = bridge.Ready
 	if !f.allHubs {
 		s.onlyHub = s.hub.Name()

@@ -154,7 +154,7 @@ func recompute(cmd *cobra.Command, manifest evidence.Manifest, content io.Reader
 	}
 	s := new(store)
 	defer s.close()
-	if err = openThrowaway(s, warnings(cmd), func(string) error { return nil }); err == nil {
+	if err = openThrowaway(cmd.Context(), s, warnings(cmd), func(string) error { return nil }); err == nil {
 		err = s.attach(manifest.Hub, eventlog.Options{})
 	}
 	if err == nil {

@@ -6,14 +6,17 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/fleetfold/fleetfold/internal/edge/embedded"
 	"github.com/fleetfold/fleetfold/internal/edge/render"
 	"github.com/fleetfold/fleetfold/replay"
 )
 
 type storeStatus struct {
 	// NATS is where subscribers connect. It is empty if no other process is serving the data folder.
-	NATS string             `json:"nats,omitempty"`
-	Hubs []replay.HubStatus `json:"hubs"`
+	NATS string `json:"nats,omitempty"`
+	// NATSAccess is what a data folder's server lets a client without a password do.
+	NATSAccess embedded.Access    `json:"natsAccess,omitempty"`
+	Hubs       []replay.HubStatus `json:"hubs"`
 }
 
 func newStatus() *cobra.Command {
@@ -44,9 +47,7 @@ func newStatus() *cobra.Command {
 }
 
 func readStatus(cmd *cobra.Command, s *store) (status storeStatus, err error) {
-	if s.folder == nil || !s.folder.Serving() {
-		status.NATS = s.url()
-	}
+	status.NATS, status.NATSAccess = s.ownerURL()
 	names := []string{s.hub.Name()}
 	if !cmd.Flags().Changed("hub") {
 		if names, err = s.Hubs(cmd.Context()); err != nil {
@@ -86,9 +87,15 @@ func (s storeStatus) fault() error {
 	return nil
 }
 
+var accessLines = map[embedded.Access]string{
+	embedded.Private:       "The password in this address gives full access to the store, until its server stops.\n",
+	embedded.SubscribeOnly: "Any user of this machine can follow decisions there.\n",
+	embedded.Unrestricted:  "Any user of this machine can read, change or erase the store there.\n",
+}
+
 func (s storeStatus) print(cmd *cobra.Command) error {
 	if s.NATS != "" {
-		fmt.Fprintf(cmd.OutOrStdout(), "NATS: %s\n\n", render.Text(s.NATS))
+		fmt.Fprintf(cmd.OutOrStdout(), "NATS: %s\n%s\n", render.Text(s.NATS), accessLines[s.NATSAccess])
 	}
 	if len(s.Hubs) == 0 {
 		note(cmd, "Nothing has been recorded.")

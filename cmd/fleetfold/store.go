@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -28,6 +29,7 @@ const (
 // storeFlags say where the log is.
 type storeFlags struct {
 	data, listen, hub string
+	subscribeOnly     bool
 	external          natsFlags
 	options           eventlog.Options
 	// reads is set for a command that only reads, and writes for one that may create the store.
@@ -58,7 +60,8 @@ func (f *storeFlags) addStore(cmd *cobra.Command) {
 func (f *storeFlags) addWriting(cmd *cobra.Command) {
 	f.addStore(cmd)
 	f.writes = true
-	checkedFlag(cmd, &f.listen, "nats-listen", "HOST:PORT", "loopback address of the embedded server (default a free port)", embedded.CheckListen)
+	checkedFlag(cmd, &f.listen, "nats-listen", "HOST:PORT", "loopback address at which the embedded server asks for no password (default a private one)", embedded.CheckListen)
+	cmd.Flags().BoolVar(&f.subscribeOnly, "nats-subscribe-only", false, "let clients of --nats-listen follow decisions, and do nothing else")
 	cmd.Flags().IntVar(&f.options.Replicas, "replicas", 1, "copies of each new stream in a JetStream cluster")
 	sizeFlag(cmd, &f.options.MaxStreamBytes, "max-stream-bytes", "cap of each stream before compression (default 64Gi embedded, none with --nats)")
 }
@@ -96,6 +99,9 @@ func (f *storeFlags) checkOnePlace(cmd *cobra.Command) error {
 	if f.archive != "" && typed(cmd, "archive") && !f.isArchive(cmd) {
 		return usagef("--archive is read in place of a store, so give neither --data nor --nats with it")
 	}
+	if f.subscribeOnly && typed(cmd, "nats-subscribe-only") && (f.listen == "" || f.isExternal(cmd)) {
+		return usagef("--nats-subscribe-only is for the embedded server, and needs --nats-listen")
+	}
 	return nil
 }
 
@@ -107,13 +113,13 @@ func (f *storeFlags) open(cmd *cobra.Command, logger *slog.Logger) (*store, erro
 	options.Archives = &archives.Recorded{Moved: f.segments}
 	var err error
 	if f.isArchive(cmd) {
-		s.place, err = f.archive, openThrowaway(s, logger, func(string) error { return nil })
+		s.place, err = f.archive, openThrowaway(cmd.Context(), s, logger, func(string) error { return nil })
 	} else if f.isExternal(cmd) {
 		s.place, options.Domain = f.external.redactedURL(), f.external.domain
 		s.conn, err = f.external.connect(logger)
 	} else {
 		options.MaxStreamBytes = cmp.Or(options.MaxStreamBytes, defaultStreamCap)
-		err = f.openFolder(s, logger)
+		err = f.openFolder(cmd.Context(), s, logger)
 	}
 	if err == nil {
 		err = s.attach(f.hub, options)
@@ -139,7 +145,7 @@ func (s *store) attach(hub string, options eventlog.Options) (err error) {
 	return err
 }
 
-func (f *storeFlags) openFolder(s *store, logger *slog.Logger) (err error) {
+func (f *storeFlags) openFolder(ctx context.Context, s *store, logger *slog.Logger) (err error) {
 	if !f.writes && !embedded.Exists(f.data) {
 		return fmt.Errorf("there is no store in %s: name one with --data or --nats, or make one with up, import or demo", f.data)
 	}
@@ -147,16 +153,20 @@ func (f *storeFlags) openFolder(s *store, logger *slog.Logger) (err error) {
 		if !f.reads {
 			return fmt.Errorf("data folder %s is read-only, and this command writes", f.data)
 		}
-		err = openThrowaway(s, logger, func(mirror string) error { return embedded.Mirror(f.data, mirror) })
+		err = openThrowaway(ctx, s, logger, func(mirror string) error { return embedded.Mirror(f.data, mirror) })
 		s.place, s.data = f.data, s.throwaway
 		return err
 	}
-	if s.folder, err = embedded.Open(embedded.Options{Dir: f.data, Listen: f.listen, Logger: logger}); err != nil {
+	if s.folder, err = embedded.Open(ctx, embedded.Options{Dir: f.data, Listen: f.listen, SubscribeOnly: f.subscribeOnly, Logger: logger}); err != nil {
 		return err
 	}
 	s.place, s.data = f.data, f.data
-	if f.listen != "" && !s.folder.Serving() {
-		logger.Warn("another process serves the data folder, so --nats-listen applies only once it has gone", "nats", s.folder.URL())
+	switch at := s.folder.Endpoint(); {
+	case s.folder.Serving():
+	case f.listen != "":
+		logger.Warn("another process serves the data folder, so --nats-listen applies only once it has gone", "nats", at.URL(), "access", at.Access)
+	case f.writes && at.Access == embedded.Unrestricted:
+		logger.Warn("another process serves the data folder, and lets any user of this machine read, change or erase the store", "nats", at.URL())
 	}
 	return nil
 }
@@ -166,15 +176,29 @@ func (s *store) indexDir() string {
 	if s.data == "" {
 		return ""
 	}
-	return filepath.Join(s.data, "index")
+	return filepath.Join(s.data, embedded.IndexFolder)
 }
 
-// url returns where subscribers connect.
-func (s *store) url() string {
-	if s.folder != nil {
-		return s.folder.URL()
+// logOpen says where subscribers connect. Only status shows the password.
+func (s *store) logOpen(logger *slog.Logger) {
+	if s.folder == nil {
+		logger.Info("the store is open", "nats", s.place)
+		return
 	}
-	return s.place
+	at := s.folder.Endpoint()
+	logger.Info("the store is open", "nats", at.URL(), "access", at.Access)
+}
+
+// ownerURL returns where the subscribers of the folder's owner connect, or nothing if the server ends with this process.
+func (s *store) ownerURL() (string, embedded.Access) {
+	switch {
+	case s.folder == nil:
+		return s.place, ""
+	case s.folder.Serving():
+		return "", ""
+	}
+	at := s.folder.Endpoint()
+	return at.OwnerURL(), at.Access
 }
 
 func (s *store) close() {

@@ -28,9 +28,9 @@ func newUp() *cobra.Command {
 		Use:   "up",
 		Short: "Record a hub, decide on it and serve the page, in one process",
 		Long: `Run a bridge and a worker for one hub, and serve the page, until interrupted. Other commands given the same --data use its store
-while it runs, and subscribers connect to the NATS address that it logs.`,
+while it runs, and subscribers connect to the NATS address that "fleetfold status" shows, or to --nats-listen.`,
 		Example: `  fleetfold up
-  fleetfold up --kubeconfig hub.yaml --context prod --nats-listen 127.0.0.1:4222
+  fleetfold up --kubeconfig hub.yaml --context prod --nats-listen 127.0.0.1:4222 --nats-subscribe-only
   fleetfold up --archive-to s3://audit/fleet --keep 30d`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {

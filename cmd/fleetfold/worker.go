@@ -57,7 +57,7 @@ over from one that dies. With --hub, a worker takes that hub alone, or stands by
 			if once {
 				return catchUpToHead(cmd, s.store)
 			}
-			options.Logger.Info("the store is open", "nats", s.url())
+			s.logOpen(options.Logger)
 			work := func(ctx context.Context) error { return workers.RunPool(ctx, s.Store, options) }
 			if cmd.Flags().Changed("hub") {
 				s.onlyHub = s.hub.Name()

@@ -11,6 +11,9 @@ import (
 // Facts is the part of a hub that holds its facts. Each projection's part has the projection's name.
 const Facts = "facts"
 
+// Positions is the bucket of subscribers' durable positions.
+const Positions = "fleetfold_positions"
+
 // ReachedKey is the metadata in which a damaged fact stream says which sequence it once reached.
 const ReachedKey = "fleetfold.reached"
 

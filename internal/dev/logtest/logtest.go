@@ -40,7 +40,7 @@ func Open(t testing.TB, dir string, options eventlog.Options) *Server {
 
 func open(t testing.TB, folder embedded.Options, options eventlog.Options) *Server {
 	t.Helper()
-	s := &Server{Dir: folder.Dir, Folder: Must(embedded.Open(folder))(t)}
+	s := &Server{Dir: folder.Dir, Folder: Must(embedded.Open(t.Context(), folder))(t)}
 	t.Cleanup(s.Folder.Close)
 	s.JetStream = Must(jetstream.New(s.Folder.Conn()))(t)
 	s.Store = Must(eventlog.Open(s.Folder.Conn(), options))(t)

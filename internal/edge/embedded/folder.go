@@ -3,6 +3,7 @@ package embedded
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -10,7 +11,6 @@ import (
 	"net"
 	"os"
 	"path/filepath"
-	"strings"
 	"sync"
 	"time"
 
@@ -24,22 +24,23 @@ import (
 const (
 	// lockFile keeps a second server off the folder, which NATS itself would let in.
 	lockFile = "lock"
-	// addressFile tells other processes where the lock's holder listens.
-	addressFile = "address"
+	freePort = "127.0.0.1:0"
 
-	// startTimeout covers another process's recovery of a large store.
-	startTimeout = 2 * time.Minute
 	// linger lets other processes' short commands finish before their server goes.
 	linger = time.Second
 	poll   = 20 * time.Millisecond
+	// tendInterval is how long a process with an address of its own waits at most for a private server to notice.
+	tendInterval = 200 * time.Millisecond
 )
 
 // Options say which folder to open.
 type Options struct {
 	Dir string
-	// Listen is the server's HOST:PORT, should this process run it. The default is a free loopback port.
+	// Listen is a HOST:PORT at which the server asks for no credentials. The default is a private server on a free loopback port.
 	Listen string
-	Logger *slog.Logger
+	// SubscribeOnly lets those who come to Listen without credentials do no more than follow decisions.
+	SubscribeOnly bool
+	Logger        *slog.Logger
 	// Throwaway leaves writes unsynced, for a folder that is removed after use.
 	Throwaway bool
 }
@@ -47,15 +48,22 @@ type Options struct {
 // A Folder is a connection to a data folder's server. The process that holds the folder's lock
 // runs the server, and the others connect to it. When it exits, one of them takes over.
 type Folder struct {
-	options  Options
-	lock     *flock.Flock
-	conn     *nats.Conn
-	warnOnce sync.Once
+	options     Options
+	conn        *nats.Conn
+	stopTending context.CancelFunc
+	tending     sync.WaitGroup
 
-	mu     sync.Mutex
-	server *server.Server
+	mu    sync.Mutex
+	lock  *flock.Flock
+	claim claim
+	// mine is where this process serves next, and dialed where it last connected.
+	mine, dialed Endpoint
+	// server is nil unless this process holds the lock.
+	server *instance
 	heads  *headKeeper
-	closed bool
+	// announced is set once other processes can find the server.
+	announced bool
+	closed    bool
 }
 
 // Exists reports whether dir has ever been opened as a data folder.
@@ -65,60 +73,63 @@ func Exists(dir string) bool {
 }
 
 // Open connects to the folder's server, starting it if no other process has. It creates the folder if need be.
-func Open(options Options) (*Folder, error) {
-	options.Listen = cmp.Or(options.Listen, "127.0.0.1:0")
+// The context bounds only the wait for another process, which lasts as long as that one's recovery.
+func Open(ctx context.Context, options Options) (*Folder, error) {
 	options.Logger = cmp.Or(options.Logger, slog.New(slog.DiscardHandler))
-	if err := CheckListen(options.Listen); err != nil {
+	if err := CheckListen(cmp.Or(options.Listen, freePort)); err != nil {
 		return nil, err
 	}
 	if err := os.MkdirAll(options.Dir, 0o700); err != nil {
 		return nil, fmt.Errorf("create the data folder: %w", err)
 	}
-	f := &Folder{options: options, lock: flock.New(filepath.Join(options.Dir, lockFile))}
-	ctx, cancel := context.WithTimeout(context.Background(), startTimeout)
-	defer cancel()
-	var serveErr, connectErr error
-	timeout := wait.Until(ctx, poll, func() bool {
-		serveErr = f.serve()
-		if serveErr != nil {
-			return true
-		}
-		// The dialer ignores the URL: it looks the address up anew each time.
-		f.conn, connectErr = nats.Connect("nats://127.0.0.1", nats.SetCustomDialer(dialer{f}), nats.SkipHostLookup(),
-			nats.Name("fleetfold"), nats.MaxReconnects(-1), nats.ReconnectWait(5*poll), nats.ReconnectJitter(poll, poll),
-			nats.NoCallbacksAfterClientClose(), nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}))
-		return connectErr == nil
-	})
-	if serveErr != nil {
-		return nil, fmt.Errorf("data folder %s: %w", options.Dir, serveErr)
-	}
-	if timeout != nil {
+	f := &Folder{options: options, lock: flock.New(filepath.Join(options.Dir, lockFile)), claim: newClaim(options), mine: newEndpoint(options)}
+	if err := f.connect(ctx); err != nil {
 		f.stop()
-		return nil, fmt.Errorf("data folder %s is locked by a process that does not answer: %w", options.Dir, connectErr)
+		return nil, fmt.Errorf("data folder %s: %w", options.Dir, err)
 	}
+	ctx, f.stopTending = context.WithCancel(context.WithoutCancel(ctx))
+	f.tending.Go(func() {
+		for wait.For(ctx, tendInterval) == nil {
+			f.tend()
+		}
+	})
 	return f, nil
+}
+
+func newEndpoint(options Options) Endpoint {
+	switch {
+	case options.Listen == "":
+		return Endpoint{Address: freePort, Access: Private, password: rand.Text()}
+	case options.SubscribeOnly:
+		return Endpoint{Address: options.Listen, Access: SubscribeOnly, password: rand.Text()}
+	}
+	return Endpoint{Address: options.Listen, Access: Unrestricted}
 }
 
 // Conn returns the connection, which reconnects by itself until the folder is closed.
 func (f *Folder) Conn() *nats.Conn { return f.conn }
 
-// URL returns where other NATS clients can reach the server.
-func (f *Folder) URL() string {
-	address, _ := f.address() // Without an address, between two servers, there is no URL to give.
-	return "nats://" + address
-}
-
-// Serving reports whether this process runs the server.
-func (f *Folder) Serving() bool { return f.own() != nil }
-
-func (f *Folder) own() *server.Server {
+// Endpoint returns that of the server to which this process last connected.
+func (f *Folder) Endpoint() Endpoint {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	return f.server
+	return f.dialed
+}
+
+// URL returns where the owner's other NATS clients connect. It may hold a password, so it must not be logged.
+func (f *Folder) URL() string { return f.Endpoint().OwnerURL() }
+
+// Serving reports whether this process runs the server.
+func (f *Folder) Serving() bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.server != nil
 }
 
 // Close ends the connection, and stops the server if this process runs it.
 func (f *Folder) Close() {
+	f.stopTending()
+	f.tending.Wait()
 	f.conn.Close()
 	f.stop()
 }
@@ -126,108 +137,91 @@ func (f *Folder) Close() {
 func (f *Folder) stop() {
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	defer f.claim.drop()
 	f.closed = true
 	if f.server == nil {
 		return
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), linger)
 	defer cancel()
-	_ = wait.Until(ctx, time.Millisecond, func() bool { return f.server.NumClients() == 0 }) // The others take over.
+	_ = wait.Until(ctx, time.Millisecond, f.server.idle) // The others take over.
 	f.shutDown()
 }
 
 func (f *Folder) shutDown() {
-	_ = os.Remove(f.addressPath()) // The next server replaces it anyway.
-	f.heads.finish()
+	withdraw(f.options.Dir)
+	f.heads.finish(f.server.stop)
 	f.server = nil
 	_ = f.lock.Unlock() // The lock also ends with the process.
 }
 
-// serve starts the server unless this process or another runs it already.
+// tend does what a running server owes to other processes.
+func (f *Folder) tend() {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	switch {
+	case f.server == nil:
+	case f.claim.yields():
+		f.options.Logger.Info("handing the data folder's server to a process that has --nats-listen")
+		f.shutDown()
+		// Whoever takes the port next is sent the old password by subscribers that reconnect.
+		f.mine = newEndpoint(f.options)
+	case !f.announced:
+		f.announced = f.server.endpoint.announce(f.options.Dir) == nil
+	}
+}
+
+// serve starts the server unless this process or another runs it already, or is about to.
 func (f *Folder) serve() error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.closed {
 		return net.ErrClosed
 	}
-	if f.server != nil {
+	f.claim.take()
+	if f.server != nil || f.claim.yields() {
 		return nil
 	}
-	if locked, err := f.lock.TryLock(); !locked {
+	if locked, err := f.takeLock(); !locked {
 		return err
 	}
 	// A killed process leaves its address behind, and its port may be another program's by now.
-	_ = os.Remove(f.addressPath())
+	withdraw(f.options.Dir)
 	srv, err := f.start()
 	if err != nil {
+		f.claim.drop()
 		return errors.Join(err, f.lock.Unlock())
 	}
 	// On a full disk this process can still read the folder.
-	if err := os.WriteFile(f.addressPath(), []byte(srv.Addr().String()+"\n"), 0o600); err != nil {
-		f.options.Logger.Warn("other processes cannot find this one's server", "error", err)
+	if err = srv.endpoint.announce(f.options.Dir); err != nil {
+		f.options.Logger.Warn("other processes cannot find this one's server yet", "error", err)
 	}
-	f.server = srv
+	f.server, f.announced = srv, err == nil
+	if srv.endpoint.Access == Unrestricted {
+		f.options.Logger.Warn("any user of this machine can read, change or erase the store at --nats-listen: add --nats-subscribe-only", "nats", srv.endpoint.URL())
+	}
 	return nil
 }
 
-func (f *Folder) start() (*server.Server, error) {
+func (f *Folder) start() (*instance, error) {
 	dir, logger := f.options.Dir, f.options.Logger
+	makePrivate(dir, logger)
+	progress := startRecovery(dir, logger)
+	defer progress.finish()
 	known, err := readHeads(dir, logger)
 	if err == nil {
-		err = inspect(dir, known, logger)
+		err = inspect(dir, known, progress, logger)
 	}
 	if err != nil {
 		return nil, err
 	}
-	srv, err := startServer(f.options, f.restartWhenWritable)
+	srv, err := startServer(f.options, f.mine, progress, f.restartWhenWritable)
 	if err != nil {
 		return nil, err
 	}
-	if f.heads, err = keepHeads(dir, srv, known, logger); err != nil {
-		stopServer(srv)
+	if f.heads, err = keepHeads(dir, srv.Server, known, logger); err != nil {
+		srv.stop()
 		return nil, err
 	}
 	return srv, nil
-}
-
-func (f *Folder) addressPath() string { return filepath.Join(f.options.Dir, addressFile) }
-
-func (f *Folder) address() (string, error) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if f.server != nil {
-		return f.server.Addr().String(), nil
-	}
-	content, err := os.ReadFile(f.addressPath())
-	if err != nil {
-		return "", err
-	}
-	address, complete := strings.CutSuffix(string(content), "\n")
-	if !complete {
-		return "", errors.New("its server is still starting")
-	}
-	return address, CheckListen(address)
-}
-
-type dialer struct{ folder *Folder }
-
-func (d dialer) Dial(network, _ string) (net.Conn, error) {
-	if err := d.folder.serve(); err != nil {
-		// The client tries again without a word, many times a second.
-		if !errors.Is(err, net.ErrClosed) {
-			d.folder.warnOnce.Do(func() {
-				d.folder.options.Logger.Warn("cannot take over the data folder; still trying", "error", err)
-			})
-		}
-		return nil, err
-	}
-	// A pipe spares each message two system calls.
-	if own := d.folder.own(); own != nil {
-		return own.InProcessConn()
-	}
-	address, err := d.folder.address()
-	if err != nil {
-		return nil, err
-	}
-	return net.DialTimeout(network, address, time.Second) //nolint:noctx // The client's dialer has no context.
 }

@@ -22,7 +22,7 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 func open(t *testing.T, options embedded.Options) *embedded.Folder {
 	t.Helper()
-	folder := logtest.Must(embedded.Open(options))(t)
+	folder := logtest.Must(embedded.Open(t.Context(), options))(t)
 	t.Cleanup(folder.Close)
 	return folder
 }
@@ -54,7 +54,7 @@ func TestOneOfRacingOpenersServes(t *testing.T) {
 	folders, errs := make([]*embedded.Folder, 4), make([]error, 4)
 	var openers sync.WaitGroup
 	for i := range folders {
-		openers.Go(func() { folders[i], errs[i] = embedded.Open(embedded.Options{Dir: dir}) })
+		openers.Go(func() { folders[i], errs[i] = embedded.Open(t.Context(), embedded.Options{Dir: dir}) })
 	}
 	openers.Wait()
 	servers := 0
@@ -98,7 +98,7 @@ func TestABadAddressIsRefusedWhoeverServes(t *testing.T) {
 	served, unused := t.TempDir(), filepath.Join(t.TempDir(), "unused")
 	open(t, embedded.Options{Dir: served})
 	for _, dir := range []string{served, unused} {
-		if _, err := embedded.Open(embedded.Options{Dir: dir, Listen: "4222"}); err == nil {
+		if _, err := embedded.Open(t.Context(), embedded.Options{Dir: dir, Listen: "4222"}); err == nil {
 			t.Errorf("%s was opened", dir)
 		}
 	}
@@ -110,7 +110,7 @@ func TestABadAddressIsRefusedWhoeverServes(t *testing.T) {
 func TestAPortInUseIsNamedAndLeavesTheFolderFree(t *testing.T) {
 	t.Parallel()
 	dir, address := t.TempDir(), occupyPort(t).Addr().String()
-	if _, err := embedded.Open(embedded.Options{Dir: dir, Listen: address}); err == nil || !strings.Contains(err.Error(), address) {
+	if _, err := embedded.Open(t.Context(), embedded.Options{Dir: dir, Listen: address}); err == nil || !strings.Contains(err.Error(), address) {
 		t.Fatalf("got %v", err)
 	}
 	if !open(t, embedded.Options{Dir: dir}).Serving() {
@@ -131,7 +131,7 @@ func (w lineWriter) Write(line []byte) (int, error) {
 func TestATakeoverThatFailsSaysWhy(t *testing.T) {
 	t.Parallel()
 	dir, address, logged := t.TempDir(), occupyPort(t).Addr().String(), make(lineWriter, 1)
-	first := open(t, embedded.Options{Dir: dir})
+	first := open(t, embedded.Options{Dir: dir, Listen: anyPort})
 	open(t, embedded.Options{Dir: dir, Listen: address, Logger: slog.New(slog.NewTextHandler(logged, nil))})
 	first.Close()
 	logtest.Eventually(t, "the second opener logs", func() bool { return len(logged) > 0 })

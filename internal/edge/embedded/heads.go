@@ -121,11 +121,11 @@ func (k *headKeeper) save() {
 }
 
 // finish stops the server, and notes how that has left the streams.
-func (k *headKeeper) finish() {
+func (k *headKeeper) finish(stopServer func()) {
 	k.stop()
 	k.looking.Wait()
 	k.look()
-	stopServer(k.server)
+	stopServer()
 	k.Stopped = map[string]uint32{}
 	for name := range k.created {
 		k.Stopped[name] = stream{k.data, name}.fingerprint()

@@ -12,25 +12,31 @@ import (
 )
 
 // inspect looks at a folder's files before the server does, which cuts off or passes over whatever is damaged.
-func inspect(data string, known heads, logger *slog.Logger) error {
+func inspect(data string, known heads, progress *recovery, logger *slog.Logger) error {
 	names := slices.AppendSeq(listStreams(data), maps.Keys(known.Reached))
 	slices.Sort(names)
+	names = slices.Compact(names)
+	blocks := 0
+	for _, name := range names {
+		blocks += len(stream{data, name}.blocks())
+	}
+	progress.begin("checking blocks", blocks)
 	var group errgroup.Group
 	group.SetLimit(runtime.GOMAXPROCS(0))
-	for _, name := range slices.Compact(names) {
-		group.Go(func() error { return stream{data, name}.inspect(known, logger) })
+	for _, name := range names {
+		group.Go(func() error { return stream{data, name}.inspect(known, progress, logger) })
 	}
 	return group.Wait()
 }
 
-func (s stream) inspect(known heads, logger *slog.Logger) error {
+func (s stream) inspect(known heads, progress *recovery, logger *slog.Logger) error {
 	if err := s.mendDescription(logger); err != nil {
 		return err
 	}
 	untouched := known.Stopped[s.name] == s.fingerprint()
-	found, reached, err := s.examine(!untouched, logger)
+	found, reached, err := s.examine(!untouched, progress, logger)
 	if err == nil && untouched && found >= badFraming {
-		found, reached, err = s.examine(true, logger)
+		found, reached, err = s.examine(true, progress, logger)
 	}
 	if err != nil || !s.holdsFacts() || found == whole && reached >= known.Reached[s.name] {
 		return err
@@ -42,9 +48,10 @@ func (s stream) inspect(known heads, logger *slog.Logger) error {
 //
 // Of a stream that is untouched since a clean stop, it need not read all: the server then loads a block only
 // to read from it, and never cuts one that it cannot inflate.
-func (s stream) examine(all bool, logger *slog.Logger) (worst condition, reached uint64, _ error) {
+func (s stream) examine(all bool, progress *recovery, logger *slog.Logger) (worst condition, reached uint64, _ error) {
 	blocks := s.blocks()
 	for i, b := range blocks {
+		progress.advance()
 		if !all && i < len(blocks)-1 && (s.isCache() || b.compressed()) {
 			continue
 		}

@@ -34,7 +34,7 @@ func refusesWrites(path string, flags int) bool {
 func Mirror(dir, mirror string) error {
 	lock := flock.New(filepath.Join(dir, lockFile), flock.SetFlag(os.O_RDONLY))
 	if locked, err := lock.TryRLock(); !locked && err == nil {
-		return fmt.Errorf("data folder %s is read-only here, and another process is writing to it: give that one's address as --nats", dir)
+		return fmt.Errorf("data folder %s is read-only here, and another process is writing to it: give --nats the address that its \"fleetfold status\" shows", dir)
 	}
 	defer lock.Close()
 	dir, err := filepath.Abs(dir)

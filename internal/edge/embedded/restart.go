@@ -7,8 +7,6 @@ import (
 	"os"
 	"path/filepath"
 	"time"
-
-	"github.com/nats-io/nats-server/v2/server"
 )
 
 const (
@@ -20,7 +18,7 @@ const (
 
 // restartWhenWritable restarts the server once the disk takes writes again. After one failed write, such as on a
 // full disk, a NATS stream stays readable but refuses every other until it is restarted.
-func (f *Folder) restartWhenWritable(broken *server.Server) {
+func (f *Folder) restartWhenWritable(broken *instance) {
 	f.options.Logger.Error("a write to the data folder failed, so recording has stopped; it goes on once the disk has room", "folder", f.options.Dir)
 	// The first pause keeps a fault that the probe does not meet from restarting the server without a break.
 	for gone := false; !gone; gone = f.restartIfWritable(broken) {
@@ -29,7 +27,7 @@ func (f *Folder) restartWhenWritable(broken *server.Server) {
 }
 
 // restartIfWritable reports whether the broken server is gone. The connection's dialer starts the next.
-func (f *Folder) restartIfWritable(broken *server.Server) bool {
+func (f *Folder) restartIfWritable(broken *instance) bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.server != broken {
@@ -39,7 +37,7 @@ func (f *Folder) restartIfWritable(broken *server.Server) bool {
 		return false
 	}
 	f.options.Logger.Info("the data folder takes writes again")
-	f.options.Listen = broken.Addr().String()
+	f.mine = broken.endpoint
 	f.shutDown()
 	return true
 }

@@ -4,15 +4,13 @@ package embedded
 import (
 	"errors"
 	"fmt"
-	"log/slog"
 	"net"
 	"strconv"
-	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go"
 )
 
 const (
@@ -21,10 +19,12 @@ const (
 	maxStore = 1 << 60
 	// maxPayload holds the largest object that etcd stores, uncompressed.
 	maxPayload = 4 << 20
+	// authTimeout allows for a loaded machine.
+	authTimeout = 30 * time.Second
 )
 
-// CheckListen reports whether the embedded server may listen on an address. It has no
-// authentication, so only loopback is allowed.
+// CheckListen reports whether the embedded server may listen on an address. There it asks
+// for no credentials, so only loopback is allowed.
 func CheckListen(address string) error {
 	_, _, err := splitListen(address)
 	return err
@@ -37,7 +37,7 @@ func splitListen(address string) (host string, port int, err error) {
 		return "", 0, fmt.Errorf("%q is not an address of the form HOST:PORT", address)
 	}
 	if ip := net.ParseIP(host); host != "localhost" && (ip == nil || !ip.IsLoopback()) {
-		return "", 0, fmt.Errorf("the embedded NATS server has no authentication, so it listens only on loopback, not on %q: "+
+		return "", 0, fmt.Errorf("--nats-listen has no authentication, so it listens only on loopback, not on %q: "+
 			"to serve other machines, run a NATS server with credentials and pass --nats", address)
 	}
 	if number == 0 {
@@ -46,74 +46,81 @@ func splitListen(address string) (host string, port int, err error) {
 	return host, int(number), nil
 }
 
+// An instance is a running server.
+type instance struct {
+	*server.Server
+	endpoint Endpoint
+	// gate is nil unless the server is [SubscribeOnly].
+	gate *nats.Conn
+}
+
 // startServer calls writeFailed, once and on a goroutine of its own, if a stream fails to write to the disk.
-func startServer(options Options, writeFailed func(*server.Server)) (*server.Server, error) {
-	host, port, err := splitListen(options.Listen)
+func startServer(options Options, at Endpoint, progress *recovery, writeFailed func(*instance)) (*instance, error) {
+	host, port, err := splitListen(at.Address)
 	if err != nil {
 		return nil, err
 	}
-	srv, err := server.NewServer(&server.Options{
+	config := &server.Options{
 		ServerName:        "fleetfold",
 		Host:              host,
 		Port:              port,
 		NoSigs:            true,
+		AuthTimeout:       authTimeout.Seconds(),
 		MaxPayload:        maxPayload,
 		JetStream:         true,
 		JetStreamMaxStore: maxStore,
 		StoreDir:          options.Dir,
 		SyncAlways:        !options.Throwaway,
-	})
-	if err != nil {
+	}
+	auth := &authenticator{dir: options.Dir, endpoint: at, logger: options.Logger, started: make(chan struct{})}
+	if at.Access != Unrestricted {
+		config.CustomClientAuthentication = auth
+	}
+	srv := &instance{endpoint: at}
+	if srv.Server, err = server.NewServer(config); err != nil {
 		return nil, fmt.Errorf("configure the embedded NATS server: %w", err)
 	}
-	log := &serverLog{log: options.Logger, writeFailed: sync.OnceFunc(func() { go writeFailed(srv) })}
+	log := &serverLog{log: options.Logger, password: at.password, progress: progress, writeFailed: sync.OnceFunc(func() { go writeFailed(srv) })}
 	srv.SetLogger(log, false, false)
-	srv.Start()
-	for !srv.ReadyForConnections(50 * time.Millisecond) {
-		if fatal := log.fatal.Load(); fatal != nil {
-			srv.Shutdown()
-			return nil, errors.New("start the embedded NATS server: " + *fatal)
-		}
+	progress.begin("loading streams", len(listStreams(options.Dir)))
+	if err := srv.start(auth, log); err != nil {
+		srv.stop()
+		return nil, fmt.Errorf("start the embedded NATS server: %w", err)
 	}
 	return srv, nil
 }
 
-func stopServer(srv *server.Server) {
-	srv.Shutdown()
-	srv.WaitForShutdown()
-}
-
-// serverLog passes on the server's errors, and keeps a fatal one in place of exiting.
-type serverLog struct {
-	log         *slog.Logger
-	fatal       atomic.Pointer[string]
-	writeFailed func()
-}
-
-func (l *serverLog) Fatalf(format string, args ...any) {
-	l.fatal.CompareAndSwap(nil, new(fmt.Sprintf(format, args...)))
-}
-
-func (l *serverLog) Errorf(format string, args ...any) {
-	text := fmt.Sprintf(format, args...)
-	// The first comes at each try to read a damaged block, and the second at each start while a stream that was cut
-	// ends within a batch. The reader names what is missing.
-	if strings.HasPrefix(text, "Received an error looking up message") ||
-		strings.Contains(text, "Failed restoring partial batch") && strings.Contains(text, ": stat ") {
-		l.log.Debug("embedded NATS server", "error", text)
-		return
+func (s *instance) start(auth *authenticator, log *serverLog) (err error) {
+	admit := sync.OnceFunc(func() { close(auth.started) })
+	defer admit()
+	s.Start()
+	for !s.ReadyForConnections(50 * time.Millisecond) {
+		if fatal := log.fatal.Load(); fatal != nil {
+			return errors.New(*fatal)
+		}
 	}
-	l.log.Warn("embedded NATS server", "error", text)
-	// The server has no other way to tell its host.
-	if strings.Contains(strings.ToLower(text), "critical write error") {
-		l.writeFailed()
+	s.endpoint.Address = s.Addr().String()
+	if s.endpoint.Access != SubscribeOnly {
+		return nil
 	}
+	// An account that came before the start would keep JetStream from the global one, which has the streams.
+	account, g, err := admitSubscribers(s.Server)
+	if err != nil {
+		return err
+	}
+	auth.subscribers = account
+	admit()
+	s.gate, err = g.open(s.Server, s.endpoint.password)
+	return err
 }
 
-func (l *serverLog) Warnf(format string, args ...any) {
-	l.log.Debug("embedded NATS server", "warning", fmt.Sprintf(format, args...))
-}
+// idle reports whether no client is connected but the gate.
+func (s *instance) idle() bool { return s.NumClients() == 0 || s.gate != nil && s.NumClients() == 1 }
 
-func (*serverLog) Noticef(string, ...any) {}
-func (*serverLog) Debugf(string, ...any)  {}
-func (*serverLog) Tracef(string, ...any)  {}
+func (s *instance) stop() {
+	if s.gate != nil {
+		s.gate.Close()
+	}
+	s.Shutdown()
+	s.WaitForShutdown()
+}
