@@ -173,6 +173,7 @@ linters:
             - github.com/fleetfold/fleetfold/internal/query
             - github.com/fleetfold/fleetfold/internal/segment
             - github.com/fleetfold/fleetfold/replay
+            - github.com/fleetfold/fleetfold/subscribe
           deny: *ours
         read-model:
           files: ["**/internal/query/**", "**/internal/index/**", "!$test"]

@@ -113,11 +113,25 @@ func (s *Store) Domain() string { return s.options.Domain }
 
 // Hubs lists the hubs that have a log, by name.
 func (s *Store) Hubs(ctx context.Context) ([]string, error) {
+	return s.hubsWith(ctx, events.FactPrefix("*")+">", func(part string) bool { return part == factsPart })
+}
+
+// KnownHubs is [Store.Hubs] with those too that have lost their log, and still have decisions.
+//
+// Deprecated: internal to fleetfold.
+func (s *Store) KnownHubs(ctx context.Context) ([]string, error) {
+	return s.hubsWith(ctx, "fleetfold.*.>", func(part string) bool {
+		return part == factsPart || slices.Contains(events.Projections(), events.Projection(part))
+	})
+}
+
+// hubsWith lists the hubs that have a wanted stream on some subjects.
+func (s *Store) hubsWith(ctx context.Context, subjects string, wanted func(part string) bool) ([]string, error) {
 	hubs, err := retry(ctx, s.js, func(ctx context.Context) ([]string, error) {
 		var hubs []string
-		names := s.js.StreamNames(ctx, jetstream.WithStreamListSubject(events.FactPrefix("*")+">"))
+		names := s.js.StreamNames(ctx, jetstream.WithStreamListSubject(subjects))
 		for name := range names.Name() {
-			if hub, part := streams.Split(name); part == factsPart {
+			if hub, part := streams.Split(name); wanted(part) {
 				hubs = append(hubs, hub)
 			}
 		}
@@ -127,7 +141,7 @@ func (s *Store) Hubs(ctx context.Context) ([]string, error) {
 		return nil, fmt.Errorf("list the hubs: %w", err)
 	}
 	slices.Sort(hubs)
-	return hubs, nil
+	return slices.Compact(hubs), nil
 }
 
 // A Hub is one hub's log, decisions and snapshots. It is safe for concurrent use.

@@ -24,7 +24,7 @@ import (
 func newGet() *cobra.Command {
 	var (
 		what  target
-		flags readFlags
+		flags hubsFlags
 		at    replay.Point
 	)
 	cmd := &cobra.Command{
@@ -35,9 +35,13 @@ func newGet() *cobra.Command {
 		Example: `  fleetfold get
   fleetfold get placements storefront --at 2h
   fleetfold get members
+  fleetfold get warnings --all-hubs
   fleetfold get policies security/audit-logging -o json`,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			defer allowGarbage()()
+			if flags.all {
+				return flags.withAllHubs(cmd, func(a allHubs) error { return what.getOfAllHubs(a, at, flags.output) })
+			}
 			return flags.withPast(cmd, pastQuestion{about: at, answer: func(ctx context.Context, past *query.Past) error {
 				state, err := stateAt(ctx, cmd, past, at, what.projections())
 				if err == nil {
@@ -130,42 +134,57 @@ func (t *target) items(ctx context.Context, state query.State) (items iter.Seq2[
 	}, found
 }
 
+// A finding is what a state has of a target that has a kind.
+type finding struct {
+	result events.Result
+	found  bool
+	// unrecorded is set for resources that are not recorded. doubt, unless empty, says why finding nothing proves nothing.
+	unrecorded bool
+	doubt      string
+}
+
+func (t *target) find(ctx context.Context, past *query.Past, state query.State) (f finding, err error) {
+	items, found := t.items(ctx, state)
+	f.result, err = query.Result(items)
+	f.found = *found
+	if err == nil && t.plural == "resources" {
+		var header fold.Header
+		header, err = past.Header(ctx, state.At)
+		f.unrecorded = !header.Settings.RecordResources
+	}
+	if err == nil && t.isOptional() && !f.found {
+		f.doubt, err = whyUnknown(ctx, past, state, t.keys.Projections[0])
+	}
+	return f, err
+}
+
 func (t *target) print(ctx context.Context, cmd *cobra.Command, past *query.Past, state query.State, output format) error {
 	if t.plural == "" {
 		return printWhole(ctx, cmd, state, output)
 	}
-	items, found := t.items(ctx, state)
-	result, err := query.Result(items)
-	var header fold.Header
-	if err == nil && t.plural == "resources" {
-		header, err = past.Header(ctx, state.At)
-	}
-	var doubt string
-	if err == nil && t.isOptional() && !*found {
-		doubt, err = whyUnknown(ctx, past, state, t.keys.Projections[0])
-	}
+	f, err := t.find(ctx, past, state)
 	if err != nil {
 		return err
 	}
 	ifEmpty := "There are no " + t.rows + "."
-	switch unrecorded := t.plural == "resources" && !header.Settings.RecordResources; {
-	case unrecorded && t.name != "":
+	switch {
+	case f.unrecorded && t.name != "":
 		return errNoResources
-	case unrecorded:
+	case f.unrecorded:
 		note(cmd, "There is nothing to show, since %v.", errNoResources)
 		ifEmpty = ""
-	case doubt != "" && t.name != "":
-		return fmt.Errorf("nothing is known of %q, since %s", t.name, doubt)
-	case doubt != "":
-		note(cmd, "No %s are known, since %s.", t.rows, doubt)
+	case f.doubt != "" && t.name != "":
+		return fmt.Errorf("nothing is known of %q, since %s", t.name, f.doubt)
+	case f.doubt != "":
+		note(cmd, "No %s are known, since %s.", t.rows, f.doubt)
 		ifEmpty = ""
-	case !*found && t.name != "" && t.plural != "warnings":
+	case !f.found && t.name != "" && t.plural != "warnings":
 		return fmt.Errorf("%q is not among the %s at fact %d", t.name, t.rows, state.At.Sequence)
 	}
 	if output == formatTable {
-		return printTables(cmd, result, t.name != "", ifEmpty)
+		return printTables(cmd, f.result, t.name != "", ifEmpty)
 	}
-	lists, err := keepLists(result, t.list)
+	lists, err := keepLists(f.result, t.list)
 	if err != nil {
 		return err
 	}

@@ -20,7 +20,7 @@ import (
 func newHistory() *cobra.Command {
 	var (
 		what       target
-		flags      readFlags
+		flags      hubsFlags
 		q          replay.Query
 		cluster    string
 		eventNames []string
@@ -34,6 +34,7 @@ func newHistory() *cobra.Command {
 		Example: `  fleetfold history placements storefront --transitions
   fleetfold history --cluster west-2 --transitions --from 24h
   fleetfold history policies --cluster west-2 --state NonCompliant --from 7d
+  fleetfold history policies --all-hubs --state NonCompliant --from 24h
   fleetfold history budgets storefront
   fleetfold history --by release-bot --from 7d
   fleetfold history warnings --event added -o json`,
@@ -54,11 +55,16 @@ func newHistory() *cobra.Command {
 				return err
 			}
 			defer allowGarbage()()
+			if flags.all {
+				return flags.withAllHubs(cmd, func(a allHubs) error {
+					return (&allHubsHistory{allHubs: a, query: q, edits: &made, output: flags.output}).print()
+				})
+			}
 			return flags.withPast(cmd, pastQuestion{about: q.To, answer: func(ctx context.Context, past *query.Past) error {
 				if made.only {
 					return printEdits(ctx, cmd, past, made.query(q), flags.output)
 				}
-				between, err := made.amongDecisions(ctx, cmd, past, q, flags.output)
+				between, err := made.amongDecisions(ctx, cmd, notesOf(cmd), past, q, flags.output)
 				if err != nil {
 					return err
 				}
@@ -114,17 +120,29 @@ func printHistory(ctx context.Context, cmd *cobra.Command, past *query.Past, q r
 	if !found {
 		note(cmd, "No stored decision matches.")
 	}
+	if err := noteLeftOut(ctx, notesOf(cmd), past, q); err != nil {
+		return err
+	}
+	noteDecided(cmd, past, first, projectionsRead(q)...)
+	return nil
+}
+
+func projectionsRead(q replay.Query) []events.Projection {
+	return (&query.Selection{Filter: events.Filter{Projections: q.Projections, Entities: q.Entities}}).Reads()
+}
+
+// noteLeftOut says which decisions a query selects that the store does not hold.
+func noteLeftOut(ctx context.Context, note noter, past *query.Past, q replay.Query) error {
 	if pruning := past.Pruning; pruning.Fact > 0 && q.From.IsHead() {
-		note(cmd, "Up to fact %d the store has only each key's last decision. The others are in the archive %s.", pruning.Through.Sequence, pruning.Archive)
+		note("Up to fact %d the store has only each key's last decision. The others are in the archive %s.", pruning.Through.Sequence, pruning.Archive)
 	}
 	if selection := (query.Selection{Filter: q.Filter}); len(q.Entities) > 0 && selection.HasCandidates() {
 		if omitted, err := past.OmitsCandidates(ctx, past.Head.Sequence); err != nil {
 			return err
 		} else if omitted {
-			note(cmd, `This hub stores no decisions on candidates. "get clusters --at" and "diff" work them out.`)
+			note(`This hub stores no decisions on candidates. "get clusters --at" and "diff" work them out.`)
 		}
 	}
-	noteDecided(cmd, past, first, (&query.Selection{Filter: events.Filter{Projections: q.Projections, Entities: q.Entities}}).Reads()...)
 	return nil
 }
 

@@ -74,27 +74,46 @@ func (f *editFlags) query(q replay.Query) replay.EditQuery {
 }
 
 // amongDecisions returns the edits that a history of decisions shows too.
-func (f *editFlags) amongDecisions(ctx context.Context, cmd *cobra.Command, past *query.Past, q replay.Query, output format) ([]replay.Edit, error) {
+func (f *editFlags) amongDecisions(
+	ctx context.Context, cmd *cobra.Command, note noter, past *query.Past, q replay.Query, output format,
+) ([]replay.Edit, error) {
 	if output != formatTable || filtersDecisions(cmd) {
 		return nil, nil
 	}
 	listed, err := replay.Edits(ctx, past.Log, f.query(q))
 	omission, err := edits.Omission(err)
 	if omission != "" {
-		note(cmd, "%s", omission)
+		note("%s", omission)
 	}
 	return listed, err
 }
 
-func printEdits(ctx context.Context, cmd *cobra.Command, past *query.Past, q replay.EditQuery, output format) error {
+// notAudited names a hub whose log cannot say who made an edit.
+type notAudited string
+
+func (hub notAudited) Error() string {
+	return fmt.Sprintf("hub %s has no audit events, so its log names no user: record them with --audit-listen, or import them with --audit", string(hub))
+}
+
+func listEdits(ctx context.Context, past *query.Past, q replay.EditQuery) ([]replay.Edit, error) {
 	audited, err := past.Audited(ctx)
 	if err == nil && !audited && q.User != "" {
-		err = fmt.Errorf("hub %s has no audit events, so its log names no user: record them with --audit-listen, or import them with --audit", past.Log.Hub().Name())
+		err = notAudited(past.Log.Hub().Name())
 	}
 	if err != nil {
-		return err
+		return nil, err
 	}
-	listed, err := replay.Edits(ctx, past.Log, q)
+	return replay.Edits(ctx, past.Log, q)
+}
+
+func notePrunedEdits(note noter, past *query.Past, from replay.Point) {
+	if pruning := past.Pruning; pruning.Fact > 0 && from.IsHead() {
+		note("The edits up to fact %d are in the archive %s.", pruning.Through.Sequence, pruning.Archive)
+	}
+}
+
+func printEdits(ctx context.Context, cmd *cobra.Command, past *query.Past, q replay.EditQuery, output format) error {
+	listed, err := listEdits(ctx, past, q)
 	if err != nil {
 		return err
 	}
@@ -105,9 +124,7 @@ func printEdits(ctx context.Context, cmd *cobra.Command, past *query.Past, q rep
 	if len(listed) == 0 {
 		note(cmd, "No recorded edit matches.")
 	}
-	if pruning := past.Pruning; pruning.Fact > 0 && q.From.IsHead() {
-		note(cmd, "The edits up to fact %d are in the archive %s.", pruning.Through.Sequence, pruning.Archive)
-	}
+	notePrunedEdits(notesOf(cmd), past, q.From)
 	note(cmd, "Recorded through fact %d, %s.", past.Head.Sequence, render.Time(past.Head.Time))
 	return nil
 }

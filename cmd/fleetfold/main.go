@@ -20,6 +20,7 @@ const (
 	exitFailure = 1
 	exitUsage   = 2
 	exitNo      = 3
+	exitPartial = 4
 )
 
 // A usageError is a fault in the command line.
@@ -52,10 +53,15 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	if write, ok := errors.AsType[*os.PathError](err); ok && write.Path == os.Stdout.Name() && errors.Is(err, syscall.EPIPE) {
 		return exitFailure
 	}
-	if ctx.Err() != nil {
+	// An interruption is how a watch ends, so it does not overrule what that says of its hubs.
+	_, partial := errors.AsType[partialAnswer](err)
+	if ctx.Err() != nil && !partial {
 		err = errors.New("interrupted")
 	}
 	fmt.Fprintln(stderr, "fleetfold:", render.Text(err.Error()))
+	if partial {
+		return exitPartial
+	}
 	if _, no := errors.AsType[answerIsNo](err); no {
 		return exitNo
 	}
@@ -78,4 +84,11 @@ func say(cmd *cobra.Command, format string, args ...any) error {
 // note tells the user something that is no part of the result.
 func note(cmd *cobra.Command, format string, args ...any) {
 	fmt.Fprintln(cmd.ErrOrStderr(), render.Text(fmt.Sprintf(format, args...)))
+}
+
+// A noter is [note] for one command, or keeps the notes on one hub of many.
+type noter func(format string, args ...any)
+
+func notesOf(cmd *cobra.Command) noter {
+	return func(format string, args ...any) { note(cmd, format, args...) }
 }

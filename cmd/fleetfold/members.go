@@ -51,17 +51,31 @@ func alsoForMembers(cmd *cobra.Command, needsName bool, answer func(cmd *cobra.C
 	}
 }
 
-func getMembers(cmd *cobra.Command, flags *readFlags, at replay.Point, name string) error {
+type memberList struct {
+	Members []members.Member `json:"members"`
+	Notes   []string         `json:"notes,omitempty"`
+}
+
+func listMembers(ctx context.Context, past *query.Past, state query.State, name string) (memberList, error) {
+	list, listErr := members.List(ctx, past, state, name)
+	doubts, doubtsErr := members.Doubts(ctx, past, state)
+	return memberList{list, doubts}, errors.Join(listErr, doubtsErr)
+}
+
+func getMembers(cmd *cobra.Command, flags *hubsFlags, at replay.Point, name string) error {
+	if flags.all {
+		return flags.withAllHubs(cmd, func(a allHubs) error { return getMembersOfAllHubs(a, at, name, flags.output) })
+	}
 	return flags.withPast(cmd, pastQuestion{about: at, answer: func(ctx context.Context, past *query.Past) error {
 		state, err := stateAt(ctx, cmd, past, at, events.Projections())
 		if err != nil {
 			return err
 		}
-		list, listErr := members.List(ctx, past, state, name)
-		doubts, doubtsErr := members.Doubts(ctx, past, state)
-		if err := errors.Join(listErr, doubtsErr); err != nil {
+		document, err := listMembers(ctx, past, state, name)
+		if err != nil {
 			return err
 		}
+		list, doubts := document.Members, document.Notes
 		for _, doubt := range doubts {
 			note(cmd, "%s", doubt)
 		}
@@ -70,10 +84,6 @@ func getMembers(cmd *cobra.Command, flags *readFlags, at replay.Point, name stri
 		} else if len(list) == 0 && len(doubts) == 0 {
 			note(cmd, "The log shows no clusters.")
 		}
-		document := struct {
-			Members []members.Member `json:"members"`
-			Notes   []string         `json:"notes,omitempty"`
-		}{list, doubts}
 		defer noteState(cmd, past, state.At, events.Projections()...)
 		return flags.output.print(cmd, document, func() error { return render.Members(cmd.OutOrStdout(), list, name != "") })
 	}})
@@ -94,25 +104,37 @@ func explainMember(ctx context.Context, cmd *cobra.Command, past *query.Past, at
 	return output.print(cmd, document, func() error { return render.MemberExplanation(cmd.OutOrStdout(), explanation) })
 }
 
-func printMemberHistory(cmd *cobra.Command, flags *readFlags, from, to replay.Point, name string) error {
+func memberHistory(ctx context.Context, past *query.Past, from, to replay.Point, name string) ([]members.Event, error) {
+	last, err := to.Locate(ctx, past.Log)
+	if err != nil {
+		return nil, err
+	}
+	history, err := members.History(ctx, past, name, last.Sequence)
+	firstFact, _ := from.Fact()
+	firstTime, _ := from.Time()
+	return slices.DeleteFunc(history, func(e members.Event) bool { return e.Fact < firstFact || e.Time.Before(firstTime) }), err
+}
+
+func notePrunedMembers(note noter, past *query.Past) {
+	if pruning := past.Pruning; pruning.Fact > 0 {
+		note("What happened up to fact %d is in the archive %s.", pruning.Through.Sequence, pruning.Archive)
+	}
+}
+
+func printMemberHistory(cmd *cobra.Command, flags *hubsFlags, from, to replay.Point, name string) error {
+	if flags.all {
+		return flags.withAllHubs(cmd, func(a allHubs) error { return printMemberHistoryOfAllHubs(a, from, to, name, flags.output) })
+	}
 	return flags.withPast(cmd, pastQuestion{about: to, answer: func(ctx context.Context, past *query.Past) error {
-		last, err := to.Locate(ctx, past.Log)
+		history, err := memberHistory(ctx, past, from, to, name)
 		if err != nil {
 			return err
 		}
-		history, err := members.History(ctx, past, name, last.Sequence)
-		if err != nil {
-			return err
-		}
-		firstFact, _ := from.Fact()
-		firstTime, _ := from.Time()
-		history = slices.DeleteFunc(history, func(e members.Event) bool { return e.Fact < firstFact || e.Time.Before(firstTime) })
 		if len(history) == 0 {
 			note(cmd, "Nothing happened to it in that range.")
 		}
-		if pruning := past.Pruning; pruning.Fact > 0 {
-			note(cmd, "What happened up to fact %d is in the archive %s.", pruning.Through.Sequence, pruning.Archive)
-		}
+		notePrunedMembers(notesOf(cmd), past)
+		firstFact, _ := from.Fact()
 		defer noteDecided(cmd, past, firstFact, events.Projections()...)
 		if flags.output == formatTable {
 			return render.MemberHistory(cmd.OutOrStdout(), history)

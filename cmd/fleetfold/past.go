@@ -37,31 +37,32 @@ func (f *storeFlags) withPast(cmd *cobra.Command, q pastQuestion) error {
 		out := &countingWriter{Writer: cmd.OutOrStdout()}
 		cmd.SetOut(out)
 		for {
-			if err := q.ask(cmd, way); out.written || !way.Retries(err) {
+			if err := q.ask(cmd.Context(), cmd.ErrOrStderr(), way); out.written || !way.Retries(err) {
 				return err
 			}
 		}
 	})
 }
 
-func (q pastQuestion) ask(cmd *cobra.Command, way *pasts.Command) error {
-	queries, err := q.open(cmd, way)
+// ask shows the progress of indexing on meters.
+func (q pastQuestion) ask(ctx context.Context, meters io.Writer, way *pasts.Command) error {
+	queries, err := q.open(ctx, meters, way)
 	if err != nil {
 		return err
 	}
 	defer query.Close(queries)
-	past, err := query.NewPast(cmd.Context(), way.Log, queries)
+	past, err := query.NewPast(ctx, way.Log, queries)
 	if err != nil {
 		return err
 	}
-	return q.answer(query.With(cmd.Context(), past), past)
+	return q.answer(query.With(ctx, past), past)
 }
 
-func (q pastQuestion) open(cmd *cobra.Command, way *pasts.Command) (query.Queries, error) {
-	meter := progress.Start(cmd.ErrOrStderr(), "Indexing")
+func (q pastQuestion) open(ctx context.Context, meters io.Writer, way *pasts.Command) (query.Queries, error) {
+	meter := progress.Start(meters, "Indexing")
 	defer meter.Stop()
 	way.Progress = meter.Set
-	return query.Await(cmd.Context(), pasts.Needs(q.about), cmp.Or(q.timeout, time.Second), way.Queries)
+	return query.Await(ctx, pasts.Needs(q.about), cmp.Or(q.timeout, time.Second), way.Queries)
 }
 
 // pastOptions keep the index of an external server in the user's cache, and none of an archive.
@@ -94,15 +95,20 @@ func noteDecided(cmd *cobra.Command, past *query.Past, from uint64, projections 
 		note(cmd, `Decided through fact %d. No worker is running, and the last %d facts may lack their decisions: run "fleetfold worker --once".`,
 			decided, past.Head.Sequence-decided)
 	}
+	noteAmiss(notesOf(cmd), past, from, projections...)
+}
+
+// noteAmiss says what is amiss with some projections' stored decisions from a fact on.
+func noteAmiss(note noter, past *query.Past, from uint64, projections ...events.Projection) {
 	if slices.ContainsFunc(projections, func(projection events.Projection) bool { return past.Streams[projection].Unproved }) {
-		note(cmd, "%s", render.Unproved)
+		note("%s", render.Unproved)
 	}
 	for _, projection := range projections {
 		if stopped := past.Streams[projection].Stopped; stopped != "" {
-			note(cmd, "The worker has stopped the %s projection: %s.", projection, stopped)
+			note("The worker has stopped the %s projection: %s.", projection, stopped)
 		}
 		for _, version := range past.Earlier(projection, from) {
-			note(cmd, "The %s decisions under rules version %d are as that version made them. This release cannot check them.", projection, version)
+			note("The %s decisions under rules version %d are as that version made them. This release cannot check them.", projection, version)
 		}
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/fleetfold/fleetfold/eventlog"
+	"github.com/fleetfold/fleetfold/events"
 	"github.com/fleetfold/fleetfold/internal/edge/render"
 	"github.com/fleetfold/fleetfold/internal/query"
 	"github.com/fleetfold/fleetfold/replay"
@@ -30,6 +31,7 @@ func newReport() *cobra.Command {
 		Use:   "report",
 		Short: "Add up compliance, evictions or rollouts over a range of time",
 		Example: `  fleetfold report compliance --from 30d
+  fleetfold report compliance --all-hubs --from 30d -o csv
   fleetfold report rollouts -o html > rollouts.html`,
 	}
 	cmd.AddCommand(newComplianceReport(), reportCommand(&cobra.Command{
@@ -37,17 +39,17 @@ func newReport() *cobra.Command {
 		Short:   "List each eviction's verdict and outcome",
 		Long:    "List the eviction requests that were decided in a range, deleted ones too, with what had become of them by its end.",
 		Example: "  fleetfold report evictions --from 7d --cluster west-1 -o csv",
-	}, reportKind[report.EvictionReport]{build: report.Evictions, layOut: render.EvictionSheet}), reportCommand(&cobra.Command{
+	}, reportKind[report.EvictionReport]{build: report.Evictions, layOut: render.EvictionSheet, reads: events.ProjectionEviction}), reportCommand(&cobra.Command{
 		Use:     "rollouts",
 		Short:   "List each rollout's duration, stalls and slowest clusters",
 		Long:    "List the rollouts that were under way in a range. Each is measured from its own start, even if that is earlier.",
 		Example: "  fleetfold report rollouts --from 7d -o html > rollouts.html",
-	}, reportKind[report.RolloutReport]{build: report.Rollouts, layOut: render.RolloutSheet}), reportCommand(&cobra.Command{
+	}, reportKind[report.RolloutReport]{build: report.Rollouts, layOut: render.RolloutSheet, reads: events.ProjectionPlacement}), reportCommand(&cobra.Command{
 		Use:     "works",
 		Short:   "List the same of the rollouts of OCM's ManifestWorks",
 		Long:    "List the rollouts of works that were under way in a range, as \"report rollouts\" does those of placements.",
 		Example: "  fleetfold report works --from 7d",
-	}, reportKind[report.RolloutReport]{build: report.WorkRollouts, layOut: render.RolloutSheet}))
+	}, reportKind[report.RolloutReport]{build: report.WorkRollouts, layOut: render.RolloutSheet, reads: events.ProjectionWorks}))
 	return cmd
 }
 
@@ -65,11 +67,14 @@ such, and never counts as compliant. A row's times add up to its span.`,
   fleetfold report compliance --from 30d -o oscal > assessment-results.json`,
 	}, reportKind[report.ComplianceReport]{
 		build: func(ctx context.Context, log *eventlog.Log, common report.Options) (report.ComplianceReport, error) {
-			options.Options = common
-			return report.Compliance(ctx, log, options)
+			// Several hubs' reports are built at once.
+			own := options
+			own.Options = common
+			return report.Compliance(ctx, log, own)
 		},
 		layOut: func(r report.ComplianceReport) render.Sheet { return complianceSheet(r, options.Episodes) },
 		oscal:  render.OSCAL,
+		reads:  events.ProjectionCompliance,
 	})
 	annotationFlags(cmd, &options)
 	cmd.Flags().BoolVar(&options.Episodes, "episodes", false, "list each time that a policy was NonCompliant on a cluster")
@@ -100,18 +105,25 @@ type reportKind[R any] struct {
 	build  func(context.Context, *eventlog.Log, report.Options) (R, error)
 	layOut func(R) render.Sheet
 	oscal  func(io.Writer, R) error
+	reads  events.Projection
 }
+
+// reportTimeout is how long a report waits for a running worker.
+const reportTimeout = 5 * time.Second
 
 // reportCommand gives a command the flags that all reports have, and makes it print one.
 func reportCommand[R any](cmd *cobra.Command, kind reportKind[R]) *cobra.Command {
 	var (
-		flags      readFlags
+		flags      hubsFlags
 		options    report.Options
 		provenance bool
 	)
 	cmd.Args = cobra.NoArgs
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		return flags.withPast(cmd, pastQuestion{timeout: 5 * time.Second, answer: func(ctx context.Context, past *query.Past) error {
+		if flags.all {
+			return flags.withAllHubs(cmd, func(a allHubs) error { return kind.printOfAllHubs(a, options, provenance, flags.output) })
+		}
+		return flags.withPast(cmd, pastQuestion{timeout: reportTimeout, answer: func(ctx context.Context, past *query.Past) error {
 			result, err := kind.build(ctx, past.Log, options)
 			switch {
 			case errors.Is(err, replay.ErrBadRange):

@@ -21,7 +21,7 @@ decisions that any service can subscribe to, and rebuilds any past state.
 A point P is a fact sequence (1042), a time (14:02, "2030-01-31 12:00", 2030-01-31T12:00:00Z), a date (its first
 instant) or an age (2h, 3d, 1w). Times without a zone are in that of --tz.
 Each flag has a variable: --nats-listen is FLEETFOLD_NATS_LISTEN.
-Exit status: 0 success, 1 failure, 2 bad usage, 3 a check whose answer is no.`,
+Exit status: 0 success, 1 failure, 2 bad usage, 3 a check whose answer is no, 4 an answer of --all-hubs that is partial.`,
 		Example: `  fleetfold demo
   fleetfold up --kubeconfig hub.yaml
   fleetfold get placements --at 2h`,

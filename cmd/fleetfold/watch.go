@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,6 +14,7 @@ import (
 	"github.com/fleetfold/fleetfold/internal/core/wait"
 	"github.com/fleetfold/fleetfold/internal/edge/embedded"
 	"github.com/fleetfold/fleetfold/internal/edge/render"
+	"github.com/fleetfold/fleetfold/internal/hubs"
 	"github.com/fleetfold/fleetfold/replay"
 	"github.com/fleetfold/fleetfold/subscribe"
 )
@@ -20,7 +22,7 @@ import (
 func newWatch() *cobra.Command {
 	var (
 		what    target
-		flags   readFlags
+		flags   hubsFlags
 		from    replay.Point
 		options subscribe.Options
 		reset   bool
@@ -32,6 +34,7 @@ func newWatch() *cobra.Command {
 			"structured CloudEvent on a line of its own.\n\n" + targetHelp,
 		Example: `  fleetfold watch
   fleetfold watch warnings --from 24h
+  fleetfold watch warnings --all-hubs
   fleetfold watch evictions --durable pager -o json`,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if reset && options.Durable == "" {
@@ -52,6 +55,13 @@ func newWatch() *cobra.Command {
 				return err
 			}
 			defer s.close()
+			if flags.all {
+				follower := &hubs.Follower{Conn: s.conn, Store: s.Store, Options: options, Reset: reset}
+				if cmd.Flags().Changed("from") {
+					follower.From = &from
+				}
+				return followAllHubs(cmd, s, follower, &what, flags.output)
+			}
 			noteMissingLog(cmd, s)
 			options.Domain = s.Domain()
 			subscriber, err := subscribe.New(s.conn, options)
@@ -95,6 +105,33 @@ func follow(cmd *cobra.Command, subscriber *subscribe.Subscriber, what *target, 
 	if errors.Is(err, errArchiveEnds) {
 		return nil
 	}
+	return adviseRestart(err)
+}
+
+func followAllHubs(cmd *cobra.Command, s *store, follower *hubs.Follower, what *target, output format) error {
+	names, err := s.KnownHubs(cmd.Context())
+	if err != nil {
+		return err
+	}
+	if len(names) == 0 {
+		note(cmd, "Waiting: %v in %s.", eventlog.ErrNoLog, s.place)
+	}
+	feed := render.NewHubsFeed(cmd.OutOrStdout(), names, false)
+	follower.Deliver = func(hub string, delivery subscribe.Delivery) error {
+		if !what.keys.Has(delivery.Decision.Projection, delivery.Change.Key) {
+			return nil
+		}
+		return writeDecisionOfHub(feed, hub, delivery.Decision, delivery.Change, output)
+	}
+	follower.Report = func(c hubs.Coverage) error {
+		note(cmd, "%s", render.CoverageLine(c))
+		return nil
+	}
+	last, err := follower.Run(cmd.Context(), names)
+	return cmp.Or(adviseRestart(err), exitOf(last, true))
+}
+
+func adviseRestart(err error) error {
 	if errors.Is(err, subscribe.ErrPositionGone) || errors.Is(err, subscribe.ErrFilterChanged) {
 		return fmt.Errorf("%w: start again, with --reset if it is durable", err)
 	}

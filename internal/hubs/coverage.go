@@ -89,7 +89,7 @@ func (c *Coverage) Lack(facts uint64, working bool) {
 		cause = "the worker has not got there"
 	}
 	if facts > 0 {
-		c.worsen(Behind, fmt.Sprintf("the decisions on its last %s are missing, since %s", fold.Count(int(facts), "fact"), cause)) //nolint:gosec // No log is that long.
+		c.worsen(Behind, fmt.Sprintf("decisions are missing for its last %s, since %s", fold.Count(int(facts), "fact"), cause)) //nolint:gosec // No log is that long.
 	}
 }
 

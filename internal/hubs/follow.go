@@ -73,7 +73,7 @@ func (f *Follower) Run(ctx context.Context, names []string) ([]Coverage, error) 
 		}
 		if wait.For(running, f.interval/10) == nil {
 			// A store that is away shows in each hub's coverage.
-			names, _ = f.Store.Hubs(running)
+			names, _ = f.Store.KnownHubs(running)
 		}
 	}
 	err := group.Wait()
@@ -182,7 +182,7 @@ func (h *followed) check(ctx context.Context) error {
 	for due := uint64(0); ; {
 		status := present(ctx, h.Store, h.name, projections, due)
 		if ctx.Err() != nil {
-			return nil
+			return nil //nolint:nilerr // That is how a run ends, and it is no fault of the hub.
 		}
 		h.mu.Lock()
 		h.status, due = status, status.Fact
@@ -199,6 +199,9 @@ func (h *followed) report() error {
 	c := h.status
 	if h.fault != nil {
 		c.Hub, c.State, c.Reason = h.name, Failed, "its decisions cannot be followed: "+h.fault.Error()
+		if errors.Is(h.fault, subscribe.ErrPositionGone) {
+			c.Reason += ": start again, and reset the position if it is durable"
+		}
 	}
 	if c.State == "" {
 		// The first look at the hub is still under way.

@@ -53,6 +53,18 @@ func (a Answer[T]) Coverage() []Coverage {
 	return all
 }
 
+// Map converts each hub's answer.
+func Map[S, T any](from Answer[S], convert func(S) T) Answer[T] {
+	to := Answer[T]{Summary: from.Summary, Hubs: make([]Part[T], len(from.Hubs))}
+	for i, part := range from.Hubs {
+		to.Hubs[i].Coverage = part.Coverage
+		if part.Answer != nil {
+			to.Hubs[i].Answer = new(convert(*part.Answer))
+		}
+	}
+	return to
+}
+
 // Gather has ask fill in each hub's part, several at once. An error takes the place of that hub's answer alone.
 func Gather[T any](names []string, ask func(*Part[T]) error) Answer[T] {
 	answer := Answer[T]{Hubs: make([]Part[T], len(names))}
@@ -83,12 +95,21 @@ func Open(ctx context.Context, store *eventlog.Store, name string) (*eventlog.Lo
 	log, err := hub.Log(ctx)
 	if err == nil {
 		err = damage.CheckHead(ctx, log)
+	} else if errors.Is(err, eventlog.ErrNoLog) && hasDecisions(ctx, hub) {
+		err = eventlog.ErrForeignDecisions
 	}
 	if err != nil {
 		return nil, events.Position{}, err
 	}
 	head, err := log.Head(ctx)
 	return log, head, err
+}
+
+func hasDecisions(ctx context.Context, hub *eventlog.Hub) bool {
+	return slices.ContainsFunc(events.Projections(), func(projection events.Projection) bool {
+		tail, err := damage.Tail(ctx, hub, projection)
+		return err == nil && tail.Sequence > 0
+	})
 }
 
 // CheckPoint refuses points that are not the same moment on every hub.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/fleetfold/fleetfold/eventlog"
 	"github.com/fleetfold/fleetfold/events"
+	"github.com/fleetfold/fleetfold/internal/core/fold"
 	"github.com/fleetfold/fleetfold/internal/products"
 	"github.com/fleetfold/fleetfold/internal/query"
 	"github.com/fleetfold/fleetfold/projector"
@@ -22,7 +23,8 @@ func (c *Coverage) Assess(ctx context.Context, past *query.Past, point replay.Po
 		return err
 	}
 	if at.Sequence == 0 {
-		return NotRecorded("nothing had been recorded by " + point.String())
+		moment, _ := point.Time()
+		return NotRecorded("nothing had been recorded by " + fold.Stamp(moment))
 	}
 	for _, projection := range projections {
 		if stopped := past.Streams[projection].Stopped; stopped != "" {
@@ -52,8 +54,11 @@ func (c *Coverage) Assess(ctx context.Context, past *query.Past, point replay.Po
 	return c.compare(ctx, past, point, interrupted)
 }
 
-// NoteFolded names the damaged streams that an answer did without.
+// NoteFolded names the missing and damaged decisions that a whole answer did without.
 func (c *Coverage) NoteFolded(past *query.Past, projections []events.Projection) {
+	if !past.Working && !c.Lacking() && c.DecidedThrough < c.Fact && past.Check(projections...) == nil {
+		c.Notef("The answer is folded from the facts, since no worker is running and the stored decisions reach only fact %d.", c.DecidedThrough)
+	}
 	for _, projection := range projections {
 		if err := past.Check(projection); err != nil {
 			c.Notef("The answer is folded from the facts, since %v.", err)
@@ -63,25 +68,25 @@ func (c *Coverage) NoteFolded(past *query.Past, projections []events.Projection)
 
 // compare holds the time up to which the hub was observed against the moment asked about.
 func (c *Coverage) compare(ctx context.Context, past *query.Past, point replay.Point, interrupted bool) error {
-	moment, isTime := point.Time()
-	if !isTime || moment.After(past.Head.Time) && time.Until(moment) > -time.Second {
-		bridge, err := past.Log.Hub().Holder(ctx, eventlog.RoleBridge)
-		c.compareWithNow(bridge)
-		return err
-	}
-	switch lag := moment.Sub(c.ObservedUntil); {
-	case lag <= 0:
+	bridge, err := past.Log.Hub().Holder(ctx, eventlog.RoleBridge)
+	switch moment, isTime := point.Time(); {
+	case isTime && !moment.After(c.ObservedUntil):
 		c.ObservedUntil = moment
-	case interrupted || lag > confirmationLag:
+	case interrupted:
 		c.State, c.Reason = Stale, reasonGap
+	case isTime && moment.Before(time.Now()):
+		c.awaitConfirmation(bridge, moment)
+	default:
+		c.awaitConfirmation(bridge, time.Now())
 	}
-	return nil
+	return err
 }
 
-func (c *Coverage) compareWithNow(bridge *eventlog.Holder) {
+// awaitConfirmation judges a moment that nothing has confirmed yet. A running bridge may still do so.
+func (c *Coverage) awaitConfirmation(bridge *eventlog.Holder, moment time.Time) {
 	if bridge == nil {
 		c.State, c.Reason = Stale, reasonNoBridge
-	} else if time.Since(c.ObservedUntil) > confirmationLag {
+	} else if moment.Sub(c.ObservedUntil) > confirmationLag {
 		c.State, c.Reason = Stale, reasonSilent
 	}
 }

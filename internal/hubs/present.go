@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/fleetfold/fleetfold/eventlog"
 	"github.com/fleetfold/fleetfold/events"
@@ -63,7 +64,7 @@ func (c *Coverage) take(status replay.HubStatus, projections []events.Projection
 	if reason := waitingFor(kinds); reason != "" {
 		c.State, c.Reason = Stale, reason
 	} else {
-		c.compareWithNow(status.Bridge)
+		c.awaitConfirmation(status.Bridge, time.Now())
 	}
 	if fault != "" {
 		c.worsen(Failed, fault)

@@ -27,18 +27,22 @@ func (f *Feed) Finish() error { return f.writeEdits(math.MaxUint64) }
 
 func (f *Feed) writeEdits(through uint64) error {
 	for ; len(f.Edits) > 0 && f.Edits[0].Fact <= through; f.Edits = f.Edits[1:] {
-		e := &f.Edits[0]
-		var parts []string
-		if by := e.By(); by != "" {
-			parts = append(parts, by)
-		}
-		parts = append(parts, e.Details...)
-		if e.Seen == explain.Inferred {
-			parts = append(parts, "it happened earlier, unobserved")
-		}
-		if err := f.line(Time(e.Time), fmt.Sprint(e.Fact), "edit", e.Name(), string(e.Action), strings.Join(parts, "; ")); err != nil {
+		if err := f.WriteEdit(&f.Edits[0]); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// WriteEdit adds an edit at once.
+func (f *Feed) WriteEdit(e *replay.Edit) error {
+	var parts []string
+	if by := e.By(); by != "" {
+		parts = append(parts, by)
+	}
+	parts = append(parts, e.Details...)
+	if e.Seen == explain.Inferred {
+		parts = append(parts, "it happened earlier, unobserved")
+	}
+	return f.line(Time(e.Time), fmt.Sprint(e.Fact), "edit", e.Name(), string(e.Action), strings.Join(parts, "; "))
 }

@@ -21,6 +21,9 @@ type Feed struct {
 	buffer  []byte
 	// suspended has the keys that were last shown as unreachable or disabled.
 	suspended map[events.Key]bool
+	// shared is nil unless the feed is one hub's among others.
+	shared *HubsFeed
+	hub    string
 }
 
 // Write adds a decision, after the header if it is the first.
@@ -81,13 +84,25 @@ func detailOf(decision events.Decision, change events.Change) string {
 }
 
 func (f *Feed) line(time, fact, entity, subject, transition, detail string) error {
-	if !f.started {
-		f.started = true
-		if err := f.line("TIME", "FACT", "ENTITY", "NAME", "CHANGE", "DETAIL"); err != nil {
+	started := &f.started
+	if f.shared != nil {
+		started = &f.shared.started
+	}
+	if !*started {
+		*started = true
+		if err := f.columns("HUB", "TIME", "FACT", "ENTITY", "NAME", "CHANGE", "DETAIL"); err != nil {
 			return err
 		}
 	}
-	f.buffer = fmt.Appendf(f.buffer[:0], "%-20s  %5s  %-17s  %-34s  %-26s  %s", time, fact, Text(entity), Text(subject), Text(transition), Text(detail))
+	return f.columns(f.hub, time, fact, entity, subject, transition, detail)
+}
+
+func (f *Feed) columns(hub, time, fact, entity, subject, transition, detail string) error {
+	f.buffer = f.buffer[:0]
+	if f.shared != nil {
+		f.buffer = fmt.Appendf(f.buffer, "%-*s  ", f.shared.width, hub)
+	}
+	f.buffer = fmt.Appendf(f.buffer, "%-20s  %5s  %-17s  %-34s  %-26s  %s", time, fact, Text(entity), Text(subject), Text(transition), Text(detail))
 	_, err := f.W.Write(append(bytes.TrimRight(f.buffer, " "), '\n'))
 	return err
 }

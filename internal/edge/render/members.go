@@ -14,6 +14,11 @@ import (
 // Members writes a row for each cluster. With detail, it adds each one's registrations and problems.
 func Members(w io.Writer, list []members.Member, detail bool) error {
 	p := newPage(w)
+	p.members(list, detail)
+	return p.Flush()
+}
+
+func (p *page) members(list []members.Member, detail bool) {
 	table(p, list, []string{"CLUSTER", "HEALTH", "HEARTBEAT", "CARRIES", "LABELS", "TAINTS", "WHAT IS WRONG"}, func(m members.Member) []any {
 		var last, why string
 		var labels, taints []string
@@ -32,7 +37,6 @@ func Members(w io.Writer, list []members.Member, detail bool) error {
 		})
 		table(p, m.Problems, []string{"PROBLEM", "DETAIL"}, func(problem members.Problem) []any { return []any{problem, problem.Detail} })
 	}
-	return p.Flush()
 }
 
 func distinct(words []string) []string { return slices.Compact(slices.Sorted(slices.Values(words))) }
@@ -53,9 +57,13 @@ func MemberHistory(w io.Writer, history []members.Event) error {
 }
 
 func (p *page) memberHistory(history []members.Event) {
-	table(p, history, []string{"TIME", "FACT", "EVENT", "AS", "DETAIL"}, func(e members.Event) []any {
-		return []any{Time(e.Time), e.Fact, e.What, e.Kind.Name(), e.Sentences()}
-	})
+	table(p, history, memberEventHeader, memberEventRow)
+}
+
+var memberEventHeader = []string{"TIME", "FACT", "EVENT", "AS", "DETAIL"}
+
+func memberEventRow(e members.Event) []any {
+	return []any{Time(e.Time), e.Fact, e.What, e.Kind.Name(), e.Sentences()}
 }
 
 // MemberExplanation writes a cluster's, with its history before the last line.

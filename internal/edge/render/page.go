@@ -14,6 +14,8 @@ import (
 type page struct {
 	*bufio.Writer
 	started bool
+	// merger, unless nil, takes the tables in place of the writer.
+	merger *merger
 }
 
 func newPage(w io.Writer) *page { return &page{Writer: bufio.NewWriter(w)} }
@@ -44,7 +46,9 @@ func (p *page) section(heading string, lines []string) {
 
 // table writes a row for each item, unless there is none.
 func table[T any](p *page, items []T, header []string, row func(T) []any) {
-	if len(items) > 0 {
+	if len(items) > 0 && p.merger != nil {
+		p.merger.add(header, each(items, row))
+	} else if len(items) > 0 {
 		p.next()
 		p.lineUp(header, each(items, row))
 	}

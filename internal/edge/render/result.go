@@ -15,22 +15,35 @@ import (
 // adds each entry's clusters, resources or evidence. It reports whether there was anything to write.
 func Result(w io.Writer, result events.Result, detail bool) (bool, error) {
 	p := newPage(w)
-	p.stale(result.Stale)
-	p.warnings(result.Warnings)
-	p.placements("PLACEMENT", result.Placements, detail)
-	p.runs(result.Runs, detail)
-	p.approvals(result.Approvals)
-	p.placements("WORK", result.Works, detail)
-	p.policies(result.Policies, detail)
-	p.evictions(result.Evictions, detail)
-	p.clusterSelections(result.ClusterSelections, detail)
-	p.resourceSelections(result.ResourceSelections, detail)
-	table(p, result.Malformed, []string{"MALFORMED", "ERROR"}, func(m events.MalformedResult) []any { return []any{m.Ref, m.Error} })
+	for _, section := range p.resultSections(detail) {
+		section(result)
+	}
 	written := p.started
 	if len(result.Unseen) > 0 {
 		p.paragraph(unseen(result.Unseen))
 	}
 	return written, p.Flush()
+}
+
+// resultSections each write the tables of one list.
+func (p *page) resultSections(detail bool) []func(events.Result) {
+	return []func(events.Result){
+		func(r events.Result) { p.stale(r.Stale) },
+		func(r events.Result) { p.warnings(r.Warnings) },
+		func(r events.Result) { p.placements("PLACEMENT", r.Placements, detail) },
+		func(r events.Result) { p.runs(r.Runs, detail) },
+		func(r events.Result) { p.approvals(r.Approvals) },
+		func(r events.Result) { p.placements("WORK", r.Works, detail) },
+		func(r events.Result) { p.policies(r.Policies, detail) },
+		func(r events.Result) { p.evictions(r.Evictions, detail) },
+		func(r events.Result) { p.clusterSelections(r.ClusterSelections, detail) },
+		func(r events.Result) { p.resourceSelections(r.ResourceSelections, detail) },
+		func(r events.Result) { p.malformed(r.Malformed) },
+	}
+}
+
+func (p *page) malformed(objects []events.MalformedResult) {
+	table(p, objects, []string{"MALFORMED", "ERROR"}, func(m events.MalformedResult) []any { return []any{m.Ref, m.Error} })
 }
 
 func name(n events.NamespacedName) string { return events.QualifiedName(n.Namespace, n.Name) }

@@ -135,14 +135,23 @@ func (s Sheet) caveats() (notes []string) {
 // Table writes the sheet for a terminal.
 func (s Sheet) Table(w io.Writer) error {
 	p := newPage(w)
+	p.heading(s)
+	headings, rows := s.readableRows()
+	table(p, rows, headings, func(cells []any) []any { return cells })
+	return p.Flush()
+}
+
+func (p *page) heading(s Sheet) {
 	notes := s.notes()
 	if head := s.header.Head; s.Provenance {
 		notes = append(notes, fmt.Sprintf("Made from log %s, which ended at fact %d with the hash %s.", head.Log, head.Sequence, head.Hash))
 	}
 	p.paragraph(fmt.Sprintf("%s on hub %s, from %s to %s:", s.title, s.header.Hub, Time(s.header.From), Time(s.header.To)), notes...)
-	headings, rows := s.labelled(func(c column) string { return strings.ToUpper(c.heading) })
-	table(p, rows, headings, func(cells []any) []any {
+}
+
+func (s Sheet) readableRows() (headings []string, rows [][]any) {
+	headings, rows = s.labelled(func(c column) string { return strings.ToUpper(c.heading) })
+	return headings, each(rows, func(cells []any) []any {
 		return each(cells, func(cell any) any { return readable(cell) })
 	})
-	return p.Flush()
 }

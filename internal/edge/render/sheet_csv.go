@@ -15,15 +15,25 @@ import (
 
 // CSV writes the sheet for a spreadsheet, with exact times.
 func (s Sheet) CSV(w io.Writer) error {
+	records := s.records()
+	if s.Provenance {
+		records = s.withProvenance(records)
+	}
+	return csv.NewWriter(w).WriteAll(records)
+}
+
+// records returns the fields' names, and then the rows.
+func (s Sheet) records() [][]string {
 	fields, rows := s.labelled(func(c column) string { return c.field })
 	records := [][]string{fields}
 	for _, cells := range rows {
 		records = append(records, each(cells, exact))
 	}
-	if s.Provenance {
-		records = s.withProvenance(records)
-	}
-	return csv.NewWriter(w).WriteAll(records)
+	return records
+}
+
+var provenanceFields = []string{
+	"hub", "rangeFrom", "rangeTo", "log", "headFact", "headHash", "decidedThrough", "rangeUnobservedSeconds", "rangeUnobserved", "notes",
 }
 
 // withProvenance adds columns rather than lines, so that the file stays one table. The two that
@@ -33,8 +43,7 @@ func (s Sheet) withProvenance(records [][]string) [][]string {
 		records = append(records, make([]string, len(records[0])))
 	}
 	h := s.header
-	records[0] = append(records[0],
-		"hub", "rangeFrom", "rangeTo", "log", "headFact", "headHash", "decidedThrough", "rangeUnobservedSeconds", "rangeUnobserved", "notes")
+	records[0] = append(records[0], provenanceFields...)
 	common := each([]any{h.Hub, h.From, h.To, h.Head.Log, h.Head.Sequence, h.Head.Hash, h.DecidedThrough, report.Seconds(h.Unobserved.Duration())}, exact)
 	long := []string{strings.Join(each(h.Unobserved, interval), " "), inert(strings.Join(slices.Concat(s.caveats(), s.summary), " "))}
 	for i := 1; i < len(records); i++ {

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/fleetfold/fleetfold/events"
 	"github.com/fleetfold/fleetfold/replay/report"
 )
 
@@ -19,12 +20,22 @@ var sheetPage string
 var sheetTemplate = template.Must(template.New("sheet").Parse(sheetPage))
 
 type htmlSheet struct {
-	Title, From, To, Zone string
-	Header                report.Header
-	Notes, Headings, Axis []string
-	Legend                []look
-	Rows                  []htmlRow
+	Title, Scope, From, To, Zone string
+	Notes, Headings, Axis        []string
+	Legend                       []look
+	Rows                         []htmlRow
+	Logs                         []htmlLog
+	// Hubs is empty in the sheet of a single hub.
+	Hubs []htmlHub
 }
+
+// An htmlLog names its hub only if the sheet has others.
+type htmlLog struct {
+	Hub  string
+	Head events.Position
+}
+
+type htmlHub struct{ Name, State, ObservedUntil, Reason, Notes string }
 
 type htmlRow struct {
 	// Names come before the timeline, and Cells after it.
@@ -41,16 +52,22 @@ type htmlBar struct {
 }
 
 // HTML writes the sheet as one page that needs no script and no other file.
-func (s Sheet) HTML(w io.Writer) error {
+func (s Sheet) HTML(w io.Writer) error { return s.html().write(w) }
+
+func (s Sheet) html() htmlSheet {
 	headings, rows := s.labelled(func(c column) string { return c.heading })
 	page := htmlSheet{
-		Title: s.title, From: Time(s.header.From), To: Time(s.header.To), Zone: Zone().String(), Header: s.header,
+		Title: s.title, Scope: "hub " + s.header.Hub, From: Time(s.header.From), To: Time(s.header.To), Zone: Zone().String(), Logs: []htmlLog{{Head: s.header.Head}},
 		Headings: headings, Legend: s.legend, Axis: s.axis(), Notes: each(s.notes(), Text),
 	}
 	for i, row := range s.rows {
 		cells := each(rows[i], htmlCellOf)
 		page.Rows = append(page.Rows, htmlRow{Names: cells[:namingColumns], Cells: cells[namingColumns:], Bars: s.place(row.bars)})
 	}
+	return page
+}
+
+func (page htmlSheet) write(w io.Writer) error {
 	buffered := bufio.NewWriter(w)
 	return cmp.Or(sheetTemplate.Execute(buffered, page), buffered.Flush())
 }

@@ -66,7 +66,7 @@ func (p progress) behind() uint64 { return p.Behind }
 // ofEachHub makes the answer about one hub into that about all.
 func ofEachHub[T lagging](answer func(*Site, context.Context, *request) (T, error)) func(*Site, context.Context, *request) (hubs.Answer[T], error) {
 	return func(s *Site, ctx context.Context, r *request) (hubs.Answer[T], error) {
-		names, err := s.Store.Hubs(ctx)
+		names, err := s.Store.KnownHubs(ctx)
 		if err != nil {
 			return hubs.Answer[T]{}, err
 		}
@@ -151,7 +151,7 @@ func (s *Site) subscribeToAll(route route, r *http.Request, out *eventStream) (f
 		Report:   func(coverage hubs.Coverage) error { return send("coverage", coverage) },
 		CaughtUp: func(hub string) error { return send("caught-up", map[string]string{"hub": hub}) },
 	}
-	names, err := s.Store.Hubs(ctx)
+	names, err := s.Store.KnownHubs(ctx)
 	return func(ctx context.Context) error {
 		if err := send("hubs", hubList{names, s.Hub}); err != nil {
 			return err

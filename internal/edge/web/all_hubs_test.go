@@ -48,7 +48,7 @@ func TestEachHubIsAnsweredAsItWouldBeAloneAndNoneHidesAnother(t *testing.T) {
 	for path, want := range map[string]string{
 		"/overview":                  "partial=true stale=true damaged:Failed default:Stale undecided:Stale young:Stale",
 		"/overview?at=" + point(5):   "partial=true stale=false damaged:Failed default:Fresh undecided:Fresh young:Unrecorded",
-		"/overview?at=" + point(11):  "partial=true stale=true damaged:Failed default:Stale undecided:Fresh young:Unrecorded",
+		"/overview?at=" + point(11):  "partial=true stale=true damaged:Failed default:Stale undecided:Stale young:Unrecorded",
 		"/state?at=" + point(30):     "partial=true stale=true damaged:Failed default:Fresh undecided:Stale young:Fresh",
 		"/decisions?to=" + point(30): "partial=true stale=false damaged:Failed default:Fresh undecided:Behind young:Fresh",
 	} {

@@ -128,7 +128,7 @@ func (e *eventStream) write(format string, args ...any) error {
 	if err := controller.SetWriteDeadline(time.Now().Add(e.patience)); err != nil {
 		return err
 	}
-	if _, err := fmt.Fprintf(e.w, format, args...); err != nil { //nolint:gosec // It is sent as an event stream.
+	if _, err := fmt.Fprintf(e.w, format, args...); err != nil {
 		return err
 	}
 	return controller.Flush()
