@@ -108,6 +108,9 @@ func TestAUserWhoMayNotReadTheFactsStillGetsDecisions(t *testing.T) {
 		{Username: "reader", Password: "r", Permissions: &server.Permissions{
 			Publish: &server.SubjectPermission{Deny: []string{"$JS.API.STREAM.INFO.fleetfold_default_facts"}},
 		}},
+		{Username: "subscriber", Password: "s", Permissions: &server.Permissions{
+			Publish: &server.SubjectPermission{Deny: []string{"$JS.API.STREAM.NAMES"}},
+		}},
 	}})
 	connect := func(user string) *nats.Conn {
 		conn := logtest.Must(nats.Connect(srv.ClientURL(), nats.UserInfo(user, user[:1]), nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {})))(t)
@@ -117,6 +120,11 @@ func TestAUserWhoMayNotReadTheFactsStillGetsDecisions(t *testing.T) {
 	simtest.Play(t, logtest.Must(logtest.Must(eventlog.Open(connect("writer"), eventlog.Options{}))(t).Hub("default"))(t), calm)
 	w := watch(t, connect("reader"), nil)
 	w.await(t, "the present state has come", func() bool { return len(w.delivered["default"]) > 0 && w.coverage["default"].State == Unchecked })
+
+	_, err := logtest.Must(eventlog.Open(connect("subscriber"), eventlog.Options{}))(t).KnownHubs(t.Context())
+	if !errors.Is(err, eventlog.ErrDenied) || !strings.Contains(err.Error(), "$JS.API.STREAM.NAMES") {
+		t.Errorf("a user who may not list the hubs is told %v", err)
+	}
 }
 
 func TestAnErrorOfTheCallerEndsTheRun(t *testing.T) {
