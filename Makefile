@@ -20,14 +20,15 @@ PACKAGES ?= ./...
 test:
 	$(TEST_GO) test $(TEST_FLAGS) -vet=off -timeout 20m $(PACKAGES)
 
-## e2e: the tests against a real etcd, kube-apiserver and MinIO, found through KUBEBUILDER_ASSETS or PATH,
+## e2e: the tests against a real etcd, kube-apiserver, MinIO and Alertmanager, found through KUBEBUILDER_ASSETS or PATH,
 ## and those against real CRDs and recordings, which say so when they skip
 e2e:
 	$(GO) test -tags e2e -count 1 -timeout 15m ./e2e/...
 	$(GO) test -count 1 -v -run '^TestReal' ./k8sbridge/internal/trim ./internal/edge/sim
+	$(GO) test -tags e2e -count 1 -run '^TestReal' ./internal/edge/notify
 
 ## chaos: the tests of known kinds of damage, damage to each file of a small store, FAULTS faults in a real three-node cluster,
-## and kills while 18 months are sealed, all chosen by SEED.
+## kills while 18 months are sealed, and 200 kills and outages while a webhook is notified, all chosen by SEED.
 ## It needs what e2e does. test and e2e include a short run of each.
 FAULTS ?= 60
 SEED ?= 1
@@ -36,6 +37,7 @@ chaos:
 	$(GO) test -count 1 -timeout 2h -run '^TestDamageSweep$$' ./cmd/fleetfold -sweep.cases 0 -sweep.seed $(SEED)
 	$(GO) test -tags e2e -count 1 -timeout 2h -v -run '^TestChaos$$' ./e2e -chaos.faults $(FAULTS) -chaos.seed $(SEED)
 	$(GO) test -tags e2e -count 1 -timeout 2h -v -run '^TestMonths' ./e2e -months 18 -chaos.seed $(SEED)
+	$(GO) test -tags e2e -count 1 -timeout 2h -v -run '^TestNotifications' ./e2e -notify.kills 200 -chaos.seed $(SEED)
 
 ## bench: the figures of docs/performance.md, in about two hours. It needs Linux, what e2e does, 16 GiB of memory and 15 GB of disk.
 ## ONLY picks benchmarks, PROPAGATOR names a governance-policy-propagator binary, and BENCHFLAGS=-shrink=20 tries them out.

@@ -72,6 +72,23 @@ services:
       FLEETFOLD_NATS: nats://nats:4222
     healthcheck: *healthcheck
 
+  # docker compose --profile alertmanager up, then http://127.0.0.1:9093.
+  alertmanager:
+    profiles: [alertmanager]
+    image: ${ALERTMANAGER_IMAGE:-prom/alertmanager:v0.28.1}
+    command: [--config.file=/etc/alertmanager/alertmanager.yaml, --storage.path=/alertmanager, --cluster.listen-address=]
+    restart: unless-stopped
+    cap_drop: [ALL]
+    security_opt: ["no-new-privileges:true"]
+    ports: ["127.0.0.1:9093:9093"]
+    volumes: ["./deploy/notify/alertmanager.yaml:/etc/alertmanager/alertmanager.yaml:ro"]
+
+  notifier:
+    <<: *fleetfold
+    profiles: [alertmanager]
+    command: [worker, --notify=/etc/fleetfold/notify.yaml]
+    volumes: ["./deploy/compose/notify.yaml:/etc/fleetfold/notify.yaml:ro"]
+
 volumes:
   index:
   nats:

@@ -50,19 +50,27 @@ func newRig(t *testing.T, roles ...string) *rig {
 
 func newRigOn(t *testing.T, hub *testhub.Hub, roles ...string) *rig {
 	t.Helper()
-	r := &rig{t: t, hub: hub, data: t.TempDir(), state: events.State{}}
-	binary(t)
+	r := newStoreRig(t)
+	r.hub = hub
 	for _, role := range append(roles, "read-only") {
 		r.grant(role)
 	}
 	r.kubeconfig = r.hub.Kubeconfig(t, serviceAccount)
+	r.subscribe()
+	return r
+}
+
+// newStoreRig has neither a hub nor a subscriber.
+func newStoreRig(t *testing.T) *rig {
+	t.Helper()
+	r := &rig{t: t, data: t.TempDir(), state: events.State{}}
+	binary(t)
 	r.natsAt = fmt.Sprintf("127.0.0.1:%d", testhub.FreePorts(t, 1)[0])
 	// This connection only ever is a client, so killing fleetfold kills the store's server too.
 	r.conn = logtest.Must(nats.Connect("nats://"+r.natsAt, nats.RetryOnFailedConnect(true), nats.MaxReconnects(-1),
 		nats.ReconnectWait(50*time.Millisecond), nats.ReconnectJitter(0, 0), nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {})))(t)
 	t.Cleanup(r.conn.Close)
 	r.log = logtest.Must(logtest.Must(eventlog.Open(r.conn, eventlog.Options{}))(t).Hub(events.DefaultHub))(t)
-	r.subscribe()
 	return r
 }
 

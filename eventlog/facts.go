@@ -58,7 +58,7 @@ func checkReached(info *jetstream.StreamInfo) error {
 }
 
 func (l *Log) checkFormat(ctx context.Context) error {
-	first, err := l.lastStored(ctx, events.FactSubject(events.LogOpened{}))
+	first, err := l.LastStored(ctx, events.FactSubject(events.LogOpened{}))
 	if first != nil {
 		return events.Position{}.Check(*first)
 	}
@@ -122,7 +122,7 @@ func (l *Log) stored(ctx context.Context, sequence uint64) (events.Fact, error) 
 
 // LastFact returns the last fact with a subject, in the stream or else in the base, or nil if there is none.
 func (l *Log) LastFact(ctx context.Context, subject string) (*events.Fact, error) {
-	fact, err := l.lastStored(ctx, subject)
+	fact, err := l.LastStored(ctx, subject)
 	if fact != nil || err != nil {
 		return fact, err
 	}
@@ -137,7 +137,10 @@ func (l *Log) LastFact(ctx context.Context, subject string) (*events.Fact, error
 	return &kept[len(kept)-1], nil
 }
 
-func (l *Log) lastStored(ctx context.Context, subject string) (*events.Fact, error) {
+// LastStored is [Log.LastFact] without the base, which takes long to load.
+//
+// Deprecated: internal to fleetfold.
+func (l *Log) LastStored(ctx context.Context, subject string) (*events.Fact, error) {
 	msg, err := l.stream.lastOn(ctx, events.FactPrefix(l.hub.name)+subject, l.firstFault)
 	if msg == nil {
 		return nil, err

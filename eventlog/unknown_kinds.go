@@ -10,7 +10,7 @@ import (
 func (l *Log) UnknownKinds(ctx context.Context) (events.UnknownKinds, error) {
 	var unknown events.UnknownKinds
 	// Searching a base would load all of it, for a list that a bridge states again after a prune.
-	fact, err := l.lastStored(ctx, events.FactSubject(unknown))
+	fact, err := l.LastStored(ctx, events.FactSubject(unknown))
 	if fact == nil {
 		return unknown, err
 	}

@@ -29,6 +29,8 @@ type HubStatus struct {
 	Sealed *eventlog.Sealed `json:"sealed,omitzero"`
 	// SealingFault is set while attempts to seal the log fail.
 	SealingFault *eventlog.SealingFault `json:"sealingFault,omitzero"`
+	// Receivers are those that a notifier has served from this hub.
+	Receivers []eventlog.ReceiverStatus `json:"receivers,omitempty"`
 }
 
 // ProjectionStatus describes one decision stream.
@@ -56,7 +58,7 @@ func Status(ctx context.Context, log *eventlog.Log) (HubStatus, error) {
 	status.UnknownKinds = unknown.Kinds
 	survey, surveyErr := query.TakeSurvey(ctx, log, hub.ProgressNote)
 	status.Head, status.Lag = survey.Head, survey.Head.Sequence-survey.Decided()
-	var sizeErr, bridgeErr, workerErr, coverageErr, projectionsErr, sealedErr, sealingErr error
+	var sizeErr, bridgeErr, workerErr, coverageErr, projectionsErr, sealedErr, sealingErr, receiversErr error
 	status.Facts, sizeErr = log.Size(ctx)
 	status.Bridge, bridgeErr = hub.Holder(ctx, eventlog.RoleBridge)
 	status.Worker, workerErr = hub.Holder(ctx, eventlog.RoleWorker)
@@ -64,7 +66,8 @@ func Status(ctx context.Context, log *eventlog.Log) (HubStatus, error) {
 	status.Projections, projectionsErr = projections(ctx, survey)
 	status.Sealed, sealedErr = log.Sealed(ctx)
 	status.SealingFault, sealingErr = hub.SealingFault(ctx)
-	return status, cmp.Or(surveyErr, snapshotsErr, sizeErr, bridgeErr, workerErr, coverageErr, unknownErr, projectionsErr, sealedErr, sealingErr)
+	status.Receivers, receiversErr = hub.Receivers(ctx)
+	return status, cmp.Or(surveyErr, snapshotsErr, sizeErr, bridgeErr, workerErr, coverageErr, unknownErr, projectionsErr, sealedErr, sealingErr, receiversErr)
 }
 
 // Lag counts the facts whose decisions the streams do not prove to be stored.

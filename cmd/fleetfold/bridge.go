@@ -23,6 +23,7 @@ type bridgeFlags struct {
 	logging     logFlags
 	signing     signingFlags
 	sealing     sealingFlags
+	notifying   notifyFlags
 	webhook     webhookFlags
 	// allHubs makes the site cover the store's other hubs too.
 	allHubs bool
@@ -67,7 +68,7 @@ func (f *bridgeFlags) run(cmd *cobra.Command, record func(context.Context, *k8sb
 	logger := f.logging.logger(cmd)
 	bridge, err := f.bridge(cmd, logger)
 	if err == nil {
-		err = cmp.Or(f.sealing.check(cmd), f.signing.load(cmd))
+		err = cmp.Or(f.sealing.check(cmd), f.signing.load(cmd), f.notifying.load())
 	}
 	if err != nil {
 		return err
@@ -87,6 +88,7 @@ func (f *bridgeFlags) run(cmd *cobra.Command, record func(context.Context, *k8sb
 		s.onlyHub = s.hub.Name()
 	}
 	work := f.signing.during(s, s.hub.Name(), func(ctx context.Context) error { return record(ctx, bridge, s.hub, logger) })
+	work = f.notifying.during(s, s.hub.Name(), work)
 	return s.serveDuring(cmd.Context(), f.webhook.during(bridge, logger, f.sealing.during(s, s.hub.Name(), &f.signing, work)))
 }
 

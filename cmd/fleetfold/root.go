@@ -45,6 +45,7 @@ Exit status: 0 success, 1 failure, 2 bad usage, 3 a check whose answer is no, 4 
 	addGroup(root, "Record", newDemo(), newUp(), newBridge(), newWorker(), newImport())
 	addGroup(root, "Look", newGet(), newWatch(), newHistory(), newReplay(), newEval(), newStatus(), newServe())
 	addGroup(root, "Ask", newExplain(), newDiff(), newWhatIf(), newReport())
+	addGroup(root, "Tell", newNotify())
 	addGroup(root, "Keep", newVerify(), newExport(), newSeal(), newPrune(), newRepair())
 	addGroup(root, "Prove", newKeygen(), newCheckpoint(), newEvidence())
 	root.AddCommand(newProbe(), newVersion())

@@ -23,7 +23,7 @@ func newStatus() *cobra.Command {
 	var flags readFlags
 	cmd := &cobra.Command{
 		Use:   "status",
-		Short: "Show the hubs, their lag, coverage and size",
+		Short: "Show the hubs, their lag, coverage, size and receivers",
 		Long: "Show every hub in the store. For a single hub, or the one that --hub names, add its projections, its coverage of each kind, " +
 			"and the KubeFleet and Open Cluster Management kinds that it serves and fleetfold does not know.",
 		Example: `  fleetfold status
@@ -72,7 +72,7 @@ func readStatus(cmd *cobra.Command, s *store) (status storeStatus, err error) {
 	return status, nil
 }
 
-// fault returns the first of any projection, or of sealing.
+// fault returns the first of any projection, of sealing, or of a receiver.
 func (s storeStatus) fault() error {
 	for _, hub := range s.Hubs {
 		for _, projection := range hub.Projections {
@@ -82,6 +82,11 @@ func (s storeStatus) fault() error {
 		}
 		if hub.SealingFault != nil {
 			return fmt.Errorf("hub %q is not being sealed: %s", hub.Hub, hub.SealingFault.Problem)
+		}
+		for _, receiver := range hub.Receivers {
+			if !receiver.FailingSince.IsZero() {
+				return fmt.Errorf("hub %q, receiver %q: %s", hub.Hub, receiver.Name, receiver.LastError)
+			}
 		}
 	}
 	return nil

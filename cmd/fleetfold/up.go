@@ -43,6 +43,7 @@ while it runs, and subscribers connect to the NATS address that "fleetfold statu
 	flags.site.addPage(cmd)
 	flags.signing.addRunning(cmd)
 	flags.sealing.add(cmd)
+	flags.notifying.add(cmd)
 	return cmd
 }
 

@@ -17,6 +17,7 @@ func newWorker() *cobra.Command {
 		logging logFlags
 		signing signingFlags
 		sealing sealingFlags
+		telling notifyFlags
 		once    bool
 		rebuilt string
 	)
@@ -40,10 +41,13 @@ over from one that dies. With --hub, a worker takes that hub alone, or stands by
 			if once && (typed(cmd, "archive-to") || typed(cmd, "keep")) {
 				return usagef(`--once seals nothing: use "fleetfold seal"`)
 			}
+			if once && typed(cmd, "notify") {
+				return usagef("--once notifies nobody")
+			}
 			if once {
 				// FLEETFOLD_LISTEN is then that of a process which keeps running.
 				site.address = ""
-			} else if err := cmp.Or(sealing.check(cmd), signing.load(cmd)); err != nil {
+			} else if err := cmp.Or(sealing.check(cmd), signing.load(cmd), telling.load()); err != nil {
 				return err
 			}
 			s, err := site.open(cmd, &source, options.Logger)
@@ -63,6 +67,7 @@ over from one that dies. With --hub, a worker takes that hub alone, or stands by
 				s.onlyHub = s.hub.Name()
 				work = func(ctx context.Context) error { return workers.Run(ctx, s.hub, options) }
 			}
+			work = telling.during(s, s.onlyHub, work)
 			return s.serveDuring(cmd.Context(), sealing.during(s, s.onlyHub, &signing, signing.during(s, s.onlyHub, work)))
 		},
 	}
@@ -72,6 +77,7 @@ over from one that dies. With --hub, a worker takes that hub alone, or stands by
 	site.add(cmd)
 	signing.addRunning(cmd)
 	sealing.add(cmd)
+	telling.add(cmd)
 	logging.add(cmd)
 	return cmd
 }

@@ -68,6 +68,21 @@ groups:
         annotations:
           summary: "The log of {{ $labels.hub }} cannot be sealed, and grows beyond --keep: see fleetfold status."
 
+      # Route these two past the receivers that they speak of.
+      - alert: FleetfoldReceiverFails
+        expr: max by (hub, receiver) (fleetfold_receiver_failing) == 1
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "The receiver {{ $labels.receiver }} takes no notifications of {{ $labels.hub }}: see fleetfold status."
+
+      - alert: FleetfoldReceiverUnserved
+        expr: max by (hub, receiver) (fleetfold_receiver_served) == 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "No process notifies the receiver {{ $labels.receiver }} of {{ $labels.hub }}."
+
   - name: fleetfold-fleet
     rules:
       - alert: FleetWarning

@@ -59,6 +59,9 @@ tests:
       - {series: 'fleetfold_lag_facts{hub="prod"}', values: 5000x30}
       - {series: 'fleetfold_projection_stale{hub="prod",projection="placement"}', values: 1x30}
       - {series: 'fleetfold_sealing_failing{hub="prod"}', values: 1x30}
+      - {series: 'fleetfold_receiver_failing{hub="prod",receiver="chat"}', values: 1x30}
+      - {series: 'fleetfold_receiver_served{hub="prod",receiver="chat"}', values: 1x30}
+      - {series: 'fleetfold_receiver_served{hub="prod",receiver="old"}', values: 0x30}
       - {series: 'fleetfold_warnings{hub="prod",type="Stuck"}', values: 2x30}
       - {series: 'fleetfold_policies{hub="prod",state="NonCompliant"}', values: 1x30}
     promql_expr_test:
@@ -70,5 +73,7 @@ tests:
           - {labels: '{alertname="FleetfoldBehind",hub="prod"}', value: 1}
           - {labels: '{alertname="FleetfoldProjectionStale",hub="prod"}', value: 1}
           - {labels: '{alertname="FleetfoldSealingFails",hub="prod"}', value: 1}
+          - {labels: '{alertname="FleetfoldReceiverFails",hub="prod"}', value: 1}
+          - {labels: '{alertname="FleetfoldReceiverUnserved",hub="prod"}', value: 1}
           - {labels: '{alertname="FleetWarning",hub="prod"}', value: 1}
           - {labels: '{alertname="FleetPolicyViolated",hub="prod"}', value: 1}

@@ -101,6 +101,8 @@ func (s stream) standardDescription() []byte {
 			config.Subjects = []string{events.FactPrefix(hub) + ">"}
 		}
 		config.Compression, config.DenyDelete, config.AllowAtomicPublish = server.S2Compression, true, true
+	case s.name == streams.Receivers:
+		config.Subjects, config.DenyDelete, config.AllowAtomicPublish = []string{streams.ReceiverSubjects}, true, true
 	case !strings.HasPrefix(bucket, "fleetfold_"):
 		return nil
 	case kind == "OBJ":

@@ -123,7 +123,7 @@ func (e *Exporter) collectLog(ctx context.Context, name string, out chan<- prome
 	out <- series{family: facts}.metric(name, float64(head.Sequence))
 	out <- series{family: lastFactAge}.metric(name, time.Since(head.Time).Seconds())
 	out <- series{family: lag}.metric(name, float64(behind))
-	return collectSealing(ctx, log, out)
+	return errors.Join(collectSealing(ctx, log, out), collectReceivers(ctx, hub, out))
 }
 
 func collectSealing(ctx context.Context, log *eventlog.Log, out chan<- prometheus.Metric) error {

@@ -93,6 +93,7 @@ var (
 
 	families = []*family{
 		placements, policies, warnings, raised, evictions, verdicts, disagreements, malformed, stale, facts, lag, lastFactAge, sealedFacts, sealingFault, storeUp,
+		receiverLag, receiverWaiting, receiverFiring, receiverDelivered, receiverFailing, receiverServed, receiverLastError,
 	}
 )
 

@@ -24,6 +24,7 @@ func Status(w io.Writer, hubs []replay.HubStatus) error {
 			p.paragraph(fmt.Sprintf("Hub %s: Sealing has been failing since %s, so the store keeps growing: %s.", hub.Hub, Time(fault.Since), fault.Problem))
 		}
 	}
+	p.receivers(hubs)
 	if len(hubs) == 1 {
 		table(p, hubs[0].Projections, []string{"PROJECTION", "DECISIONS", "SIZE", "EPOCH", "STATE"}, projectionRow)
 		p.coverage(hubs[0].Coverage)
