@@ -188,11 +188,14 @@ func TestChartEnforcesAndRecordsResources(t *testing.T) {
 	want(t, "the evicted bindings", r.evicted("shop", 2), []string{bindingName("shop", 0)})
 }
 
-func TestChartSeals(t *testing.T) {
-	r := install(t, "archive.to=s3://audit/fleet", "archive.keep=2Gi", "archive.envSecret=bucket", "web.replicas=1", "web.behindProxy=true")
+func TestChartSealsAndNotifies(t *testing.T) {
+	r := install(t, "archive.to=s3://audit/fleet", "archive.keep=2Gi", "archive.envSecret=bucket", "worker.notifySecret=receivers", "web.replicas=1", "web.behindProxy=true")
 	for _, component := range []string{"bridge", "worker", "web"} {
 		pod := r.pod(component)
 		seals := slices.Contains(pod.Containers[0].Args, "--archive-to=s3://audit/fleet") && slices.Contains(pod.Containers[0].Args, "--keep=2Gi")
+		notifies := slices.Contains(pod.Containers[0].Args, "--notify=/etc/fleetfold-notify/notify.yaml")
+		want(t, "whether "+component+" notifies", notifies, component == "worker")
+		want(t, "whether "+component+" has the receivers' secrets", strings.Contains(fmt.Sprint(pod.whole), "secretName:receivers"), notifies)
 		want(t, "whether "+component+" seals", seals, component == "worker")
 		want(t, "whether "+component+" has the bucket's credentials", strings.Contains(fmt.Sprint(pod.whole), "name:bucket"), component != "bridge")
 	}

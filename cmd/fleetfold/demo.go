@@ -30,7 +30,7 @@ func newDemo() *cobra.Command {
 		Short: "Play a simulated fleet through the whole pipeline",
 		Long: `Record the last 45 minutes of a simulated fleet, decide on them, and show what happened: a rollout that fails and
 recovers, a cluster that falls silent, policy violations, a blocked and an allowed eviction, and a staged run that waits
-for approval. It needs no cluster and no server.
+for approval. It follows one failure from the change and its author to the alert and the proof. It needs no cluster and no server.
 Without --data or --nats, the history is kept in a new temporary folder.
 In a terminal, or with --listen, it then serves the page until interrupted.`,
 		Example: `  fleetfold demo
@@ -62,7 +62,14 @@ In a terminal, or with --listen, it then serves the page until interrupted.`,
 			if err != nil {
 				return err
 			}
-			if err := suggestCommands(cmd, s.store, stalled, site.page); err != nil || !site.page {
+			files, err := newDemoFiles(s.store)
+			if err == nil {
+				err = tellIncident(cmd, log, files)
+			}
+			if err != nil {
+				return err
+			}
+			if err := suggestCommands(cmd, s.store, files, stalled, site.page); err != nil || !site.page {
 				return err
 			}
 			fmt.Fprintf(cmd.OutOrStdout(), "\nThe page is at %s until you press Ctrl-C.\n", s.httpURL())
@@ -160,7 +167,7 @@ func isTurningPoint(change events.Change) bool {
 	return false
 }
 
-func suggestCommands(cmd *cobra.Command, s *store, stalled uint64, serving bool) error {
+func suggestCommands(cmd *cobra.Command, s *store, files demoFiles, stalled uint64, serving bool) error {
 	where := "--data " + shellWord(s.place)
 	if s.folder == nil {
 		where = "--nats " + shellWord(s.place)
@@ -181,6 +188,8 @@ func suggestCommands(cmd *cobra.Command, s *store, stalled uint64, serving bool)
 		"get clusters storefront",
 		"history policies security/audit-logging",
 		"history --by node-admin",
+		"notify preview --notify " + shellWord(files.receivers()),
+		"verify --key " + shellWord(files.publicKey()) + " --checkpoint " + shellWord(files.checkpoint()),
 		"replay --at 30m",
 		"status",
 	}

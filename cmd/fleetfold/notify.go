@@ -1,8 +1,8 @@
 package main
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
@@ -87,12 +87,17 @@ func newNotifyTest() *cobra.Command {
 		Example: "  fleetfold notify test --notify notify.yaml oncall",
 		RunE: func(cmd *cobra.Command, names []string) error {
 			config, receivers, err := flags.receivers(names)
+			failed := 0
 			for _, r := range receivers {
-				sendErr := config.Test(cmd.Context(), r, hub)
-				if sendErr == nil {
-					sendErr = say(cmd, "Receiver %s has taken a test message.", r.Name)
+				if sendErr := config.Test(cmd.Context(), r, hub); sendErr != nil {
+					failed++
+					note(cmd, "Not sent to %v.", sendErr)
+				} else {
+					err = cmp.Or(err, say(cmd, "Receiver %s has taken a test message.", r.Name))
 				}
-				err = errors.Join(err, sendErr)
+			}
+			if failed > 0 {
+				return fmt.Errorf("%d of %d receivers did not take the message", failed, len(receivers))
 			}
 			return err
 		},

@@ -64,6 +64,8 @@ bridge:
 worker:
   # Workers share all the store's hubs, so one release's are enough.
   replicas: 2
+  # Holds notify.yaml, and the templates and secrets that it names as files. The workers then notify its receivers.
+  notifySecret: ""
   extraArgs: []
   resources:
     requests: {cpu: 50m, memory: 128Mi}

@@ -7,6 +7,7 @@ package notify
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -146,7 +147,7 @@ func (r *Receiver) check(c *Config) error {
 	case r.Webhook != nil:
 		err = r.Webhook.check(c)
 	default:
-		err = errors.Join(r.Alertmanager.URL.checkAddress(), r.Alertmanager.Token.checkHidden("token"))
+		err = cmp.Or(r.Alertmanager.URL.checkAddress(), r.Alertmanager.Token.checkHidden("token"))
 	}
 	if err != nil {
 		return err
@@ -174,7 +175,7 @@ func (w *Webhook) check(c *Config) (err error) {
 	case w.Template != "":
 		w.body, err = loadTemplate(c.path(w.Template))
 	}
-	return errors.Join(w.URL.checkAddress(), w.Secret.checkHidden("secret"), err)
+	return cmp.Or(w.URL.checkAddress(), w.Secret.checkHidden("secret"), err)
 }
 
 func (c *Config) path(name string) string {

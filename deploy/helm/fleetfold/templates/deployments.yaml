@@ -55,6 +55,9 @@ spec:
             - --audit-cert=/etc/fleetfold-audit/tls.crt
             - --audit-key=/etc/fleetfold-audit/tls.key
             {{- end }}
+            {{- if $own.notifySecret }}
+            - --notify=/etc/fleetfold-notify/notify.yaml
+            {{- end }}
             {{- range $own.extraArgs }}
             - {{ quote . }}
             {{- end }}
@@ -112,6 +115,9 @@ spec:
           {{- if $audited }}
             - {name: audit, mountPath: /etc/fleetfold-audit, readOnly: true}
           {{- end }}
+          {{- if $own.notifySecret }}
+            - {name: notify, mountPath: /etc/fleetfold-notify, readOnly: true}
+          {{- end }}
       volumes:
         # The page keeps its index here.
         - {name: cache, emptyDir: {}}
@@ -126,6 +132,10 @@ spec:
           {{- if $audited }}
         - name: audit
           secret: {secretName: {{ quote $audit.certificateSecret }}}
+          {{- end }}
+          {{- with $own.notifySecret }}
+        - name: notify
+          secret: {secretName: {{ quote . }}}
           {{- end }}
       topologySpreadConstraints:
         - maxSkew: 1
