@@ -67,7 +67,9 @@ func (h *Hub) Receivers(ctx context.Context) ([]ReceiverStatus, error) {
 
 // openJournals looks among the streams' names first, so that where nobody is notified it takes no new permission.
 func (s *Store) openJournals(ctx context.Context) (*stream, error) {
-	_, err := retry(ctx, s.js, func(ctx context.Context) (string, error) { return s.js.StreamNameBySubject(ctx, streams.ReceiverSubjects) })
+	_, err := retry(ctx, s.js, func(ctx context.Context) (string, error) {
+		return s.js.StreamNameBySubject(ctx, streams.ReceiverSubjects)
+	})
 	if errors.Is(err, jetstream.ErrStreamNotFound) {
 		return nil, nil
 	}

@@ -25,7 +25,9 @@ func write(t *testing.T, config string, more ...string) string {
 
 func TestABadConfigurationNamesItsCauseAndNoSecret(t *testing.T) {
 	const hook, anyRule = "webhook: {url: 'http://127.0.0.1:1', secret: {file: key}}", "{name: R, kind: warnings}"
-	receiver := func(target, rules string) string { return "receivers: [{name: a, " + target + ", rules: [" + rules + "]}]" }
+	receiver := func(target, rules string) string {
+		return "receivers: [{name: a, " + target + ", rules: [" + rules + "]}]"
+	}
 	rule := func(fields string) string { return receiver(hook, "{name: R, "+fields+"}") }
 	templated := func(file string) string {
 		return receiver("webhook: {url: 'http://127.0.0.1:1', template: "+file+"}", anyRule)

@@ -103,6 +103,12 @@ func (f *Fleet) Change() Object {
 	return object(i)
 }
 
+// FlipReplica has one replica fail or mend. It is for a fleet on which [Fleet.Change] is not called.
+func (f *Fleet) FlipReplica(i int) Object {
+	f.replicas.states[i].flip(f.Now, 2)
+	return f.replica(i)
+}
+
 // Skip is [Fleet.Change] without the work of writing the object.
 func (f *Fleet) Skip() { f.flip() }
 
@@ -129,6 +135,12 @@ type state struct {
 
 func (s state) healthy() bool { return s.step == 0 }
 
+func (s *state) flip(now time.Time, steps int) {
+	s.flips, s.step = s.flips+1, (s.step+1)%steps
+	copy(s.flipped[1:], s.flipped[:])
+	s.flipped[0] = now
+}
+
 // outages picks what stops being healthy, evenly from the whole fleet, and takes those on in turn.
 type outages struct {
 	states  []state
@@ -144,12 +156,9 @@ func (o *outages) flip(random *rand.Rand, now time.Time, steps int) int {
 	if len(o.failing) >= maxFailing || !o.states[i].healthy() {
 		i, o.failing = o.failing[0], o.failing[1:]
 	}
-	s := &o.states[i]
-	s.flips, s.step = s.flips+1, (s.step+1)%steps
-	if !s.healthy() {
+	o.states[i].flip(now, steps)
+	if !o.states[i].healthy() {
 		o.failing = append(o.failing, i)
 	}
-	copy(s.flipped[1:], s.flipped[:])
-	s.flipped[0] = now
 	return i
 }
