@@ -132,6 +132,7 @@ func (s severalHubs) historyIsEachHubsInOrderOfTime(command string) {
 }
 
 func (s severalHubs) answersInPart() {
+	s.run("status", exitFailure, `^Hub damaged cannot be read: .*is missing or damaged`, `^prod +\d+`)
 	s.run("get policies --all-hubs --at 2024-03-01T12:01Z", exitPartial,
 		`^damaged +Failed .*is missing or damaged.*"fleetfold repair --hub damaged"`, `^edge +Unrecorded .*nothing had been recorded by`,
 		`^undecided +security/signed-images`, "no worker is running", "partial: hub damaged is Failed, hub edge is Unrecorded$")

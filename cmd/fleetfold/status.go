@@ -17,6 +17,13 @@ type storeStatus struct {
 	// NATSAccess is what a data folder's server lets a client without a password do.
 	NATSAccess embedded.Access    `json:"natsAccess,omitempty"`
 	Hubs       []replay.HubStatus `json:"hubs"`
+	// Unread are the other hubs, whose faults hide none of those.
+	Unread []unreadHub `json:"unread,omitempty"`
+}
+
+type unreadHub struct {
+	Hub     string `json:"hub"`
+	Problem string `json:"problem"`
 }
 
 func newStatus() *cobra.Command {
@@ -50,30 +57,44 @@ func readStatus(cmd *cobra.Command, s *store) (status storeStatus, err error) {
 	status.NATS, status.NATSAccess = s.ownerURL()
 	names := []string{s.hub.Name()}
 	if !cmd.Flags().Changed("hub") {
-		if names, err = s.Hubs(cmd.Context()); err != nil {
+		if names, err = s.KnownHubs(cmd.Context()); err != nil {
 			return status, err
 		}
 	}
 	for _, name := range names {
-		hub, err := s.Hub(name)
-		if err != nil {
+		hubStatus, err := readHubStatus(cmd, s, name)
+		switch {
+		case err == nil:
+			status.Hubs = append(status.Hubs, hubStatus)
+		case len(names) == 1 || cmd.Context().Err() != nil:
 			return status, err
+		default:
+			status.Unread = append(status.Unread, unreadHub{name, err.Error()})
 		}
-		log, err := s.log(cmd, hub)
-		if err != nil {
-			return status, err
-		}
-		hubStatus, err := replay.Status(cmd.Context(), log)
-		if err != nil {
-			return status, fmt.Errorf("hub %q: %w", name, err)
-		}
-		status.Hubs = append(status.Hubs, hubStatus)
 	}
 	return status, nil
 }
 
-// fault returns the first of any projection, of sealing, or of a receiver.
+func readHubStatus(cmd *cobra.Command, s *store, name string) (status replay.HubStatus, _ error) {
+	hub, err := s.Hub(name)
+	if err != nil {
+		return status, err
+	}
+	log, err := s.log(cmd, hub)
+	if err != nil {
+		return status, err
+	}
+	if status, err = replay.Status(cmd.Context(), log); err != nil {
+		return status, fmt.Errorf("hub %q: %w", name, err)
+	}
+	return status, nil
+}
+
+// fault returns the first of any hub, projection or receiver, or of sealing.
 func (s storeStatus) fault() error {
+	if len(s.Unread) > 0 {
+		return fmt.Errorf("hub %q cannot be read: %s", s.Unread[0].Hub, s.Unread[0].Problem)
+	}
 	for _, hub := range s.Hubs {
 		for _, projection := range hub.Projections {
 			if projection.Fault != "" {
@@ -102,7 +123,10 @@ func (s storeStatus) print(cmd *cobra.Command) error {
 	if s.NATS != "" {
 		fmt.Fprintf(cmd.OutOrStdout(), "NATS: %s\n%s\n", render.Text(s.NATS), accessLines[s.NATSAccess])
 	}
-	if len(s.Hubs) == 0 {
+	for _, hub := range s.Unread {
+		fmt.Fprintf(cmd.OutOrStdout(), "Hub %s cannot be read: %s.\n\n", hub.Hub, render.Text(hub.Problem))
+	}
+	if len(s.Hubs)+len(s.Unread) == 0 {
 		note(cmd, "Nothing has been recorded.")
 	}
 	return render.Status(cmd.OutOrStdout(), s.Hubs)
