@@ -44,9 +44,9 @@ func (l *transcript) logger() *slog.Logger {
 	return slog.New(slog.NewTextHandler(l, &slog.HandlerOptions{Level: slog.LevelDebug}))
 }
 
-func connect(t *testing.T, url string, options ...nats.Option) *nats.Conn {
+func connect(t *testing.T, url string) *nats.Conn {
 	t.Helper()
-	conn := logtest.Must(nats.Connect(url, append(options, nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}))...))(t)
+	conn := logtest.Must(nats.Connect(url, nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {})))(t)
 	t.Cleanup(conn.Close)
 	return conn
 }

@@ -14,9 +14,9 @@ const (
 	addressFile = "address"
 	// credentialsFile has the address in its place, and the password, if the server asks for one.
 	credentialsFile = "credentials"
-	// needsCredentials then fills the address file. An earlier release quotes it in its error. Given an
+	// olderReleaseNotice then fills the address file. An earlier release quotes it in its error. Given an
 	// address, that would be refused, and would never connect or take over again.
-	needsCredentials = "a newer fleetfold serves this folder and asks for credentials; use that release"
+	olderReleaseNotice = "a newer fleetfold serves this folder and asks for credentials; use that release"
 )
 
 // Access says what a client without credentials may do.
@@ -60,7 +60,7 @@ type credentials struct {
 func (e Endpoint) announce(dir string) error {
 	line := e.Address
 	if e.Access != Unrestricted {
-		line = needsCredentials
+		line = olderReleaseNotice
 		content, _ := json.Marshal(credentials{e.Address, e.Access, e.password}) //nolint:gosec // The file is its owner's alone.
 		if err := writePrivate(filepath.Join(dir, credentialsFile), content); err != nil {
 			return err
@@ -87,7 +87,7 @@ func findEndpoint(dir string) (Endpoint, error) {
 	if !complete {
 		return Endpoint{}, errStarting
 	}
-	if line != needsCredentials {
+	if line != olderReleaseNotice {
 		return Endpoint{Address: line, Access: Unrestricted}, CheckListen(line)
 	}
 	var found credentials

@@ -10,7 +10,7 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 )
 
-// IndexFolder, in a data folder, has a folder for each hub's index.
+// IndexFolder is where a data folder keeps each hub's index.
 const IndexFolder = "index"
 
 // makePrivate closes the store's own files to other users, as after a copy that widened them. It leaves
