@@ -5,6 +5,7 @@ package e2e
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -44,9 +45,24 @@ func TestTheBridgeOutlastsTheStoresServer(t *testing.T) {
 
 	server.Kill()
 	r.hub.Remove(t, binding("shop", 0))
-	r.awaitLog(bridge, "the lease was lost")
 	r.start("worker")
 	r.awaitState(placementKey("shop"), "Progressing")
+	const lease = "hub.default.bridge"
+	leases := logtest.Must(logtest.Must(jetstream.New(r.conn))(t).KeyValue(t.Context(), "fleetfold_leases"))(t)
+	r.await("the bridge has its lease again", func() bool {
+		_, err := leases.Get(t.Context(), lease)
+		return err == nil
+	})
+	if log := bridge.Stderr.String(); strings.Contains(log, "recording stopped") || !slices.Contains(r.changes(bindings, 0), "deleted "+bindingName("shop", 0)) {
+		t.Fatalf("the new server left a gap:\n%s", log)
+	}
+
+	logtest.Check(t, leases.Delete(t.Context(), lease))
+	r.awaitLog(bridge, "the lease was lost")
+	r.hub.Remove(t, binding("shop", 1))
+	r.await("the bridge records again", func() bool {
+		return slices.ContainsFunc(r.changes(bindings, 0), func(change string) bool { return strings.HasPrefix(change, "deleted "+bindingName("shop", 1)) })
+	})
 	r.awaitState(freshnessKey(events.ProjectionPlacement), "Fresh")
 	r.checkMatchesHub()
 }

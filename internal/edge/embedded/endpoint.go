@@ -12,10 +12,10 @@ import (
 const (
 	// addressFile tells other processes where the lock's holder listens. It is written last, and ends with a newline.
 	addressFile = "address"
-	// credentialsFile has the address in its place, and the password, if the server asks for one.
+	// credentialsFile has the address and the password of a server that asks for one.
 	credentialsFile = "credentials"
-	// olderReleaseNotice then fills the address file. An earlier release quotes it in its error. Given an
-	// address, that would be refused, and would never connect or take over again.
+	// olderReleaseNotice then fills the address file. An earlier release quotes it in its error. If that found an
+	// address there, the server would refuse it, and it would never connect or take over again.
 	olderReleaseNotice = "a newer fleetfold serves this folder and asks for credentials; use that release"
 )
 
