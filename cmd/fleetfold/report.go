@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -54,7 +55,10 @@ func newReport() *cobra.Command {
 }
 
 func newComplianceReport() *cobra.Command {
-	var options report.ComplianceOptions
+	var (
+		options report.ComplianceOptions
+		policy  string
+	)
 	cmd := reportCommand(&cobra.Command{
 		Use:   "compliance",
 		Short: "Show how long each policy was in each state on each cluster",
@@ -69,7 +73,10 @@ such, and never counts as compliant. A row's times add up to its span.`,
 		build: func(ctx context.Context, log *eventlog.Log, common report.Options) (report.ComplianceReport, error) {
 			// Several hubs' reports are built at once.
 			own := options
-			own.Options = common
+			own.Options, own.Policy.Name = common, policy
+			if namespace, name, qualified := strings.Cut(policy, "/"); qualified {
+				own.Policy = events.NamespacedName{Namespace: namespace, Name: name}
+			}
 			return report.Compliance(ctx, log, own)
 		},
 		layOut: func(r report.ComplianceReport) render.Sheet { return complianceSheet(r, options.Episodes) },
@@ -77,6 +84,12 @@ such, and never counts as compliant. A row's times add up to its span.`,
 		reads:  events.ProjectionCompliance,
 	})
 	annotationFlags(cmd, &options)
+	checkedFlag(cmd, &policy, "policy", "name", "only this policy, as NAMESPACE/NAME or as a NAME in any namespace", func(name string) error {
+		if name == "" || strings.HasPrefix(name, "/") || strings.HasSuffix(name, "/") {
+			return errors.New("give NAMESPACE/NAME or NAME")
+		}
+		return nil
+	})
 	cmd.Flags().BoolVar(&options.Episodes, "episodes", false, "list each time that a policy was NonCompliant on a cluster")
 	return cmd
 }

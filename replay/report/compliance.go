@@ -20,6 +20,8 @@ import (
 type ComplianceOptions struct {
 	Options
 	Standards, Categories, Controls []string
+	// Policy, unless its name is empty, is the only one to report on. An empty namespace is any.
+	Policy events.NamespacedName
 	// Episodes asks for each row's episodes.
 	Episodes bool
 }
@@ -144,20 +146,34 @@ type policy struct {
 	disabled []replay.Segment
 }
 
+func (o ComplianceOptions) filter(entities ...events.Entity) events.Filter {
+	return events.Filter{Entities: entities, Namespace: o.Policy.Namespace, Name: o.Policy.Name}
+}
+
+// pairFilters select the wanted pairs, cluster by cluster if each then costs a seek, and otherwise with all the others.
+func (c *compliance) pairFilters() (filters []events.Filter) {
+	filter, clusters := c.options.filter(events.EntityPolicyCluster), slices.Compact(slices.Sorted(slices.Values(c.options.Clusters)))
+	if len(clusters) == 0 || len(clusters) > 1 && (c.options.Policy.Namespace == "" || !c.past.Indexed) {
+		return []events.Filter{filter}
+	}
+	for _, filter.Cluster = range clusters {
+		filters = append(filters, filter)
+	}
+	return filters
+}
+
 func (c *compliance) read(ctx context.Context) error {
-	filter := events.Filter{Entities: []events.Entity{events.EntityPolicyCluster}}
-	if len(c.options.Clusters) == 1 {
-		filter.Cluster = c.options.Clusters[0]
-	}
-	for entry, err := range c.window.DecisionsByKey(ctx, filter) {
-		if err != nil {
-			return err
-		}
-		if extended := c.pairs[entry.Change.Key].extend(c.window, entry); len(extended) > 0 {
-			c.pairs[entry.Change.Key] = extended
+	for _, filter := range c.pairFilters() {
+		for entry, err := range c.window.DecisionsByKey(ctx, filter) {
+			if err != nil {
+				return err
+			}
+			if extended := c.pairs[entry.Change.Key].extend(c.window, entry); len(extended) > 0 {
+				c.pairs[entry.Change.Key] = extended
+			}
 		}
 	}
-	for entry, err := range c.window.Decisions(ctx, events.Filter{Entities: []events.Entity{events.EntityPolicy}}) {
+	for entry, err := range c.window.Decisions(ctx, c.options.filter(events.EntityPolicy)) {
 		if err != nil {
 			return err
 		}
@@ -195,8 +211,7 @@ func matchesAny(wanted, items []string) bool {
 func (c *compliance) backdate(ctx context.Context, log *eventlog.Log, gap replay.Span) error {
 	end := replay.AtTime(gap.To)
 	found := replay.Query{
-		Filter: events.Filter{Entities: []events.Entity{events.EntityPolicy, events.EntityPolicyCluster}},
-		From:   end, To: end, Events: []events.KeyEvent{events.KeyAdded},
+		Filter: c.options.filter(events.EntityPolicy, events.EntityPolicyCluster), From: end, To: end, Events: []events.KeyEvent{events.KeyAdded},
 	}
 	for entry, err := range replay.History(ctx, log.Hub(), found) {
 		if err != nil {
@@ -209,7 +224,7 @@ func (c *compliance) backdate(ctx context.Context, log *eventlog.Log, gap replay
 			}
 			continue
 		}
-		if entryOf(entry.Change) == nil {
+		if entryOf(entry.Change) == nil || !c.options.wants(key.Cluster) {
 			continue
 		}
 		segments := c.pairs[key]
