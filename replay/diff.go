@@ -61,11 +61,15 @@ func DiffPoints(ctx context.Context, log *eventlog.Log, from, to Point, options 
 	if diff.To, err = past.Find(ctx, to.bound()); err != nil {
 		return Diff{}, err
 	}
-	was, err := statesAt(ctx, past, diff.From)
+	touched, err := past.Touched(ctx, min(diff.From.Sequence, diff.To.Sequence), max(diff.From.Sequence, diff.To.Sequence))
 	if err != nil {
 		return Diff{}, err
 	}
-	is, err := statesAt(ctx, past, diff.To)
+	was, err := statesAt(ctx, past, diff.From, touched)
+	if err != nil {
+		return Diff{}, err
+	}
+	is, err := statesAt(ctx, past, diff.To, touched)
 	if err != nil {
 		return Diff{}, err
 	}
@@ -83,7 +87,7 @@ func DiffPoints(ctx context.Context, log *eventlog.Log, from, to Point, options 
 	return diff, err
 }
 
-func statesAt(ctx context.Context, past *query.Past, at events.Position) (States, error) {
+func statesAt(ctx context.Context, past *query.Past, at events.Position, selections []query.Selection) (States, error) {
 	state, err := past.State(ctx, at)
 	if err != nil {
 		return nil, err
@@ -92,11 +96,13 @@ func statesAt(ctx context.Context, past *query.Past, at events.Position) (States
 	for _, projection := range events.Projections() {
 		states[projection] = events.State{}
 	}
-	for item, err := range state.Items(ctx, query.Selection{}) {
-		if err != nil {
-			return nil, err
+	for _, selection := range selections {
+		for item, err := range state.Items(ctx, selection) {
+			if err != nil {
+				return nil, err
+			}
+			states[item.Projection][item.Key] = item.Value
 		}
-		states[item.Projection][item.Key] = item.Value
 	}
 	return states, nil
 }

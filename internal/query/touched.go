@@ -1,0 +1,50 @@
+package query
+
+import (
+	"context"
+
+	"github.com/fleetfold/fleetfold/events"
+)
+
+const (
+	// mostTouched is the number of decisions beyond which finding their keys costs more than it saves.
+	mostTouched = 50_000
+	// mostSought is the number of one name's clusters beyond which reading all its keys costs less than seeking each.
+	mostSought = 20
+)
+
+// Touched selects at least the keys that can differ between the states at two facts, and each projection's freshness.
+// Where the stored decisions do not show which those are, it selects every key.
+func (p *Past) Touched(ctx context.Context, after, through uint64) ([]Selection, error) {
+	everything := []Selection{{}}
+	if !p.Indexed || p.isSealed(after) || !p.Current(after, events.Projections()...) || !p.Current(through, events.Projections()...) {
+		return everything, nil
+	}
+	clusters, count := map[events.Key]map[string]bool{}, 0
+	for row, err := range p.History(ctx, Selection{After: after, Through: through}) {
+		count++
+		if err != nil || count > mostTouched {
+			return everything, err
+		}
+		name := events.Key{Entity: row.Entity, Namespace: row.Namespace, Name: row.Name}
+		if clusters[name] == nil {
+			clusters[name] = map[string]bool{}
+		}
+		clusters[name][row.Cluster] = true
+	}
+	selections := []Selection{{Filter: events.Filter{Entities: []events.Entity{events.EntityFreshness}}}}
+	for _, fact := range []uint64{after, through} {
+		if omitted, err := p.OmitsCandidates(ctx, fact); err != nil || omitted {
+			return everything, err
+		}
+	}
+	for name, touched := range clusters {
+		if len(touched) > mostSought {
+			touched = map[string]bool{"": true}
+		}
+		for name.Cluster = range touched {
+			selections = append(selections, Exactly(name))
+		}
+	}
+	return selections, nil
+}
