@@ -110,9 +110,7 @@ func memberHistory(ctx context.Context, past *query.Past, from, to replay.Point,
 		return nil, err
 	}
 	history, err := members.History(ctx, past, name, last.Sequence)
-	firstFact, _ := from.Fact()
-	firstTime, _ := from.Time()
-	return slices.DeleteFunc(history, func(e members.Event) bool { return e.Fact < firstFact || e.Time.Before(firstTime) }), err
+	return members.From(history, from), err
 }
 
 func notePrunedMembers(note noter, past *query.Past) {

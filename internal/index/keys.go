@@ -15,7 +15,7 @@ import (
 )
 
 // format rises with any change to the tables below, and changes by itself with the rules and the types that they hold.
-var format = fmt.Sprintf("3.%08x", crc32.ChecksumIEEE([]byte(projector.Rules()+
+var format = fmt.Sprintf("4.%08x", crc32.ChecksumIEEE([]byte(projector.Rules()+
 	codec.Layout(reflect.TypeFor[contents]())+codec.Layout(reflect.TypeFor[query.FlatFact]())+codec.Layout(reflect.TypeFor[query.Row]()))))
 
 // The tables, each with its keys and then its values. A number with a bar is inverted,

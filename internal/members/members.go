@@ -114,27 +114,19 @@ func register(v fold.Version) Registration {
 
 var byHealth = []product.Health{product.Healthy, product.Joining, product.Leaving, product.Malformed, product.Unhealthy, product.Lapsed}
 
+// worse takes no health at all for the best.
+func worse(a, b product.Health) product.Health {
+	if slices.Index(byHealth, b) > slices.Index(byHealth, a) {
+		return b
+	}
+	return a
+}
+
 // List returns by name the clusters that exist in a state, or only the one that is named.
 func List(ctx context.Context, past *query.Past, state query.State, name string) ([]Member, error) {
-	all := map[string]*Member{}
-	for _, kind := range Kinds() {
-		versions, err := standing(ctx, past, events.Ref{Kind: kind, Name: name}, state.At.Sequence)
-		if err != nil {
-			return nil, err
-		}
-		for _, v := range versions {
-			if all[v.Name] == nil {
-				all[v.Name] = &Member{Name: v.Name, Carries: map[events.Entity]int{}}
-			}
-			m, r := all[v.Name], register(v)
-			m.Registrations = append(m.Registrations, r)
-			if slices.Index(byHealth, r.Health) > slices.Index(byHealth, m.Health) {
-				m.Health = r.Health
-			}
-		}
-	}
-	if len(all) == 0 {
-		return nil, nil
+	all, err := registered(ctx, past, state.At.Sequence, name)
+	if err != nil || len(all) == 0 {
+		return nil, err
 	}
 	if err := cmp.Or(addCarried(ctx, state, all), addProblems(ctx, state, name, all)); err != nil {
 		return nil, err
@@ -144,6 +136,25 @@ func List(ctx context.Context, past *query.Past, state query.State, name string)
 		list = append(list, *all[name])
 	}
 	return list, nil
+}
+
+// registered returns the same clusters with only what their own facts say.
+func registered(ctx context.Context, past *query.Past, through uint64, name string) (map[string]*Member, error) {
+	all := map[string]*Member{}
+	for _, kind := range Kinds() {
+		versions, err := standing(ctx, past, events.Ref{Kind: kind, Name: name}, through)
+		if err != nil {
+			return nil, err
+		}
+		for _, v := range versions {
+			if all[v.Name] == nil {
+				all[v.Name] = &Member{Name: v.Name, Carries: map[events.Entity]int{}}
+			}
+			m, r := all[v.Name], register(v)
+			m.Registrations, m.Health = append(m.Registrations, r), worse(m.Health, r.Health)
+		}
+	}
+	return all, nil
 }
 
 // standing returns the last fact about each cluster of a kind that exists, or about the one that the reference names.

@@ -18,7 +18,7 @@ const (
 // NamedFailures is how many failing clusters a tally names.
 const NamedFailures = 5
 
-// A Tally counts the keys of a per-cluster entity by their [Shown] state: those of one placement or
+// A Tally counts the keys of a per-cluster entity by their [Shown] state: those of one placement, work or
 // policy, if its key has a name, or else those on one cluster.
 type Tally struct {
 	events.Key
@@ -34,9 +34,9 @@ var Tallied = []events.Entity{events.EntityPlacementCluster, events.EntityPolicy
 func TallyKeys(key events.Key) []events.Key {
 	onCluster := events.Key{Entity: key.Entity, Cluster: key.Cluster}
 	switch key.Entity {
-	case events.EntityPlacementCluster, events.EntityPolicyCluster:
+	case events.EntityPlacementCluster, events.EntityPolicyCluster, events.EntityWorkCluster:
 		return []events.Key{onCluster, {Entity: key.Entity, Namespace: key.Namespace, Name: key.Name}}
-	case events.EntityCandidate, events.EntityWorkCluster:
+	case events.EntityCandidate:
 		return []events.Key{onCluster}
 	}
 	return nil
@@ -72,7 +72,7 @@ func Shown(value events.Value) string {
 
 // Shown is [Shown] for a row, or nothing for a tombstone. It decodes only a value that may differ from its state.
 func (r *Row) Shown() (string, error) {
-	if !strings.Contains(r.Value, `"unreachable":true`) && !strings.Contains(r.Value, string(events.ExcludedNotFound)) {
+	if !r.OutOfReach() && !strings.Contains(r.Value, string(events.ExcludedNotFound)) {
 		return r.State, nil
 	}
 	change, err := r.Change()
@@ -81,6 +81,9 @@ func (r *Row) Shown() (string, error) {
 	}
 	return Shown(change.Value), nil
 }
+
+// OutOfReach reports whether a row is the last report of a cluster that cannot be reached. No JSON string can hold those quotes.
+func (r *Row) OutOfReach() bool { return strings.Contains(r.Value, `"unreachable":true`) }
 
 // count adds up a state that is in key order.
 func count(state iter.Seq2[Item, error]) iter.Seq2[Tally, error] {
