@@ -1,17 +1,13 @@
 package main
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
-	"os"
 
-	"github.com/klauspost/compress/zstd"
 	"github.com/spf13/cobra"
 
 	"github.com/fleetfold/fleetfold/eventlog"
-	"github.com/fleetfold/fleetfold/events"
 	"github.com/fleetfold/fleetfold/internal/atomicfile"
 	"github.com/fleetfold/fleetfold/internal/edge/evidence"
 	"github.com/fleetfold/fleetfold/internal/edge/render"
@@ -63,7 +59,10 @@ The bundle holds the whole log up to the checkpoint, whatever the range and the 
 			return source.withLog(cmd, func(log *eventlog.Log) error {
 				checkpoint, err := signing.checkpoint(cmd, log, false)
 				if err == nil && source.reads {
-					err = checkCovers(cmd, log, checkpoint.Head, options.To)
+					err = evidence.CheckCovers(cmd.Context(), log, checkpoint.Head, options.To)
+				}
+				if _, early := errors.AsType[*evidence.NotCoveredError](err); early {
+					return fmt.Errorf("%w: wait for the next, or give --signing-key", err)
 				}
 				if err != nil {
 					return err
@@ -80,40 +79,17 @@ The bundle holds the whole log up to the checkpoint, whatever the range and the 
 	return cmd
 }
 
-// checkCovers refuses a checkpoint that would leave out a part of the range which the log has, or the log's base.
-func checkCovers(cmd *cobra.Command, log *eventlog.Log, checkpoint events.Position, to replay.Point) error {
-	pruning, err := log.Beginning(cmd.Context())
-	needed := pruning.Fact
-	if err == nil && !to.IsHead() {
-		var last uint64
-		last, err = to.Resolve(cmd.Context(), log)
-		needed = max(needed, last)
-	}
-	if err == nil && needed > checkpoint.Sequence {
-		err = fmt.Errorf("the bundle needs the log up to fact %d, and its last checkpoint is of fact %d, %s: wait for the next, or give --signing-key",
-			needed, checkpoint.Sequence, render.Time(checkpoint.Time))
-	}
-	return err
-}
-
-// writeBundle computes the report from the archive and not from the store, just as a check will.
 func writeBundle(cmd *cobra.Command, path string, log *eventlog.Log, checkpoint signed.Published, manifest evidence.Manifest) error {
 	var result report.ComplianceReport
-	err := atomicfile.Write(path, 0o600, func(w io.Writer) error {
-		temporary, err := os.CreateTemp("", "fleetfold-archive-")
-		if err != nil {
-			return err
-		}
-		defer spooled{temporary}.Close()
-		size, err := exportSigned(cmd, temporary, log, checkpoint.Head)
-		if err == nil {
-			result, err = recompute(cmd, manifest, io.NewSectionReader(temporary, 0, size))
-		}
-		if err != nil {
-			return err
-		}
-		return evidence.Write(w, manifest, result, checkpoint.Note, io.NewSectionReader(temporary, 0, size))
+	err := atomicfile.Write(path, 0o600, func(w io.Writer) (err error) {
+		result, err = withMaker(cmd, func(maker evidence.Maker) (report.ComplianceReport, error) {
+			return maker.Write(cmd.Context(), w, log, checkpoint, manifest)
+		})
+		return err
 	})
+	if _, unsound := errors.AsType[evidence.UnsoundError](err); unsound {
+		return answerIsNo{err}
+	}
 	if errors.Is(err, replay.ErrBadRange) {
 		return usageError{err}
 	}
@@ -127,47 +103,10 @@ func writeBundle(cmd *cobra.Command, path string, log *eventlog.Log, checkpoint 
 		len(result.Rows), render.Time(result.From), render.Time(result.To), checkpoint.Head.Sequence)
 }
 
-func exportSigned(cmd *cobra.Command, file *os.File, log *eventlog.Log, checkpoint events.Position) (size int64, _ error) {
-	compressor, err := zstd.NewWriter(file)
-	if err != nil {
-		return 0, err
-	}
-	exported, err := withSteps(cmd, func(progress archive.Progress) (archive.Report, error) {
-		return archive.ExportThrough(cmd.Context(), log, checkpoint.Sequence, compressor, progress)
+func withMaker(cmd *cobra.Command, job func(evidence.Maker) (report.ComplianceReport, error)) (report.ComplianceReport, error) {
+	return withSteps(cmd, func(progress archive.Progress) (report.ComplianceReport, error) {
+		return job(evidence.Maker{Logger: warnings(cmd), Progress: progress})
 	})
-	switch err := cmp.Or(err, compressor.Close()); {
-	case err != nil:
-		return 0, err
-	case exported.Fault != nil:
-		return 0, answerIsNo{fmt.Errorf("the log does not verify, so no bundle is written: %w", exported.Fault)}
-	case exported.Head.Hash != checkpoint.Hash:
-		return 0, answerIsNo{fmt.Errorf("no bundle is written, since the log was pruned meanwhile or %w", signed.ErrNotExtended)}
-	}
-	return file.Seek(0, io.SeekCurrent)
-}
-
-// recompute answers a manifest's question from an archive alone.
-func recompute(cmd *cobra.Command, manifest evidence.Manifest, content io.Reader) (none report.ComplianceReport, _ error) {
-	options, err := manifest.Options()
-	if err != nil {
-		return none, err
-	}
-	s := new(store)
-	defer s.close()
-	if err = openThrowaway(cmd.Context(), s, warnings(cmd), func(string) error { return nil }); err == nil {
-		err = s.attach(manifest.Hub, eventlog.Options{})
-	}
-	if err == nil {
-		err = fillFrom(cmd, s, content)
-	}
-	if err != nil {
-		return none, err
-	}
-	log, err := s.log(cmd, s.hub)
-	if err != nil {
-		return none, err
-	}
-	return report.Compliance(cmd.Context(), log, options)
 }
 
 // underEarlierRules refuses decisions that cannot be derived again. A checkpoint signs only facts, so anyone could have written those.

@@ -82,7 +82,9 @@ func checkBundle(cmd *cobra.Command, path string, auditor *auditFlags) (found bu
 	}
 	var result report.ComplianceReport
 	if err := bundle.ReadArchive(func(r io.Reader) (err error) {
-		result, err = recompute(cmd, bundle.Manifest, r)
+		result, err = withMaker(cmd, func(maker evidence.Maker) (report.ComplianceReport, error) {
+			return maker.Recompute(cmd.Context(), bundle.Manifest, r)
+		})
 		return err
 	}); err != nil {
 		return found, err

@@ -13,7 +13,7 @@ import (
 // ComplianceSheet lays a compliance report out.
 func ComplianceSheet(r report.ComplianceReport) Sheet {
 	s := Sheet{
-		title: "Compliance", header: r.Header,
+		title: "Compliance", header: r.Header, summary: complianceSummary(r),
 		legend: []look{lookCompliant, lookNonCompliant, lookPending, lookUnknown, lookUnreachable, lookDisabled, lookUnobserved},
 		columns: []column{
 			{"namespace", "Namespace"},
@@ -40,6 +40,17 @@ func ComplianceSheet(r report.ComplianceReport) Sheet {
 			{"absentSeconds", ""},
 		},
 	}
+	for _, row := range r.Rows {
+		s.rows = append(s.rows, sheetRow{bars: complianceBars(row, r.Unobserved), cells: []any{
+			row.Namespace, row.Policy, row.Cluster, report.Seconds(row.Duration()), row.Compliant, row.NonCompliant, row.Pending, row.Unknown,
+			row.Unreachable, row.Disabled, row.Absent, row.Unobserved, row.Transitions, row.LastViolation,
+			row.Standards, row.Categories, row.Controls, row.From, row.To, row.Unreachable, row.Disabled, row.Absent,
+		}})
+	}
+	return s
+}
+
+func complianceSummary(r report.ComplianceReport) []string {
 	violated, unreachable, disabled := 0, 0, 0
 	for _, row := range r.Rows {
 		if wasViolated(row) {
@@ -51,18 +62,13 @@ func ComplianceSheet(r report.ComplianceReport) Sheet {
 		if row.Disabled > 0 {
 			disabled++
 		}
-		s.rows = append(s.rows, sheetRow{bars: complianceBars(row, r.Unobserved), cells: []any{
-			row.Namespace, row.Policy, row.Cluster, report.Seconds(row.Duration()), row.Compliant, row.NonCompliant, row.Pending, row.Unknown,
-			row.Unreachable, row.Disabled, row.Absent, row.Unobserved, row.Transitions, row.LastViolation,
-			row.Standards, row.Categories, row.Controls, row.From, row.To, row.Unreachable, row.Disabled, row.Absent,
-		}})
 	}
-	s.summary = []string{fmt.Sprintf("Pairs of a policy and a cluster: %d. NonCompliant at some time: %d. Unreachable: %d. Disabled: %d.",
+	summary := []string{fmt.Sprintf("Pairs of a policy and a cluster: %d. NonCompliant at some time: %d. Unreachable: %d. Disabled: %d.",
 		len(r.Rows), violated, unreachable, disabled)}
 	if names := each(r.DisabledWithoutClusters, name); len(names) > 0 {
-		s.summary = append(s.summary, "Disabled before the log showed them on any cluster, so that no row has that time: "+few(names)+".")
+		summary = append(summary, "Disabled before the log showed them on any cluster, so that no row has that time: "+few(names)+".")
 	}
-	return s
+	return summary
 }
 
 func complianceBars(row report.ComplianceRow, gaps replay.Gaps) (bars []bar) {
@@ -87,7 +93,7 @@ func wasViolated(row report.ComplianceRow) bool {
 // EpisodeSheet lays out the episodes of a compliance report that has them.
 func EpisodeSheet(r report.ComplianceReport) Sheet {
 	s := Sheet{
-		title: "NonCompliant episodes", header: r.Header, summary: ComplianceSheet(r).summary,
+		title: "NonCompliant episodes", header: r.Header, summary: episodeSummary(r),
 		legend: []look{lookNonCompliant, lookUnreachable, lookUnobserved},
 		columns: []column{
 			{"namespace", "Namespace"},
@@ -114,25 +120,37 @@ func EpisodeSheet(r report.ComplianceReport) Sheet {
 			{"controls", ""},
 		},
 	}
-	open := 0
 	for _, row := range r.Rows {
 		for _, e := range row.Episodes {
 			closed := []any{"", "", ""}
-			if e.Closed == nil {
-				open++
-			} else {
-				closed = []any{e.Closed.Fact, e.Closed.State, marks(*e.Closed)}
+			if e.Closed != nil {
+				closed = []any{e.Closed.Fact, e.Closed.State, Marks(*e.Closed)}
 			}
 			messages := each(e.Messages, func(m report.Message) string { return m.Text })
 			s.rows = append(s.rows, sheetRow{bars: episodeBars(row, e, r.Unobserved), cells: slices.Concat(
 				[]any{row.Namespace, row.Policy, row.Cluster, e.From, e.To, e.Seconds, e.Unobserved, e.Unreachable, opening(e), closing(e)},
-				[]any{e.Opened.Fact, e.Opened.Time, marks(e.Opened)}, closed,
+				[]any{e.Opened.Fact, e.Opened.Time, Marks(e.Opened)}, closed,
 				[]any{strings.Join(messages, " Then: "), messages[0], messages[1:], row.Standards, row.Categories, row.Controls},
 			)})
 		}
 	}
-	s.summary = append(s.summary, fmt.Sprintf("Episodes: %d. Still open at the end: %d.", len(s.rows), open))
 	return s
+}
+
+// EpisodeNotes returns those of the [EpisodeSheet].
+func EpisodeNotes(r report.ComplianceReport) []string {
+	return Sheet{header: r.Header, summary: episodeSummary(r)}.notes()
+}
+
+func episodeSummary(r report.ComplianceReport) []string {
+	all, open := 0, 0
+	for _, row := range r.Rows {
+		all += len(row.Episodes)
+		if n := len(row.Episodes); n > 0 && row.Episodes[n-1].Closed == nil {
+			open++
+		}
+	}
+	return append(complianceSummary(r), fmt.Sprintf("Episodes: %d. Still open at the end: %d.", all, open))
 }
 
 // episodeBars draws the row's segments from the episode's first message on, up to the fact that closed it.
@@ -151,8 +169,8 @@ func episodeBars(row report.ComplianceRow, e report.Episode, gaps replay.Gaps) [
 	return complianceBars(row, gaps)
 }
 
-// marks lists why a boundary's time may not be that of a change on the hub, and who made that.
-func marks(b report.Boundary) (marks []string) {
+// Marks lists why a boundary's time may not be that of a change on the hub, and who made that.
+func Marks(b report.Boundary) (marks []string) {
 	if b.InGap {
 		marks = append(marks, "found by a listing")
 	}
@@ -175,12 +193,12 @@ func opening(e report.Episode) string {
 	if e.Opened.Time.Before(e.From) {
 		text += " at " + Time(e.Opened.Time)
 	}
-	return strings.Join(append([]string{text}, marks(e.Opened)...), ", ")
+	return strings.Join(append([]string{text}, Marks(e.Opened)...), ", ")
 }
 
 func closing(e report.Episode) string {
 	if e.Closed == nil {
 		return "still open"
 	}
-	return strings.Join(append([]string{fmt.Sprintf("fact %d: %s", e.Closed.Fact, e.Closed.State)}, marks(*e.Closed)...), ", ")
+	return strings.Join(append([]string{fmt.Sprintf("fact %d: %s", e.Closed.Fact, e.Closed.State)}, Marks(*e.Closed)...), ", ")
 }
