@@ -147,8 +147,11 @@ func (s *service) serveDuring(ctx context.Context, work func(context.Context) er
 			// Unlike a command, the page has many questions for an archive.
 			indexes.Dir = filepath.Join(s.throwaway, "index")
 		}
-		site := web.New(web.Options{Conn: s.conn, Store: s.Store, Hub: s.hub.Name(), Pasts: indexes, Access: s.access, Logger: s.logger})
-		mux.Handle("/", site.Handler())
+		site := web.Options{Conn: s.conn, Store: s.Store, Hub: s.hub.Name(), Pasts: indexes, Access: s.access, Logger: s.logger}
+		if s.throwaway != "" && s.data == "" {
+			site.Archive = filepath.Base(s.place)
+		}
+		mux.Handle("/", web.New(site).Handler())
 		group.Go(func() error { indexes.Run(ctx); return nil })
 	}
 	s.logger.Info("listening", "url", s.httpURL())

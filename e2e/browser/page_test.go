@@ -3,162 +3,140 @@
 package browser
 
 import (
-	"os"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
-	"github.com/fleetfold/fleetfold/internal/dev/logtest"
+	"github.com/fleetfold/fleetfold/internal/dev/browsertest"
 	"github.com/fleetfold/fleetfold/internal/dev/simtest"
-	"github.com/fleetfold/fleetfold/internal/edge/sim"
 	"github.com/fleetfold/fleetfold/internal/edge/web"
 )
 
-var (
-	start          = time.Date(2024, 3, 1, 12, 0, 0, 0, time.UTC)
-	calm, troubled = simtest.Troubles(start)
-)
+func TestThePage(t *testing.T) {
+	p := newPage(t, web.Options{Access: web.Access{Token: "secret"}})
+	p.Visit(strings.Replace(p.url, "//", "//anyone:secret@", 1))
+	p.See("h1", "Nothing has been recorded")
+	simtest.Play(t, p.hub, calm)
+	p.See("#placements", "storefront")
+	simtest.Play(t, p.hub, troubled)
+	p.See("#feed li", "the image cannot be pulled")
 
-const storefront = "?of=placement&name=storefront"
-
-func TestALiveDecisionArrivesAndItsMarkupStaysText(t *testing.T) {
-	b := newTab(t, web.Access{Token: "secret"}, calm)
-	b.do(chromedp.Navigate(strings.Replace(b.server.URL, "//", "//anyone:secret@", 1) + prefix + "/"))
-	b.see("#attention", "Nothing needs attention")
-	b.see("#connection", "Following")
-	// With its poll put off for good, only the stream can bring the news.
-	b.eval(`((real) => { window.setTimeout = (run, delay) => real(run, delay === 10000 ? 1e9 : delay); })(setTimeout.bind(window))`)
-	b.click("#home")
-	b.settle()
-
-	simtest.Play(t, b.Hub, troubled)
-	b.see("#feed li", "the image cannot be pulled")
-	b.see("#attention li", "Stuck")
-	b.see("#attention li", simtest.Hostile)
-	b.see("#feed li", simtest.Hostile)
-	b.open("?why=policy-cluster,security,signed-images,edge-2,,")
-	b.see("#why", "<script>")
-	b.click("#why summary")
-	b.see("#why pre", "<script>")
-	b.open("?of=cluster&name=%3Cimg+src%3Dx%3E")
-	b.see("h1", "<img src=x>")
-	b.await(`!document.querySelector("body script, img") && document.title !== "run"`)
+	p.run("a hub's markup stays text", markupStaysText)
+	p.run("scrubbing moves it, and a link brings it back", scrubbingMovesIt)
+	p.run("the keyboard is enough", theKeyboardIsEnough)
+	p.run("times are in the viewer's zone", timesAreTheViewers)
+	p.run("it says what is wrong with a link", func(p page) {
+		for query, text := range map[string]string{
+			"search=zebra":                  "No name holds",
+			"at=2020-01-01":                 "Nothing had been recorded",
+			storefront + "&at=2020-01-01":   "Nothing had been recorded",
+			"at=99999":                      "There is no fact 99999",
+			"versus=soon":                   "is not a point",
+			"of=policy&name=none":           "no such policy",
+			"of=run&name=none":              "There is no run",
+			"of=cluster&name=none&drain=1":  "There is no preview",
+			"of=pod&name=a":                 "is not one of",
+			"view=compliance&from=1h":       "after its end",
+			"view=constructor":              "Needs attention",
+			"why=policy,,none,,,":           "There is no explanation",
+			"why=%25":                       "There is no explanation",
+			storefront + "&range=1x&tz=Moo": "1 Failing",
+		} {
+			p.open(query)
+			p.See("body", text)
+		}
+		p.on("other").open("")
+		p.See("#view", "Choose another hub")
+	})
 }
 
-func TestScrubbingMovesThePageAndALinkBringsItBack(t *testing.T) {
-	b := newTab(t, web.Access{}, calm, troubled)
-	b.open("")
-	b.click("#placements .name")
-	b.see("#timeline .heading", "1 Failing")
-	b.await(`document.querySelectorAll(".chart .gap").length === 1 && document.querySelectorAll(".chart .mark").length === 1`)
+func markupStaysText(p page) {
+	p.open("")
+	p.See("#attention li", simtest.Hostile)
+	p.See("#feed li", simtest.Hostile)
+	p.open("view=compliance&why=policy-cluster,security,signed-images,edge-2,,")
+	p.See("#episodes td", simtest.Hostile)
+	p.See("#why", "<script>")
+	p.Click("#why summary")
+	p.See("#why pre", "<script>")
+	p.open("of=cluster&name=%3Cimg+src%3Dx%3E")
+	p.See("h1", "<img src=x>")
+	p.Await(`!document.querySelector("body script, img") && document.title !== "run"`)
+}
+
+func scrubbingMovesIt(p page) {
+	p.open("")
+	p.Click("#placements .name")
+	p.See("#timeline .heading", "1 Failing")
+	p.Await(`document.querySelectorAll(".chart .gap").length === 1 && document.querySelectorAll(".chart .mark:not(.change)").length === 1`)
 
 	// The slider's middle is half an hour in: the rollout has failed, and is not yet stuck.
-	b.click("#scrub")
-	b.await(`/at=2024-03-01T12:(29|30)/.test(location.search)`)
-	b.see("#timeline .heading", "2 Progressing")
-	b.click(".row:not(.overall) a.segment.bad")
+	p.Click("#scrub")
+	p.Await(`/at=2024-03-01T12:(29|30)/.test(location.search)`)
+	p.See("#timeline .heading", "2 Progressing")
+	p.Click(".row:not(.overall) a.segment.bad")
 	past := func() {
-		b.see("#notices", "You are looking at the past")
-		b.see("#timeline .heading", "2 Progressing")
-		b.see(".concerns", "Failing")
-		b.see("#why .summary", "on west-2 has been Failing since 2024-03-01T12:25:00Z")
-		b.see("#why .fact", "ClusterResourceBinding storefront-west-2")
-		b.await(`!document.querySelector("#view").textContent.includes("Stuck")`)
+		p.See("#notices", "You are looking at the past")
+		p.See("#timeline .heading", "2 Progressing")
+		p.See(".concerns", "Failing")
+		p.See("#why .summary", "on west-2 has been Failing since 2024-03-01T12:25:00Z")
+		p.See("#why .fact", "ClusterResourceBinding storefront-west-2")
+		p.lack("#view", "Stuck")
 	}
 	past()
-	link := b.eval("location.search")
-	b.do(chromedp.Navigate("about:blank"))
-	b.open(link)
+	p.reload()
 	past()
 
-	b.click("#live")
-	b.see(".concerns", "Stuck")
-	b.eval("history.back()")
+	p.Click("#live")
+	p.See(".concerns", "Stuck")
+	p.Eval("history.back()")
 	past()
 }
 
-func TestTheKeyboardIsEnough(t *testing.T) {
-	b := newTab(t, web.Access{}, calm, troubled)
-	b.open("")
-	// Unlike a keyboard, chromedp types a character even if the page has taken its key.
-	b.press("/" + kb.Backspace + "west-2")
-	b.await(`document.querySelectorAll("#clusters li").length === 1`)
-	b.settle()
-	for tabs := 0; b.eval(`document.activeElement.matches("#clusters a")`) != "true"; tabs++ {
-		b.press(kb.Tab)
-		if tabs > 50 {
-			t.Fatal("the tab key does not reach the cluster")
+func theKeyboardIsEnough(p page) {
+	tabTo := func(selector string) {
+		p.Settle()
+		for tabs := 0; p.Eval(`document.activeElement.matches(%q)`, selector) != "true"; tabs++ {
+			p.Press(kb.Tab)
+			if tabs > 80 {
+				p.T.Fatalf("the tab key does not reach %s", selector)
+			}
 		}
 	}
-	b.press(kb.Enter)
-	b.see("#drain", "1 of 3 placements could not be evicted")
-	b.settle()
+	p.open("")
+	// Unlike a keyboard, chromedp types a character even if the page has taken its key.
+	p.Press("/" + kb.Backspace + "west-2")
+	p.Await(`document.querySelectorAll("#clusters li").length === 1`)
+	tabTo("#clusters a")
+	p.Press(kb.Enter)
+	tabTo(".row:not(.overall) a")
+	p.Press(kb.ArrowDown + kb.ArrowRight + kb.Enter)
+	p.See("#why .summary", "monitoring on west-2")
+	p.Press(kb.Escape)
+	p.Await(`document.querySelector("#why").hidden && document.activeElement.closest(".row")?.textContent.includes("monitoring")`)
+	tabTo("#drain a")
+	p.Press(kb.Enter)
+	p.See("#drain", "1 of 3 placements could not be evicted")
 
-	b.eval(`document.querySelector(".row a").focus()`)
-	b.press(kb.ArrowDown + kb.ArrowRight + kb.Enter)
-	b.see("#why .summary", "monitoring on west-2")
-	b.press(kb.Escape)
-	b.await(`document.querySelector("#why").hidden && document.activeElement.closest(".row")?.textContent.includes("monitoring")`)
-
-	b.press("[")
-	b.await(`document.querySelector("#moment").value === "2024-03-01 12:45:00"`)
-	b.eval(`(document.querySelector("#moment").focus(), document.querySelector("#moment").select())`)
-	b.press("12:05" + kb.Enter)
-	b.await(`location.search.includes("at=2024-03-01T12:05:00Z")`)
-	b.see("#timeline .heading", "3 Available")
-	b.press("]")
-	b.await(`document.querySelector("#moment").value === "2024-03-01 12:20:00"`)
+	p.enter("#moment", "12:05")
+	p.Await(`location.search.includes("at=2024-03-01T12:05:00Z")`)
+	p.See("#timeline .heading", "3 Available")
+	p.Press("c]")
+	p.Await(`document.querySelector("#moment").value === "2024-03-01 12:20:00 UTC"`)
+	p.See("#comparison", "1 placement-cluster: Available → Progressing")
 }
 
-func TestEmptyAndFailingStatesSayWhatIsWrong(t *testing.T) {
-	b := newTab(t, web.Access{})
-	b.open("")
-	b.see("h1", "Nothing has been recorded")
-
-	simtest.Play(t, b.Hub, calm)
-	for query, text := range map[string]string{
-		"?search=zebra":            "No name holds",
-		"?at=2020-01-01":           "Nothing had been recorded",
-		"?at=2024-03-01T12:15:00Z": "Nothing had been recorded for 5m",
-		"?at=99999":                "There is no fact 99999",
-		"?of=policy&name=none":     "no such policy",
-		"?of=cluster&name=none":    "There is no preview",
-		"?why=policy,,none,,,":     "There is no explanation",
-		"?why=%25":                 "There is no explanation",
-		"?hub=other":               "Choose another hub",
-		storefront + "&range=1x":   "4 Available",
-	} {
-		b.open(query)
-		b.see("body", text)
-	}
-
-	// Without a worker, the state is still folded.
-	simtest.Record(t, b.Hub, sim.Story(start.Add(time.Hour)))
-	b.open("")
-	b.see("#notices", "No worker is running")
-
-	b.away.Store(true)
-	b.click("#live")
-	b.see("#notices", "Trying again")
-	b.see("#placements", "storefront")
-	b.away.Store(false)
-	b.click("#live")
-	b.await(`!document.querySelector("#notices").textContent.includes("Trying again")`)
-}
-
-// TestPicture makes docs/images/timeline.png, at the path in FLEETFOLD_E2E_PICTURE.
-func TestPicture(t *testing.T) {
-	path := os.Getenv("FLEETFOLD_E2E_PICTURE")
-	if path == "" {
-		t.Skip("set FLEETFOLD_E2E_PICTURE to the file to write")
-	}
-	began := time.Now().Add(-sim.StoryLength).Truncate(time.Minute).UTC()
-	b := newTab(t, web.Access{}, sim.Story(began))
-	b.do(chromedp.EmulateViewport(1280, 660))
-	b.open(storefront + "&why=eviction,,drain-west-1,,,&at=" + began.Add(20*time.Minute).Format(time.RFC3339))
-	b.see("#why .summary", "Blocked")
-	logtest.Check(t, os.WriteFile(path, logtest.Must(chromedp.Run(b.ctx, chromedp.CaptureScreenshot()))(t), 0o600))
+func timesAreTheViewers(p page) {
+	p.Do(chromedp.Navigate(p.url + "?" + storefront))
+	p.See("#zone", strings.Split(browsertest.Zone, "/")[0])
+	p.See("#evictions time", "18:10:00")
+	p.See(".axis", "18:00")
+	p.enter("#moment", "17:55")
+	p.See("#notices", "2024-03-01 17:55:00 +05:30")
+	p.Await(`location.search.includes("at=2024-03-01T12:25:00Z")`)
+	p.Click("#zone")
+	p.See("#notices", "2024-03-01 12:25:00 UTC")
+	p.expect("#zone", "UTC")
 }

@@ -4,21 +4,20 @@
 package browser
 
 import (
-	"context"
-	"fmt"
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
-	"os"
-	"os/exec"
+	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	"github.com/chromedp/chromedp"
 
+	"github.com/fleetfold/fleetfold/eventlog"
 	"github.com/fleetfold/fleetfold/events"
+	"github.com/fleetfold/fleetfold/internal/dev/browsertest"
 	"github.com/fleetfold/fleetfold/internal/dev/logtest"
 	"github.com/fleetfold/fleetfold/internal/dev/pasttest"
 	"github.com/fleetfold/fleetfold/internal/dev/simtest"
@@ -28,153 +27,113 @@ import (
 // prefix makes every test show that the page works under a proxy's path.
 const prefix = "/fleet"
 
-// browser is started by the first test. They run one after another, each in a tab of its own.
-var browser struct {
-	ctx  context.Context
-	stop context.CancelFunc
-}
-
 func TestMain(m *testing.M) {
+	defer browsertest.Stop()
 	m.Run()
-	if browser.stop != nil {
-		browser.stop()
-	}
 }
 
-func startBrowser(t testing.TB) context.Context {
-	if browser.ctx != nil {
-		return browser.ctx
-	}
-	path, err := exec.LookPath("chromium")
-	if err != nil {
-		stop := t.Skip
-		if os.Getenv("FLEETFOLD_E2E_REQUIRED") != "" || os.Getenv("CI") != "" {
-			stop = t.Fatal
-		}
-		stop("chromium is not on PATH: Debian has it in the package of that name")
-	}
-	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(path), chromedp.DisableGPU, chromedp.WindowSize(1360, 820),
-		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true), chromedp.Flag("no-sandbox", os.Geteuid() == 0),
-		chromedp.WSURLReadTimeout(2*time.Minute))
-	allocator, stopAllocator := chromedp.NewExecAllocator(context.Background(), options...)
-	ctx, stop := chromedp.NewContext(allocator)
-	browser.stop = func() { stop(); stopAllocator() }
-	logtest.Check(t, chromedp.Do(ctx))
-	browser.ctx = ctx
-	return ctx
-}
-
-// A tab shows a site whose store the test writes to.
-type tab struct {
+// A site is a real one, on a store that the test writes to.
+type site struct {
 	*logtest.Server
-	t      testing.TB
-	ctx    context.Context
-	server *httptest.Server
-	// away makes the server answer as a proxy does without one behind it.
+	url string
+	// away makes it answer as a proxy does without a server behind it.
 	away atomic.Bool
+	// frozen keeps every request waiting while it is locked, as a paused process does.
+	frozen sync.RWMutex
 }
 
-func newTab(t testing.TB, access web.Access, recordings ...[]byte) *tab {
-	parent := startBrowser(t)
-	b := &tab{Server: logtest.Start(t), t: t}
-	for _, recording := range recordings {
-		simtest.Play(t, b.Hub, recording)
-	}
-	options := web.Options{Conn: b.Folder.Conn(), Store: b.Store, Hub: events.DefaultHub, Pasts: pasttest.Serve(t, b.Server), Access: access, Logger: slog.New(slog.DiscardHandler)}
-	site := http.StripPrefix(prefix, web.New(options).Handler())
-	b.server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if b.away.Load() {
+// A page is a tab that shows one hub of a site.
+type page struct {
+	browsertest.Tab
+	*site
+	hub *eventlog.Hub
+}
+
+func newPage(t *testing.T, options web.Options) page {
+	s := &site{Server: logtest.StartUnsynced(t)}
+	options.Conn, options.Store, options.Hub, options.Logger = s.Folder.Conn(), s.Store, events.DefaultHub, slog.New(slog.DiscardHandler)
+	options.Pasts = pasttest.Serve(t, s.Server)
+	handler := http.StripPrefix(prefix, web.New(options).Handler())
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		s.frozen.RLock()
+		away := s.away.Load()
+		s.frozen.RUnlock()
+		if away {
 			w.WriteHeader(http.StatusBadGateway)
 		} else {
-			site.ServeHTTP(w, r)
+			handler.ServeHTTP(w, r)
 		}
 	}))
-	t.Cleanup(func() { b.server.CloseClientConnections(); b.server.Close() })
-	ctx, closeTab := chromedp.NewContext(parent)
-	t.Cleanup(closeTab)
-	logtest.Check(t, chromedp.Do(ctx))
-	b.ctx = ctx
-	b.failOnFaults()
-	return b
+	t.Cleanup(func() { server.CloseClientConnections(); server.Close() })
+	s.url = server.URL + prefix + "/"
+	return page{browsertest.New(t), s, s.Hub}
 }
 
-// failOnFaults watches for exceptions and breaches of the content security policy.
-func (b *tab) failOnFaults() {
-	ctx, stop := context.WithCancel(b.ctx)
-	messages, ended := chromedp.Console(ctx), make(chan struct{})
-	go func() {
-		defer close(ended)
-		for message, err := range messages {
-			if err != nil {
-				return
-			}
-			// Tests ask for what the server refuses, and the browser notes each refusal.
-			if text := fmt.Sprintf("%+v", message); !strings.Contains(text, "Failed to load resource") {
-				b.t.Errorf("the console says: %s", text)
-			}
-		}
-	}()
-	b.t.Cleanup(func() { stop(); <-ended })
+// on returns the page for another hub, which has had some recordings played.
+func (p page) on(hub string, recordings ...[]byte) page {
+	p.hub = logtest.Must(p.Store.Hub(hub))(p.T)
+	for _, recording := range recordings {
+		simtest.Play(p.T, p.hub, recording)
+	}
+	return p
 }
 
-func (b *tab) do(actions ...chromedp.Action[chromedp.Void]) {
-	b.t.Helper()
-	ctx, cancel := context.WithTimeout(b.ctx, 2*time.Minute)
-	defer cancel()
-	logtest.Check(b.t, chromedp.Do(ctx, actions...))
+// run gives a subtest the tab, since a server and a tab for each would cost more than most of them do.
+func (p page) run(name string, test func(page)) {
+	p.T.(*testing.T).Run(name, func(t *testing.T) {
+		p.T = t
+		test(p)
+	})
 }
 
-func (b *tab) open(query string) {
-	b.t.Helper()
-	b.do(chromedp.Navigate(b.server.URL + prefix + "/" + query))
-	b.settle()
+func (p page) log() *eventlog.Log { return logtest.Must(p.hub.Log(p.T.Context()))(p.T) }
+
+// record makes the hub one that has a bridge, until the test ends.
+func (p page) record() {
+	p.T.Cleanup(logtest.Must(p.hub.Lease(p.T.Context(), eventlog.RoleBridge, "a test"))(p.T).Release)
 }
 
-func (b *tab) eval(script string, args ...any) string {
-	b.t.Helper()
-	return logtest.Must(chromedp.Run(b.ctx, chromedp.Evaluate[string]("String("+fmt.Sprintf(script, args...)+")")))(b.t)
+// open shows a view of the hub with times in UTC. Once the page is loaded, it goes there as the browser's history does.
+func (p page) open(query string) {
+	p.T.Helper()
+	query = "?hub=" + p.hub.Name() + "&tz=UTC&" + query
+	if !strings.HasPrefix(p.Eval("location.href"), p.url) {
+		p.Visit(p.url + query)
+		return
+	}
+	p.Eval(`(history.pushState(null, "", %q), dispatchEvent(new PopStateEvent("popstate")))`, query)
+	p.Settle()
 }
 
-func (b *tab) await(condition string, args ...any) {
-	b.t.Helper()
-	met := false
-	defer func() {
-		if !met {
-			b.t.Log(b.eval(`location.href + "\n" + document.body.innerText`))
-		}
-	}()
-	logtest.Eventually(b.t, fmt.Sprintf(condition, args...), func() bool { return b.eval("Boolean("+condition+")", args...) == "true" })
-	met = true
+// reload opens the present URL afresh, as somebody does who is sent it.
+func (p page) reload() {
+	p.T.Helper()
+	link := p.Eval("location.href")
+	p.Do(chromedp.Navigate("about:blank"))
+	p.Visit(link)
 }
 
-// settle waits until the page shows what its URL asks for.
-func (b *tab) settle() {
-	b.t.Helper()
-	b.await(`!document.body.hasAttribute("aria-busy")`)
+// expect fails the test unless the elements that a selector matches hold these texts, one each.
+func (p page) expect(selector string, want ...string) {
+	p.T.Helper()
+	p.Settle()
+	if got := p.Texts(selector); !slices.EqualFunc(got, want, strings.Contains) {
+		p.T.Errorf("at %s, %s has\n%s\nand not\n%s", p.Eval("location.search"), selector, strings.Join(got, "\n"), strings.Join(want, "\n"))
+	}
 }
 
-// see waits until an element that a selector matches holds a text.
-func (b *tab) see(selector, text string) {
-	b.t.Helper()
-	b.await(`[...document.querySelectorAll(%q)].some((e) => e.checkVisibility() && e.textContent.includes(%q))`, selector, text)
+// lack fails the test if an element that a selector matches holds a text.
+func (p page) lack(selector, text string) {
+	p.T.Helper()
+	if got := strings.Join(p.Texts(selector), "\n"); strings.Contains(got, text) {
+		p.T.Errorf("at %s, %s has %q:\n%s", p.Eval("location.search"), selector, text, got)
+	}
 }
 
-// click uses the mouse, so it misses an element that another covers.
-func (b *tab) click(selector string) {
-	b.t.Helper()
-	b.settle()
-	b.await(`document.querySelector(%q)`, selector)
-	var x, y float64
-	logtest.Must(fmt.Sscan(b.eval(`(() => {
-		const element = document.querySelector(%q);
-		element.scrollIntoView({ block: "center" });
-		const box = element.getClientRects()[0];
-		return (box.x + box.width / 2) + " " + (box.y + box.height / 2);
-	})()`, selector), &x, &y))(b.t)
-	b.do(chromedp.MouseClickXY(x, y))
-}
-
-func (b *tab) press(keys string) {
-	b.t.Helper()
-	b.do(chromedp.KeyEvent(keys))
+// enter types into a field in place of its text.
+func (p page) enter(selector, text string) {
+	p.T.Helper()
+	p.Settle()
+	p.Eval(`((field) => (field.focus(), field.select()))(document.querySelector(%q))`, selector)
+	p.Press(text + "\r")
 }

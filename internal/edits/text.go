@@ -3,6 +3,7 @@ package edits
 import (
 	"cmp"
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 
@@ -70,6 +71,31 @@ func (e *Edit) Name() string {
 		noun = cmp.Or(strings.TrimSuffix(known.Edits.Word, "s"), string(known.Edits.Of), noun)
 	}
 	return noun + " " + events.QualifiedName(e.Object.Namespace, e.Object.Name)
+}
+
+// Gist says in the fewest words what changed and who did it. Of a snapshot that is a value in a resource and its author,
+// and not the hub's copying it.
+func Gist(e *Edit) string {
+	what, by := "", e.By()
+	switch i := slices.IndexFunc(e.Parts, func(p Part) bool { return len(p.Values) > 0 }); {
+	case len(e.Weakened) > 0:
+		what = e.Name() + " weakened: " + e.Weakened[0]
+	case i >= 0:
+		part, v := e.Parts[i], e.Parts[i].Values[0]
+		what = fmt.Sprintf("%s %s -> %s", path.Base(v.Path), cmp.Or(v.Before, "none"), cmp.Or(v.After, "none"))
+		if part.Author != nil {
+			by = "by " + part.Author.String()
+		}
+	case len(e.Fields) > 0 && !products.Find(e.Object.Kind).Edits.Status:
+		f := e.Fields[0]
+		what = fmt.Sprintf("%s: %s %s -> %s", e.Name(), f.Path, brief(f.Before), brief(f.After))
+	default:
+		return e.Name() + strings.TrimPrefix(e.Summary, e.Object.String()+" was")
+	}
+	if len(e.Fields)+len(e.Parts) > 1 {
+		what += " and more"
+	}
+	return strings.TrimSpace(what + " " + by)
 }
 
 // word fills in the summary and the details.

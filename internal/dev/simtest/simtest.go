@@ -6,10 +6,13 @@ import (
 	"testing"
 	"time"
 
+	"golang.org/x/mod/sumdb/note"
+
 	"github.com/fleetfold/fleetfold/eventlog"
 	"github.com/fleetfold/fleetfold/events"
 	"github.com/fleetfold/fleetfold/internal/dev/logtest"
 	"github.com/fleetfold/fleetfold/internal/edge/sim"
+	"github.com/fleetfold/fleetfold/internal/signed"
 	"github.com/fleetfold/fleetfold/k8sbridge"
 	"github.com/fleetfold/fleetfold/workers"
 )
@@ -74,4 +77,14 @@ func decide(t testing.TB, hub *eventlog.Hub, head events.Position) events.Positi
 	t.Helper()
 	logtest.Check(t, workers.CatchUp(t.Context(), hub, head.Sequence, workers.Options{}))
 	return head
+}
+
+// Sign publishes a checkpoint of a log under a new key, and returns the public one.
+func Sign(t testing.TB, log *eventlog.Log) string {
+	t.Helper()
+	private, public, err := signed.NewKey("fleetfold")
+	logtest.Check(t, err)
+	signer := signed.Signer{Keys: []signed.PrivateKey{logtest.Must(note.NewSigner(private))(t)}}
+	logtest.Must(signer.Sign(t.Context(), log))(t)
+	return public
 }

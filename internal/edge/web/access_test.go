@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -56,7 +57,7 @@ func TestThePageHasAStrictPolicyAndKeepsToIt(t *testing.T) {
 		t.Errorf("the policy is %q", policy)
 	}
 	forbidden := regexp.MustCompile(`innerHTML|outerHTML|insertAdjacentHTML|<style| style=| on\w+=|(src|href)="(https?:)?//`)
-	for _, name := range logtest.Must(fs.Glob(assets, "assets/*"))(t) {
+	for _, name := range slices.Concat(logtest.Must(fs.Glob(assets, "assets/*.*"))(t), logtest.Must(fs.Glob(assets, "assets/*/*"))(t)) {
 		if found := forbidden.Find(logtest.Must(assets.ReadFile(name))(t)); found != nil {
 			t.Errorf("%s holds %s", name, found)
 		}
@@ -80,14 +81,23 @@ func TestBadRequestsAreToldWhatIsWrong(t *testing.T) {
 			"/timeline?name=a":                              "of: this parameter is needed",
 			"/timeline?of=policy&name=a&from=1h&to=2h":      "after its end",
 			"/explanation?entity=policy,placement&name=a":   "is not one of",
-			"/facts/0": "from 1",
-			"_/state":  "hub",
+			"/position?tz=Mars":                             "is not a zone",
+			"/diff?from=1&name=a":                           "both or neither",
+			"/attention?of=cluster&namespace=a&name=b":      "a cluster has none",
+			"/report?format=pdf":                            "is not one of",
+			"/facts/0":                                      "from 1",
+			"_/state":                                       "hub",
 		},
 		http.StatusNotFound: {
 			"/state?at=99999": "the log ends at",
 			"/state?after=" + opaque(statePlace{Fact: 99999}): "the log ends at",
 			"/timeline?of=policy&name=a&from=99999":           "the log ends at",
 			"/facts/99999":                                    "the log ends at",
+			"/diff?from=99999":                                "the log ends at",
+			"/episodes?from=99999":                            "the log ends at",
+			"/member?name=none":                               "no cluster of that name",
+			"/run?name=none":                                  "no run",
+			"/evidence":                                       "no signed checkpoint",
 			"/drain?cluster=none":                             "not known",
 			"/explanation?entity=policy&name=none":            "nothing to explain",
 			"-2/state":                                        "nothing has been recorded",

@@ -23,7 +23,7 @@ func allHubsRoutes() []route {
 	const paging = " The limit is each hub's, and its next goes to its own route."
 	return []route{
 		get(allHubsPrefix+"/overview", "getAllOverviews", "Each hub's coverage and overview.",
-			ofEachHub((*Site).overview), at, searchParameter, limitParameter),
+			ofEachHub((*Site).overview), at, searchParameter, limitParameter, alikeParameter),
 		get(allHubsPrefix+"/state", "listAllStates", "Each hub's coverage, and the value of its keys at a moment."+paging,
 			ofEachHub((*Site).state), at, entityParameter, namespaceParameter, nameParameter, clusterParameter, stateParameter, limitParameter),
 		get(allHubsPrefix+"/decisions", "listAllDecisions", "Each hub's coverage and stored decisions."+paging,
@@ -153,7 +153,7 @@ func (s *Site) subscribeToAll(route route, r *http.Request, out *eventStream) (f
 	}
 	names, err := s.Store.KnownHubs(ctx)
 	return func(ctx context.Context) error {
-		if err := send("hubs", hubList{names, s.Hub}); err != nil {
+		if err := send("hubs", hubList{names, s.Hub, s.Archive}); err != nil {
 			return err
 		}
 		_, err := follower.Run(ctx, names)

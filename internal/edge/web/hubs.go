@@ -12,16 +12,18 @@ import (
 type hubList struct {
 	Hubs    []string `json:"hubs"`
 	Default string   `json:"default" jsonschema_description:"The hub that the server was started for. It may have no log yet."`
+	Archive string   `json:"archive,omitempty" jsonschema_description:"The name of the file, if the server shows an archive."`
 }
 
 func (s *Site) hubs(ctx context.Context, _ *request) (hubList, error) {
 	hubs, err := s.Store.Hubs(ctx)
-	return hubList{hubs, s.Hub}, err
+	return hubList{hubs, s.Hub, s.Archive}, err
 }
 
 type hubStatus struct {
 	replay.HubStatus
-	Oldest events.Position `json:"oldest" jsonschema_description:"The earliest point that can be shown."`
+	Oldest   events.Position `json:"oldest" jsonschema_description:"The earliest point that can be shown."`
+	PrunedTo string          `json:"prunedTo,omitempty" jsonschema_description:"The archive that has what came before, if that was pruned."`
 }
 
 func (*Site) status(ctx context.Context, r *request) (hubStatus, error) {
@@ -39,11 +41,7 @@ func (*Site) status(ctx context.Context, r *request) (hubStatus, error) {
 		first, err = r.log.Fact(ctx, 1)
 		oldest = first.Position
 	}
-	return hubStatus{status, oldest}, err
-}
-
-func (*Site) position(ctx context.Context, r *request) (events.Position, error) {
-	return r.indexed(r.at).Locate(ctx, r.log)
+	return hubStatus{status, oldest, pruning.Archive}, err
 }
 
 func (*Site) fact(ctx context.Context, r *request) (jsontext.Value, error) {

@@ -117,18 +117,19 @@ func TestTheOverviewSaysWhatIsWrongSinceWhenAndWhere(t *testing.T) {
 		return lines
 	}
 	equal(t, concerns(""), []string{
-		"BudgetBreached storefront 41m0s [west-1 west-2]", "Stuck storefront 23m0s [west-2]", "Failing staging/storefront 55m0s [edge-1]",
-		"NonCompliant security/signed-images 30m0s [edge-2 west-2]", "TooFewClusters storefront 42m0s []", "HubDisagrees storefront 40m0s [west-1]",
+		"BudgetBreached storefront 41m0s [west-1 west-2]", "NonCompliant security/signed-images 30m0s [edge-2 west-2]",
+		"Stuck storefront 23m0s [west-2]", "Failing staging/storefront 55m0s [edge-1]", "TooFewClusters storefront 42m0s []", "HubDisagrees storefront 40m0s [west-1]",
 	})
 	equal(t, concerns("?at="+point(5)), []string{})
 	equal(t, concerns("?at="+point(26)), []string{"Failing storefront 25m0s [west-2]"})
 	equal(t, concerns("?search=EDGE-2"), []string{"NonCompliant security/signed-images 30m0s [edge-2]"})
-	equal(t, ask[overview](f, "/overview?search=west-2").Attention[2].Cause, "a pod runs an unsigned image")
+	narrowed := ask[overview](f, "/overview?search=west-2").Attention[2]
+	equal(t, []any{narrowed.Cause, narrowed.Since}, []any{"a pod runs an unsigned image", minute(45)})
 
 	o := ask[overview](f, "/overview?limit=1")
 	equal(t, o.Totals, totals{Attention: 6, Placements: 3, Policies: 1, Clusters: 6})
 	equal(t, o.Placements[0].Counts, map[string]int{"Available": 1, "Failing": 1, "Progressing": 1})
-	equal(t, o.Clusters, []summary{{Name: "edge-1", Counts: map[string]int{"Available": 1, "Compliant": 1, "Failing": 1}}})
+	equal(t, o.Clusters, []summary{{Name: "west-2", Health: "Healthy", Counts: map[string]int{"Available": 2, "Failing": 1, "NonCompliant": 1}}})
 }
 
 func TestAPrunedLogIsShownFromItsBase(t *testing.T) {

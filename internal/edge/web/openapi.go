@@ -14,7 +14,9 @@ import (
 	"github.com/invopop/jsonschema"
 
 	"github.com/fleetfold/fleetfold/events"
+	"github.com/fleetfold/fleetfold/internal/edits"
 	"github.com/fleetfold/fleetfold/internal/hubs"
+	"github.com/fleetfold/fleetfold/replay/report"
 )
 
 // These are the parts of OpenAPI 3.1 that the document uses.
@@ -78,6 +80,9 @@ func (d *apiDocument) operation(rt route) operation {
 		"200":     {"The answer.", map[string]apiBody{"application/json": {d.schema(rt.result)}}},
 		"default": {"Why there is no answer.", map[string]apiBody{"application/problem+json": {d.schema(reflect.TypeFor[problem]())}}},
 	}}
+	if rt.result == reflect.TypeFor[file]() {
+		op.Responses["200"] = apiResponse{"A file to save.", map[string]apiBody{"*/*": {text}}}
+	}
 	if rt.inPath("hub") {
 		op.Parameters = append(op.Parameters, apiParameter{"hub", "path", "The hub's name.", true, text})
 	}
@@ -121,7 +126,7 @@ func (p parameter) schema() *jsonschema.Schema {
 
 // schema adds a type and the structs inside it to the components.
 func (d *apiDocument) schema(t reflect.Type) *jsonschema.Schema {
-	reflector := jsonschema.Reflector{Anonymous: true, AllowAdditionalProperties: true, Namer: schemaName, Mapper: scalarSchema}
+	reflector := jsonschema.Reflector{Anonymous: true, AllowAdditionalProperties: true, Namer: schemaName, Mapper: ownSchema}
 	schema := reflector.ReflectFromType(t)
 	maps.Copy(d.Components.Schemas, schema.Definitions)
 	schema.Version, schema.Definitions = "", nil
@@ -146,10 +151,20 @@ func schemaName(t reflect.Type) string {
 
 func capital(name string) string { return strings.ToUpper(name[:1]) + name[1:] }
 
-func scalarSchema(t reflect.Type) *jsonschema.Schema {
+// ownSchema returns nil unless a type is not encoded as its Go type suggests.
+func ownSchema(t reflect.Type) *jsonschema.Schema {
 	switch t {
 	case reflect.TypeFor[uuid.UUID]():
 		return &jsonschema.Schema{Type: "string", Format: "uuid"}
+	case reflect.TypeFor[edits.FieldChange]():
+		// Unlike other raw values, its sides need not be objects.
+		members := jsonschema.NewProperties()
+		members.Set("path", &jsonschema.Schema{Type: "string"})
+		members.Set("before", jsonschema.TrueSchema)
+		members.Set("after", jsonschema.TrueSchema)
+		return &jsonschema.Schema{Type: "object", Properties: members, Required: []string{"path"}}
+	case reflect.TypeFor[report.Seconds]():
+		return &jsonschema.Schema{Type: "number"}
 	case reflect.TypeFor[events.Hash]():
 		return &jsonschema.Schema{Type: "string"}
 	case reflect.TypeFor[jsontext.Value](), reflect.TypeFor[events.Value]():

@@ -11,6 +11,8 @@ import (
 
 	"github.com/fleetfold/fleetfold/internal/dev/logtest"
 	"github.com/fleetfold/fleetfold/internal/dev/schematest"
+	"github.com/fleetfold/fleetfold/internal/dev/simtest"
+	"github.com/fleetfold/fleetfold/internal/edge/sim"
 )
 
 // examples has requests for each route, after its path.
@@ -18,7 +20,7 @@ var examples = map[string][]string{
 	"/openapi.json":        {""},
 	"/hubs":                {""},
 	"/hubs/{hub}":          {""},
-	"/hubs/{hub}/position": {"", "?at=0"},
+	"/hubs/{hub}/position": {"", "?at=0", "?at=" + point(15), "?tz=Europe/Paris&at=2024-03-01"},
 	"/hubs/{hub}/overview": {"", "?at=0", "?search=edge&limit=1"},
 	"/hubs/{hub}/result":   {"", "?at=" + point(5)},
 	"/hubs/{hub}/state":    {"?limit=1000", "?entity=policy,policy-cluster&state=noncompliant&limit=1"},
@@ -26,10 +28,19 @@ var examples = map[string][]string{
 		"?limit=1000", "?order=newest&cluster=west-1&event=removed", "?namespace=staging&name=storefront&from=1&to=" + point(30),
 	},
 	"/hubs/{hub}/stream":   nil,
-	"/hubs/{hub}/timeline": {"?of=placement&name=storefront&limit=2", "?of=cluster&name=west-1", "?of=policy&name=none"},
+	"/hubs/{hub}/timeline": {"?of=placement&name=storefront&limit=2", "?of=cluster&name=west-1", "?of=policy&name=none", "?of=cluster&name=edge-2&fine=true"},
 	"/hubs/{hub}/explanation": {
 		"?entity=placement&name=storefront", "?entity=eviction&name=drain-west-1", "?entity=warning&name=storefront&item=Stuck",
 	},
+	"/hubs/{hub}/attention":        {"?of=placement&name=storefront", "?of=cluster&name=west-2&alike=1"},
+	"/hubs/{hub}/edits":            {"?of=placement&name=storefront", "?of=cluster&name=edge-2", "?of=run&name=checkout-v2"},
+	"/hubs/{hub}/diff":             {"?from=" + point(5), "?of=cluster&name=west-2&from=" + point(5) + "&to=" + point(50)},
+	"/hubs/{hub}/member":           {"?name=west-1"},
+	"/hubs/{hub}/run":              {"?name=checkout-v2"},
+	"/hubs/{hub}/episodes":         {"", "?namespace=security&name=signed-images&cluster=edge-2"},
+	"/hubs/{hub}/checkpoint":       {""},
+	"/hubs/{hub}/report":           nil,
+	"/hubs/{hub}/evidence":         nil,
 	"/hubs/{hub}/drain":            {"?cluster=east-1"},
 	"/hubs/{hub}/facts/{sequence}": {""},
 	"/all-hubs/overview":           {"", "?at=2020-01-01", "?search=edge&limit=1"},
@@ -52,7 +63,8 @@ func closeObjects(node any) {
 
 func TestRealAnswersMatchTheOpenAPIDocument(t *testing.T) {
 	t.Parallel()
-	f := serve(t, calm, troubled)
+	f := serve(t, calm, troubled, sim.FullStory(minute(61)))
+	simtest.Sign(t, f.log())
 	decode := func(text string) any { return logtest.Must(jsonschema.UnmarshalJSON(strings.NewReader(text)))(t) }
 	document := decode(f.expect(http.StatusOK, `"openapi":"3.1.0"`, apiPrefix+"/openapi.json"))
 	closeObjects(document)

@@ -7,8 +7,10 @@ import (
 
 	"github.com/fleetfold/fleetfold/eventlog"
 	"github.com/fleetfold/fleetfold/events"
+	"github.com/fleetfold/fleetfold/internal/edge/evidence"
 	"github.com/fleetfold/fleetfold/internal/index"
 	"github.com/fleetfold/fleetfold/internal/index/remote"
+	"github.com/fleetfold/fleetfold/internal/members"
 	"github.com/fleetfold/fleetfold/internal/query"
 	"github.com/fleetfold/fleetfold/replay"
 	"github.com/fleetfold/fleetfold/replay/explain"
@@ -37,8 +39,10 @@ var statuses = []struct {
 	{subscribe.ErrFilterChanged, http.StatusBadRequest},
 	{eventlog.ErrNoLog, http.StatusNotFound},
 	{explain.ErrNotFound, http.StatusNotFound},
+	{members.ErrNotFound, http.StatusNotFound},
 	{whatif.ErrUnknownCluster, http.StatusNotFound},
 	{whatif.ErrStale, http.StatusConflict},
+	{replay.ErrBehind, http.StatusConflict},
 	{subscribe.ErrPositionGone, http.StatusGone},
 	{index.ErrUnusable, http.StatusServiceUnavailable},
 	{remote.ErrLost, http.StatusServiceUnavailable},
@@ -55,6 +59,9 @@ func problemOf(err error) *problem {
 	}
 	if _, pruned := errors.AsType[*eventlog.PrunedError](err); pruned {
 		return refuse(http.StatusGone, "%v", err)
+	}
+	if _, early := errors.AsType[*evidence.NotCoveredError](err); early {
+		return refuse(http.StatusConflict, "%v: wait for the next", err)
 	}
 	for _, known := range statuses {
 		if errors.Is(err, known.cause) {

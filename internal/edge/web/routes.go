@@ -21,6 +21,13 @@ type route struct {
 	result reflect.Type
 	// direct is set for a route that reads the log itself, and folds for one that folds it.
 	direct, folds bool
+	// spans is set for one that needs the time of its first point.
+	spans bool
+}
+
+func (rt route) spanning() route {
+	rt.spans = true
+	return rt
 }
 
 func (rt route) readingTheLog() route {
@@ -47,27 +54,45 @@ func routes() []route {
 		get("/openapi.json", "getDocument", "This document.", (*Site).openAPI),
 		get("/hubs", "listHubs", "The hubs that have a log.", (*Site).hubs),
 		get("/hubs/{hub}", "getHub", "How far a hub's log reaches, and how well it is being recorded and decided on.", (*Site).status).readingTheLog(),
-		get("/hubs/{hub}/position", "getPosition", "The last fact at a point. Its sequence is 0 before the first.", (*Site).position, atParameter),
-		get("/hubs/{hub}/overview", "getOverview", "What needs attention, and the placements, policies and clusters with the troubled ones first.",
-			(*Site).overview, atParameter, searchParameter, limitParameter),
+		get("/hubs/{hub}/position", "getPosition", "The last fact at a point, and whether the hub was observed then. Its sequence is 0 before the first.",
+			(*Site).position, zoneParameter, atParameter),
+		get("/hubs/{hub}/overview", "getOverview", "What needs attention, and the placements, policies, works, runs and clusters with the troubled ones first.",
+			(*Site).overview, atParameter, searchParameter, limitParameter, alikeParameter),
+		get("/hubs/{hub}/attention", "getAttention", "What needs attention about one placement, policy, work, run or cluster.",
+			(*Site).attention, ofParameter, namespaceParameter, nameParameter.needed(), atParameter, limitParameter, alikeParameter),
 		get("/hubs/{hub}/result", "getResult", "The result document. A very large state is refused: page through its keys instead.",
 			(*Site).result, atParameter),
 		get("/hubs/{hub}/state", "listState", "The value of each key at a point.", (*Site).state,
 			atParameter, entityParameter, namespaceParameter, nameParameter, clusterParameter, stateParameter, limitParameter, afterParameter),
 		get("/hubs/{hub}/decisions", "listDecisions", "Stored decisions, in the order of the facts that caused them.", (*Site).decisions,
 			fromParameter, toParameter, entityParameter, namespaceParameter, nameParameter, clusterParameter, stateParameter, eventParameter,
-			orderParameter, limitParameter, afterParameter),
+			transitionsParameter, clusterScopedParameter, orderParameter, limitParameter, afterParameter),
 		{
 			path: "/hubs/{hub}/stream", id: "followDecisions", result: reflect.TypeFor[decision](),
 			summary:    "Decisions as server-sent events: new ones, or those from a point on. Last-Event-ID resumes under the same filter.",
 			parameters: []parameter{fromParameter, entityParameter, namespaceParameter, nameParameter, clusterParameter},
 		},
-		get("/hubs/{hub}/timeline", "getTimeline", "The state over time of each cluster of a placement or policy, or of all that is on a cluster.",
+		get("/hubs/{hub}/timeline", "getTimeline", "The state over time of a placement, policy, work or run and of each of its clusters, or of all that is on a cluster.",
 			(*Site).timeline, ofParameter, namespaceParameter, nameParameter.needed(), fromParameter, toParameter, atParameter,
-			searchParameter, limitParameter, afterParameter),
+			fineParameter, searchParameter, limitParameter, afterParameter),
+		get("/hubs/{hub}/edits", "listEdits", "What was changed on the hub and by whom, of one thing or of all that is on a cluster, the newest first.",
+			(*Site).edits, ofParameter, namespaceParameter, nameParameter.needed(), fromParameter, toParameter, limitParameter),
+		get("/hubs/{hub}/diff", "getDiff", "The net change between two points, of the hub or of one thing.", (*Site).diff,
+			ofParameter.optional(), namespaceParameter, nameParameter, fromParameter.needed(), toParameter, limitParameter).spanning(),
+		get("/hubs/{hub}/member", "getMember", "A cluster at the end of a span, and what happened to it in that, the newest first.",
+			(*Site).member, nameParameter.needed(), fromParameter, toParameter, limitParameter).spanning(),
+		get("/hubs/{hub}/run", "getRun", "A staged run, with its approvals and who gave them.",
+			(*Site).run, namespaceParameter, nameParameter.needed(), atParameter),
+		get("/hubs/{hub}/episodes", "listEpisodes", "Each time that a policy was NonCompliant on a cluster in a span.", (*Site).episodes,
+			fromParameter, toParameter, namespaceParameter, nameParameter, clusterParameter, searchParameter, limitParameter).spanning(),
+		get("/hubs/{hub}/report", "downloadReport", "The compliance report, with its provenance, as a file.", (*Site).report,
+			fromParameter, toParameter, namespaceParameter, nameParameter, clusterParameter, episodesParameter, formatParameter).spanning(),
+		get("/hubs/{hub}/checkpoint", "getCheckpoint", "The last signed checkpoint.", (*Site).checkpoint).readingTheLog(),
+		get("/hubs/{hub}/evidence", "downloadEvidence", "An evidence bundle, which holds the whole log up to the last checkpoint.", (*Site).evidence,
+			fromParameter, toParameter, clusterParameter).spanning(),
 		get("/hubs/{hub}/explanation", "explain", "Why a key has or had its state. For a decision, give its key, and its fact as the point.",
-			(*Site).explanation, entityParameter.single("The key's entity.").needed(), namespaceParameter, nameParameter.needed(), clusterParameter,
-			itemParameter, atParameter),
+			(*Site).explanation, entityParameter.single("The key's entity.").or(string(ofCluster)).needed(), namespaceParameter, nameParameter.needed(),
+			clusterParameter, itemParameter, atParameter),
 		get("/hubs/{hub}/drain", "previewDrain", "The verdicts that draining a cluster would get. Nothing is evicted.",
 			(*Site).drain, clusterParameter.needed(), atParameter).folding(),
 		get("/hubs/{hub}/facts/{sequence}", "getFact", "One fact, as a structured CloudEvent.", (*Site).fact, sequenceParameter).readingTheLog(),

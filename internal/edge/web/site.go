@@ -48,10 +48,12 @@ type Options struct {
 	Conn  *nats.Conn
 	Store *eventlog.Store
 	// Hub is the one that the page opens on.
-	Hub    string
-	Pasts  *pasts.Server
-	Access Access
-	Logger *slog.Logger
+	Hub string
+	// Archive, unless empty, names the file that the store was filled from.
+	Archive string
+	Pasts   *pasts.Server
+	Access  Access
+	Logger  *slog.Logger
 }
 
 // A Site is the page and the API.
@@ -61,6 +63,10 @@ type Site struct {
 	// Requests wait only for their like, so that none about the past holds up one about the present.
 	present, past, folding, gathering, streamed *semaphore.Weighted
 	document                                    func() (jsontext.Value, error)
+	// bundling is held for as long as a bundle is made and sent.
+	bundling *semaphore.Weighted
+	// rosters has a [*members.Roster] for each hub's name.
+	rosters sync.Map
 }
 
 // New returns a site that has read nothing yet.
@@ -71,6 +77,7 @@ func newSite(options Options, limits limits) *Site {
 		Options: options, limits: limits,
 		present: semaphore.NewWeighted(limits.present), past: semaphore.NewWeighted(limits.past),
 		folding: semaphore.NewWeighted(1), gathering: semaphore.NewWeighted(limits.present), streamed: semaphore.NewWeighted(limits.streams),
+		bundling: semaphore.NewWeighted(1),
 		document: sync.OnceValues(func() (jsontext.Value, error) { return describe(routes()) }),
 	}
 }
@@ -96,18 +103,22 @@ func (s *Site) Handler() http.Handler {
 func (s *Site) answering(route route) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		body, err := s.answer(route, r, w.Header())
-		// A client that stops reading must not hold the answer in memory for good.
-		_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(writeTimeout))
-		if err != nil {
-			s.fail(w, r, err)
-			return
+		out := &sender{file: body, w: w}
+		if err == nil {
+			err = body.write(r.Context(), out)
 		}
-		w.Header().Set("Content-Type", "application/json")
-		_, _ = w.Write(append(body, '\n')) //nolint:gosec // It is sent as JSON. An error means that the client has gone.
+		if err != nil && out.begun {
+			// The client must not take a part for the whole.
+			panic(http.ErrAbortHandler)
+		}
+		if err != nil {
+			limitWriting(w)
+			s.fail(w, r, err)
+		}
 	}
 }
 
-func (s *Site) answer(route route, r *http.Request, header http.Header) ([]byte, error) {
+func (s *Site) answer(route route, r *http.Request, header http.Header) (file, error) {
 	ctx, cancel := context.WithTimeout(r.Context(), s.limits.time)
 	defer cancel()
 	request, err := s.read(ctx, route, r)
@@ -115,18 +126,19 @@ func (s *Site) answer(route route, r *http.Request, header http.Header) ([]byte,
 	if err == nil {
 		queue := s.queueOf(route, request)
 		if queue.Acquire(ctx, 1) != nil {
-			return nil, refuse(http.StatusServiceUnavailable, "the server is busy with other requests")
+			return file{}, refuse(http.StatusServiceUnavailable, "the server is busy with other requests")
 		}
 		defer queue.Release(1)
 		value, err = s.ask(ctx, route, request, header)
 	}
-	switch {
-	case err == nil:
-		return events.Marshal(value)
-	case ctx.Err() != nil:
-		return nil, refuse(http.StatusServiceUnavailable, "there was no answer within %s: try again, or ask for less", s.limits.time)
+	if err != nil && ctx.Err() != nil {
+		return file{}, refuse(http.StatusServiceUnavailable, "there was no answer within %s: try again, or ask for less", s.limits.time)
 	}
-	return nil, err
+	if download, is := value.(file); is || err != nil {
+		return download, err
+	}
+	body, err := events.Marshal(value)
+	return jsonFile(body), err
 }
 
 func (s *Site) queueOf(route route, r *request) *semaphore.Weighted {

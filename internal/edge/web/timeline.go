@@ -3,29 +3,19 @@ package web
 import (
 	"cmp"
 	"context"
-	"net/http"
 	"slices"
 	"time"
 
 	"github.com/fleetfold/fleetfold/events"
 	"github.com/fleetfold/fleetfold/replay"
+	"github.com/fleetfold/fleetfold/replay/report"
 )
-
-// What a timeline can be of.
-const (
-	ofPlacement = string(events.EntityPlacement)
-	ofPolicy    = string(events.EntityPolicy)
-	ofCluster   = "cluster"
-)
-
-// resolution is how many slices of a timeline are told apart. It bounds a row's size however often its state flips.
-const resolution = 400
 
 type timeline struct {
 	replay.Span
 	progress
 	EarlierRules []int          `json:"earlierRules,omitempty" jsonschema_description:"The versions before this release's that decided in the span. It cannot check their decisions."`
-	Overall      *row           `json:"overall,omitzero" jsonschema_description:"The roll-up, if there was one in the span."`
+	Overall      *row           `json:"overall,omitzero" jsonschema_description:"The roll-up or a cluster's health, if there was one in the span."`
 	Rows         []row          `json:"rows" jsonschema_description:"Those in trouble at the point come first, then those that were failing for longest."`
 	Total        int            `json:"total" jsonschema_description:"The rows of all pages."`
 	Counts       map[string]int `json:"counts" jsonschema_description:"The rows of all pages, by their state at the point."`
@@ -38,22 +28,15 @@ type row struct {
 	events.Key
 	State    string    `json:"state,omitempty" jsonschema_description:"The state at the point, if the key existed then."`
 	Segments []segment `json:"segments"`
+	Times    times     `json:"seconds,omitempty" jsonschema_description:"In a fine timeline, the observed time in each state, and the time that was Unobserved."`
 
 	failingFor time.Duration
-	track      []replay.Segment
-}
-
-type segment struct {
-	replay.Span
-	State string `json:"state"`
-	Fact  uint64 `json:"fact" jsonschema_description:"A fact at which the key had the state: the first, unless that is before the span."`
-	// A segment that stands for several has the state and the fact of the worst.
-	Merged int `json:"merged,omitzero" jsonschema_description:"How many brief states this stands for. It shows the worst."`
+	track      *track
 }
 
 type gap struct {
 	replay.Span
-	Of events.Entity `json:"of" jsonschema_description:"placement or policy."`
+	Of events.Entity `json:"of" jsonschema_description:"The entity of the roll-ups that it holds for, or cluster."`
 }
 
 type mark struct {
@@ -72,9 +55,6 @@ func (*Site) timeline(ctx context.Context, r *request) (timeline, error) {
 	if err := readOpaque("after", r.after, &offset); err != nil {
 		return timeline{}, err
 	}
-	if r.of == ofCluster && r.query.Namespace != "" {
-		return timeline{}, refuse(http.StatusBadRequest, "namespace: a cluster has none")
-	}
 	t := timeline{Counts: map[string]int{}}
 	tracks, err := t.readHistory(ctx, r)
 	if err != nil {
@@ -89,68 +69,55 @@ func (*Site) timeline(ctx context.Context, r *request) (timeline, error) {
 		return timeline{}, err
 	}
 	t.progress = r.progressAt(r.to, end.Sequence)
-	for _, track := range tracks {
-		row := newRow(track, at)
-		label := track.Cluster
-		if r.of == ofCluster {
-			label = events.QualifiedName(track.Namespace, track.Name)
-		}
-		if !track.Entity.PerCluster() {
-			row.Segments, t.Overall = thin(row.track, t.Span), &row
-		} else if r.finds(label) {
-			t.Rows = append(t.Rows, row)
-			if row.State != "" {
-				t.Counts[row.State]++
-			}
-		}
-	}
-	slices.SortStableFunc(t.Rows, func(a, b row) int {
-		return cmp.Or(cmp.Compare(troubleOf(b.State), troubleOf(a.State)), cmp.Compare(b.failingFor, a.failingFor))
-	})
-	t.Total = len(t.Rows)
+	t.arrange(r, tracks, at)
 	start := min(int(offset), t.Total)
 	t.Rows = t.Rows[start:]
 	if len(t.Rows) > r.limit {
 		t.Rows, t.Next = t.Rows[:r.limit], opaque(start+r.limit)
 	}
-	for i := range t.Rows {
-		t.Rows[i].Segments = thin(t.Rows[i].track, t.Span)
+	if t.Overall != nil {
+		err = t.Overall.draw(t.Span, r.fine)
 	}
-	return t, nil
+	for i := 0; err == nil && i < len(t.Rows); i++ {
+		err = t.Rows[i].draw(t.Span, r.fine)
+	}
+	if err == nil && r.fine {
+		err = takeReportedTimes(ctx, r, t.Rows)
+	}
+	return t, err
 }
 
-func newRow(track replay.Track, at events.Position) row {
-	r := row{Key: track.Key, track: track.Segments}
-	for _, s := range track.Segments {
-		if troubleOf(s.State) == failing {
-			r.failingFor += s.Duration()
+// arrange makes a row of each track that the request finds, counts them and puts them in order.
+func (t *timeline) arrange(r *request, tracks []track, at events.Position) {
+	for i := range tracks {
+		track := &tracks[i]
+		row, label := row{Key: track.Key, State: track.stateAt(at, r.fine), failingFor: track.failingFor(), track: track}, track.Cluster
+		if r.of == ofCluster {
+			label = events.QualifiedName(track.Namespace, track.Name)
 		}
-		switch {
-		case s.Fact > at.Sequence:
-		case s.Removed && !s.To.After(at.Time):
-			r.State = ""
-		default:
-			r.State = s.State
+		if track.Cluster == "" {
+			t.Overall = &row
+		} else if r.finds(label) {
+			t.Rows = append(t.Rows, row)
+			t.Counts[row.State]++
 		}
 	}
-	return r
+	delete(t.Counts, "")
+	slices.SortStableFunc(t.Rows, func(a, b row) int {
+		return cmp.Or(cmp.Compare(troubleOf(b.State), troubleOf(a.State)), cmp.Compare(b.failingFor, a.failingFor))
+	})
+	t.Total = len(t.Rows)
 }
 
-// thin merges brief segments that follow each other, until together they are long enough to be seen.
-func thin(track []replay.Segment, whole replay.Span) []segment {
-	least := max(whole.Duration()/resolution, 1)
-	var segments []segment
-	for _, s := range track {
-		n := len(segments)
-		if n == 0 || s.To.Sub(segments[n-1].From) >= least && (s.Duration() >= least || s.From.Sub(segments[n-1].From) >= least) {
-			segments = append(segments, segment{Span: s.Span, State: s.State, Fact: s.Fact})
-			continue
-		}
-		last := &segments[n-1]
-		last.To, last.Merged = s.To, max(last.Merged, 1)+1
-		if troubleOf(s.State) > troubleOf(last.State) {
-			last.State, last.Fact = s.State, s.Fact
-		}
+// draw gives a row that is shown its segments and its times.
+func (r *row) draw(span replay.Span, fine bool) error {
+	segments, err := r.track.segments(fine)
+	r.Segments = thin(segments, span)
+	for i, s := range r.Segments {
+		r.Segments[i].Unobserved = report.Seconds(r.track.gaps.Within(s.Span).Duration())
 	}
-	return segments
+	if fine {
+		r.Times = r.track.times()
+	}
+	return err
 }

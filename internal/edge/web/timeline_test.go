@@ -92,12 +92,12 @@ func TestAWorkerThatIsBehindGivesAnAnswerThatSaysSo(t *testing.T) {
 
 func TestThinningBoundsARowAndHidesNoFailure(t *testing.T) {
 	seeded.Check(t, func(t *rapid.T) {
-		var track []replay.Segment
+		var track []segment
 		at := start
 		for range rapid.SampledFrom([]int{3, 50, 3000}).Draw(t, "segments") {
 			length := rapid.SampledFrom([]time.Duration{0, time.Second, time.Minute, time.Hour}).Draw(t, "length")
 			state := rapid.SampledFrom([]string{"Available", "Progressing", "Failing"}).Draw(t, "state")
-			track, at = append(track, replay.Segment{Span: replay.Span{From: at, To: at.Add(length)}, State: state}), at.Add(length)
+			track, at = append(track, segment{Span: replay.Span{From: at, To: at.Add(length)}, State: state}), at.Add(length)
 		}
 		thinned := thin(track, replay.Span{From: start, To: at})
 		if len(thinned) > 2*resolution+1 {

@@ -9,9 +9,9 @@ export function url(path, parameters = {}) {
   return target;
 }
 
-/** Rejects with an error whose message is for the reader, and whose status is 0 if nothing answered. */
+/** Rejects with an error whose message is for the reader. It is `refused` unless the server is away or busy. */
 export async function get(path, parameters, signal) {
-  const refusal = (status, message) => Object.assign(new Error(message), { status });
+  const refusal = (status, message) => Object.assign(new Error(message), { status, refused: status > 0 && status < 502 });
   const response = await fetch(url(path, parameters), { signal }).catch(() => {
     throw refusal(0, "The server does not answer.");
   });

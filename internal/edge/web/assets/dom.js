@@ -18,17 +18,32 @@ export function el(selector, attributes, ...children) {
 
 export const byId = (id) => document.getElementById(id);
 
-/** Replaces a region's content. Parts that did not change stay, with their selection, and the focus follows its link. */
+/** Replaces a region's content. What did not change stays, with its selection and whether it is open, and the focus follows its link. */
 export function show(region, ...content) {
-  const next = content.flat(Infinity).filter(present);
   const focused = region.contains(document.activeElement) ? document.activeElement : null;
-  next.forEach((part, i) => {
-    const old = region.children[i];
-    if (!old) region.append(part);
-    else if (!old.isEqualNode(part)) old.replaceWith(part);
-  });
-  while (region.children.length > next.length) region.lastElementChild.remove();
+  patchChildren(region, content.flat(Infinity).filter(present));
   if (focused && !focused.isConnected) (findLink(region, focused.dataset.id) ?? region).focus({ preventScroll: true });
+}
+
+function patchChildren(parent, next) {
+  const old = [...parent.childNodes];
+  next.forEach((node, i) => (old[i] ? patch(old[i], node) : parent.append(node)));
+  for (const extra of old.slice(next.length)) extra.remove();
+}
+
+/** An element with another id is another thing, and is never turned into it. One that is `data-own` keeps its content. */
+function patch(old, next) {
+  if (old.isEqualNode(next)) return;
+  if (!(old instanceof Element) || old.nodeName !== next.nodeName || old.id !== next.id || old.dataset.id !== next.dataset.id) return old.replaceWith(next);
+  for (const name of new Set([...old.getAttributeNames(), ...next.getAttributeNames()])) {
+    const value = next.getAttribute(name);
+    if (name === "open" || value === old.getAttribute(name)) continue;
+    // The content security policy forbids a style as an attribute.
+    if (name === "style") old.style.cssText = next.style.cssText;
+    else if (value === null) old.removeAttribute(name);
+    else old.setAttribute(name, value);
+  }
+  if (!old.hasAttribute("data-own")) patchChildren(old, [...next.childNodes]);
 }
 
 export function findLink(region, id) {
@@ -38,10 +53,18 @@ export function findLink(region, id) {
 export function table(name, headings, rows) {
   return el(`table.${name}`, null,
     el("thead", null, el("tr", null, headings.map((heading) => el("th", { scope: "col" }, heading)))),
-    el("tbody", null, rows.map((cells) => el("tr", null, cells.map((cell) => el("td", null, cell))))));
+    el("tbody", null, rows.map((cells) => el("tr", null, cells.map((cell, i) => el("td", { "data-heading": headings[i] }, cell))))));
 }
 
 export const empty = (...text) => el("p.empty", null, text);
 
+export const loading = () => el("p.empty.loading", null, "Loading…");
+
 export const failure = (title, error, ...more) =>
   el("div.failure", { role: "alert" }, el("strong", null, title), el("p", null, error.message), more);
+
+/** Lays an answer out once it has come, or says why there is none. */
+export function awaited(answer, ifRefused, layOut) {
+  if (!answer) return loading();
+  return answer.error ? failure(ifRefused, answer.error) : layOut(answer);
+}

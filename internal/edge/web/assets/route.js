@@ -1,6 +1,6 @@
 // The URL holds all that the page shows, so any view can be shared.
 
-const names = ["hub", "of", "namespace", "name", "at", "range", "search", "limit", "why"];
+const names = ["hub", "view", "of", "namespace", "name", "from", "at", "versus", "range", "search", "limit", "drain", "why", "tz"];
 let listener = () => {};
 
 export function current() {
@@ -20,8 +20,12 @@ export function go(changes, { replace = false } = {}) {
   listener();
 }
 
-/** The changes that lead to another view, at the same moment. */
-export const view = (of = "", { namespace = "", name = "" } = {}) => ({ of, namespace, name, search: "", limit: "", why: "" });
+/** The changes that lead to the view of one thing, or else to the overview, at the same moment. */
+export const view = (of = "", { namespace = "", name = "" } = {}) =>
+  ({ view: "", of, namespace, name, from: "", search: "", limit: "", drain: "", why: "" });
+
+/** The changes that lead to a view with a name. Those of the present alone leave the moment behind. */
+export const page = (name) => ({ ...view(), view: name, ...(["status", "hubs"].includes(name) && { at: "", versus: "" }) });
 
 const questionParts = ["entity", "namespace", "name", "cluster", "item", "at"];
 

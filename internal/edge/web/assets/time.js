@@ -1,8 +1,9 @@
-// The time control: which moment the page shows, and the span around it.
+// The time control: the slider, the steps, and the span around the moment.
 import * as api from "./api.js";
 import { byId } from "./dom.js";
-import { filter, isNews } from "./feed.js";
-import { fullDay, hour, iso, minute, second, stamp } from "./format.js";
+import { filter } from "./feed.js";
+import { exactly, fullDay, hour, iso, minute, second, zoned } from "./format.js";
+import { complain } from "./points.js";
 import * as route from "./route.js";
 
 const ranges = new Map([["15m", 15 * minute], ["1h", hour], ["6h", 6 * hour], ["24h", fullDay], ["7d", 7 * fullDay], ["30d", 30 * fullDay], ["all", Infinity]]);
@@ -12,46 +13,43 @@ const scrubPause = 150;
 
 const scrub = byId("scrub"), typed = byId("moment");
 let shown = null;
-let scrubbing = null;
+let scrubbing = null, stepping = Promise.resolve();
 
-/** Returns the time of the page's point, and that of the last fact up to it. */
-export async function momentOf({ ask, place, status }) {
-  const at = place.at ? await ask("position", { at: place.at }) : status.head;
-  const recorded = Date.parse((at.sequence > 0 ? at : status.oldest).time);
-  return { moment: /^\d{4}-/.test(place.at) ? Date.parse(place.at) : recorded, recorded };
-}
-
-/** Returns the span of the slider and of timelines. In the past it holds still while the moment is in it. */
-export function frameOf({ hub, place, status, moment }) {
-  const range = ranges.has(place.range) ? place.range : defaultRange;
+/** Returns the span of the slider and of timelines, and its start as a point. In the past it holds still while the moment is in it. */
+export function frameOf({ hub, place, status, position }) {
+  const range = ranges.has(place.range) ? place.range : defaultRange, moment = Date.parse(position.moment);
   const old = shown?.hub === hub && shown.frame.range === range && shown.status.oldest.hash === status.oldest.hash ? shown.frame : null;
   if (place.at && old && moment >= old.from && moment <= old.to) return old;
-  const first = Date.parse(status.oldest.time), last = Date.parse(status.head.time), length = ranges.get(range);
+  const first = Date.parse(status.oldest.time), last = Math.max(Date.parse(status.head.time), moment), length = ranges.get(range);
   const to = Math.min(last, Math.max(moment + length / 2, first + length));
   const from = Math.max(first, to - length);
-  // Without a worker, a timeline ends where the decisions do.
-  const end = status.head.sequence - (status.worker ? 0 : status.lag) || status.head.sequence;
-  // The log's ends are finer than a millisecond, so they are not given as times.
-  return { range, from, to, points: { from: from > first ? iso(from) : "", to: to < last ? iso(to) : end } };
+  // The log's start is finer than a millisecond, so it is not given as a time.
+  return { range, from, to, start: from > first ? iso(from) : "" };
 }
 
 export function showTime(context) {
-  const { place, frame, moment } = (shown = context);
+  const { place, frame, position } = (shown = context);
   byId("time").hidden = false;
   byId("time").classList.toggle("past", Boolean(place.at));
-  byId("live").textContent = place.at ? "Back to live" : "Live";
-  byId("live").setAttribute("aria-pressed", String(!place.at));
+  const present = context.archive || context.doubt ? "Last known" : "Live";
+  byId("live").textContent = place.at ? `Back to ${context.archive ? "the end" : "live"}` : present;
+  byId("live").ariaPressed = String(!place.at);
+  byId("compare").ariaPressed = String(Boolean(place.versus));
   byId("later").disabled = !place.at;
   byId("range").value = frame.range;
-  if (!scrubbing) {
-    const step = Math.max(1, Math.round((frame.to - frame.from) / second / 500));
-    const max = Math.ceil(frame.to / second);
-    // The steps are counted back from the end, so that the end can be reached.
-    Object.assign(scrub, { step, max, min: max - Math.ceil((max - frame.from / second) / step) * step });
-    scrub.value = place.at ? Math.floor(moment / second) : max;
-    scrub.setAttribute("aria-valuetext", `${stamp(moment)} UTC`);
-    if (document.activeElement !== typed) typed.value = stamp(moment);
-  }
+  if (scrubbing) return;
+  const step = Math.max(1, Math.round((frame.to - frame.from) / second / 500));
+  const max = Math.ceil(frame.to / second);
+  // The steps are counted back from the end, so that the end can be reached.
+  Object.assign(scrub, { step, max, min: max - Math.ceil((max - frame.from / second) / step) * step });
+  scrub.value = place.at ? Math.floor(Date.parse(position.moment) / second) : max;
+  scrub.ariaValueText = zoned(position.moment);
+  if (document.activeElement !== typed) typed.value = typed.defaultValue = exactly(position.moment);
+}
+
+export function hideTime() {
+  shown = null;
+  byId("time").hidden = true;
 }
 
 function pointOfSlider() {
@@ -60,55 +58,43 @@ function pointOfSlider() {
   return time <= Date.parse(oldest.time) ? String(oldest.sequence) : iso(Math.min(Math.max(time, shown.frame.from), shown.frame.to));
 }
 
-function onScrub() {
-  typed.value = stamp(scrub.valueAsNumber * second);
-  scrubbing ??= setTimeout(() => {
-    scrubbing = null;
-    route.go({ at: pointOfSlider() }, { replace: Boolean(route.current().at) });
-  }, scrubPause);
+/** Moves the page at once, and then at intervals for as long as the slider does. */
+function followSlider(sent) {
+  scrubbing = null;
+  if (!shown) return;
+  const at = pointOfSlider();
+  if (at === sent) return shown.place.at === at && showTime(shown);
+  route.go({ at }, { replace: Boolean(route.current().at) });
+  scrubbing = setTimeout(followSlider, scrubPause, at);
 }
 
-function complain(message) {
-  typed.setCustomValidity(message);
-  typed.reportValidity();
+/** Moves to the view's previous or next change of state. Each step starts where the one before it has ended. */
+export function step(direction) {
+  stepping = stepping.then(() => takeStep(direction)).catch((error) => complain(typed, error.message));
 }
 
-async function onType(event) {
-  event.preventDefault();
-  // A time of day is one on the day that is shown.
-  const text = typed.value.trim().replace(/^\d\d:\d\d(:\d\d)?$/, `${stamp(shown.moment).slice(0, 10)} $&`)
-    .replace(/^(\d{4}-\d\d-\d\d)[ T](\d\d:\d\d)(:\d\d)?$/, (_, date, time, seconds = ":00") => `${date}T${time}${seconds}Z`);
-  try {
-    const at = await api.get(api.hubPath(shown.hub, "position"), { at: text });
-    typed.blur();
-    // An age would mean another moment to whoever gets the link.
-    route.go({ at: text === "" || /^\d{4}-/.test(text) ? text : String(at.sequence) });
-  } catch (error) {
-    complain(error.message.replace(/^At: /, ""));
-  }
-}
-
-/** Moves to the view's previous or next change of state. */
-export async function step(direction) {
+async function takeStep(direction) {
   const place = route.current();
   if (!shown || (direction > 0 && !place.at)) return;
-  const ask = (path, parameters) => api.get(api.hubPath(shown.hub, path), parameters);
-  try {
-    const { sequence } = await ask("position", { at: place.at });
-    if (direction < 0 && sequence <= shown.status.oldest.sequence) return;
-    const bounds = direction > 0 ? { from: sequence + 1 } : { to: sequence - 1, order: "newest" };
-    const { items } = await ask("decisions", { ...filter(place), ...bounds });
-    const found = items.find(isNews) ?? items.at(-1);
-    if (found || direction > 0) route.go({ at: found?.event.factseq ?? "" });
-  } catch (error) {
-    complain(error.message);
-  }
+  const ask = (path, parameters) => api.get(api.hubPath(place.hub, path), parameters);
+  const { sequence, time, moment } = await ask("position", { at: place.at });
+  // From a later time, or from the present, the last fact is still a step back.
+  const last = /^\d+$/.test(place.at) || (place.at && time === moment) ? sequence - 1 : sequence;
+  if (direction < 0 && last < shown.status.oldest.sequence) return;
+  const { items: [found] } = await ask("decisions", { ...filter(place), limit: 1, ...(direction > 0 ? { from: sequence + 1 } : { to: last, order: "newest" }) });
+  if (found || direction > 0) route.go({ at: found?.event.factseq ?? "" });
 }
 
-scrub.addEventListener("input", onScrub);
-typed.addEventListener("input", () => typed.setCustomValidity(""));
-byId("time").addEventListener("submit", onType);
+export function toggleComparing() {
+  if (shown) route.go({ versus: shown.place.versus ? "" : shown.pinned });
+}
+
+scrub.addEventListener("input", () => {
+  typed.value = typed.defaultValue = zoned(scrub.valueAsNumber * second);
+  if (!scrubbing) followSlider();
+});
 byId("live").addEventListener("click", () => route.go({ at: "" }));
 byId("earlier").addEventListener("click", () => step(-1));
 byId("later").addEventListener("click", () => step(1));
+byId("compare").addEventListener("click", toggleComparing);
 byId("range").addEventListener("change", ({ target }) => route.go({ range: target.value === defaultRange ? "" : target.value }));

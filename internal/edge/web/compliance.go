@@ -1,0 +1,114 @@
+package web
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"slices"
+
+	"github.com/fleetfold/fleetfold/events"
+	"github.com/fleetfold/fleetfold/internal/edge/render"
+	"github.com/fleetfold/fleetfold/replay/report"
+)
+
+type episodeList struct {
+	report.Header
+	Notes []string  `json:"notes" jsonschema_description:"What the report rests on and its sums, as the command prints them."`
+	Items []episode `json:"items" jsonschema_description:"The open ones first, and then the newest."`
+	Total int       `json:"total" jsonschema_description:"How many the search finds, before the limit."`
+}
+
+type episode struct {
+	Namespace string `json:"namespace"`
+	Policy    string `json:"policy"`
+	Cluster   string `json:"cluster"`
+	report.Episode
+	OpenedMarks []string `json:"openedMarks,omitempty" jsonschema_description:"Why that time may not be the one of a change on the hub."`
+	ClosedMarks []string `json:"closedMarks,omitempty" jsonschema_description:"The same, and who disabled or deleted the policy."`
+}
+
+func (r *request) complianceOptions() report.ComplianceOptions {
+	options := report.ComplianceOptions{
+		Options: report.Options{From: r.from, To: r.to}, Policy: events.NamespacedName{Namespace: r.query.Namespace, Name: r.query.Name}, Episodes: r.episodes,
+	}
+	if r.query.Cluster != "" {
+		options.Clusters = []string{r.query.Cluster}
+	}
+	return options
+}
+
+// compliance refuses, as the command does, a range that is not all decided on.
+func (r *request) compliance(ctx context.Context) (report.ComplianceReport, error) {
+	r.past.Lenient = false
+	return report.Compliance(ctx, r.log, r.complianceOptions())
+}
+
+func (*Site) episodes(ctx context.Context, r *request) (episodeList, error) {
+	r.episodes = true
+	result, err := r.compliance(ctx)
+	if err != nil {
+		return episodeList{}, err
+	}
+	list := episodeList{Header: result.Header, Notes: render.EpisodeNotes(result)}
+	for _, row := range result.Rows {
+		if r.finds(events.QualifiedName(row.Namespace, row.Policy)) || r.finds(row.Cluster) {
+			for _, e := range row.Episodes {
+				list.Items = append(list.Items, episode{Namespace: row.Namespace, Policy: row.Policy, Cluster: row.Cluster, Episode: e})
+			}
+		}
+	}
+	closed := func(e *episode) int {
+		if e.Closed == nil {
+			return 0
+		}
+		return 1
+	}
+	slices.SortStableFunc(list.Items, func(a, b episode) int {
+		return cmp.Or(cmp.Compare(closed(&a), closed(&b)), b.Opened.Time.Compare(a.Opened.Time))
+	})
+	list.Items, list.Total = list.Items[:min(len(list.Items), r.limit)], len(list.Items)
+	for i, e := range list.Items {
+		list.Items[i].OpenedMarks = render.Marks(e.Opened)
+		if e.Closed != nil {
+			list.Items[i].ClosedMarks = render.Marks(*e.Closed)
+		}
+	}
+	return list, nil
+}
+
+func (*Site) report(ctx context.Context, r *request) (file, error) {
+	result, err := r.compliance(ctx)
+	if err != nil {
+		return file{}, err
+	}
+	sheet := func() render.Sheet {
+		layOut := render.ComplianceSheet
+		if r.episodes {
+			layOut = render.EpisodeSheet
+		}
+		sheet := layOut(result)
+		sheet.Provenance = true
+		return sheet
+	}
+	f := file{name: "compliance-" + result.Hub + ".", contentType: "application/json"}
+	f.write = func(_ context.Context, w io.Writer) error {
+		switch r.format {
+		case "html":
+			return sheet().HTML(w)
+		case "csv":
+			return sheet().CSV(w)
+		case "oscal":
+			return render.OSCAL(w, result)
+		}
+		return render.JSON(w, result)
+	}
+	switch r.format {
+	case "html", "csv":
+		f.name, f.contentType = f.name+r.format, "text/"+r.format+"; charset=utf-8"
+	case "oscal":
+		f.name += "oscal.json"
+	default:
+		f.name += "json"
+	}
+	return f, nil
+}

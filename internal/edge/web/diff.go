@@ -1,0 +1,110 @@
+package web
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"slices"
+
+	"github.com/fleetfold/fleetfold/events"
+	"github.com/fleetfold/fleetfold/replay"
+)
+
+type diff struct {
+	From         events.Position     `json:"from"`
+	To           events.Position     `json:"to"`
+	Changes      []difference        `json:"changes" jsonschema_description:"New failures come first, and changes that leave the state as it was last."`
+	Counts       []transition        `json:"counts" jsonschema_description:"All the changes, in the same order."`
+	Total        int                 `json:"total" jsonschema_description:"How many changes there are before the limit."`
+	Edits        []edit              `json:"edits" jsonschema_description:"The last that were made on the hub between the points, the newest first. Those of one thing are under edits."`
+	TotalEdits   int                 `json:"totalEdits"`
+	EditsOmitted string              `json:"editsOmitted,omitempty" jsonschema_description:"Why they are left out, if they are."`
+	Stale        []events.Projection `json:"stale,omitempty" jsonschema_description:"The projections that were out of date at either point."`
+}
+
+type difference struct {
+	events.Key
+	State         string   `json:"state,omitempty"`
+	PreviousState string   `json:"previousState,omitempty"`
+	Detail        string   `json:"detail,omitempty"`
+	Fields        []string `json:"fields,omitempty" jsonschema_description:"The paths that differ inside the value."`
+}
+
+type transition struct {
+	Entity        events.Entity `json:"entity"`
+	State         string        `json:"state,omitempty"`
+	PreviousState string        `json:"previousState,omitempty"`
+	Count         int           `json:"count"`
+}
+
+func (*Site) diff(ctx context.Context, r *request) (diff, error) {
+	if (r.of == "") != (r.query.Name == "") {
+		return diff{}, refuse(http.StatusBadRequest, "of, name: give both or neither")
+	}
+	whole, err := replay.DiffPoints(ctx, r.log, r.indexed(r.from), r.indexed(r.to), replay.Options{})
+	if err != nil {
+		return diff{}, err
+	}
+	d := diff{From: whole.From, To: whole.To, Stale: whole.Stale, EditsOmitted: whole.EditsOmitted}
+	changes := slices.DeleteFunc(whole.Changes, func(change replay.Difference) bool { return !r.isAbout(change.Key) })
+	slices.SortStableFunc(changes, func(a, b replay.Difference) int { return cmp.Compare(weight(b.Change), weight(a.Change)) })
+	for _, change := range changes {
+		d.count(change.Change)
+		if len(d.Changes) < r.limit {
+			d.Changes = append(d.Changes, newDifference(change))
+		}
+	}
+	if r.of == "" {
+		d.TotalEdits = len(whole.Edits)
+		for _, e := range slices.Backward(whole.Edits[max(len(whole.Edits)-r.limit, 0):]) {
+			d.Edits = append(d.Edits, newEdit(e, events.Key{}))
+		}
+	}
+	return d, nil
+}
+
+// isAbout reports whether a key belongs to the request's subject, or the request has none.
+func (r *request) isAbout(key events.Key) bool {
+	if r.of == "" || r.of == ofCluster && key.Cluster == r.query.Name {
+		return true
+	}
+	return ownerOf(key) == r.subject() || slices.ContainsFunc(events.WarningTypes(), func(warning events.WarningType) bool {
+		aboutClusters := warning == events.WarningHeartbeatLapsed || warning == events.WarningClusterUnavailable
+		return r.of != events.EntityRun && aboutClusters == (r.of == ofCluster) && key == warning.Key(r.of, r.query.Namespace, r.query.Name)
+	})
+}
+
+// weight is higher for the changes that an operator looks for first.
+func weight(change events.Change) trouble {
+	switch {
+	case change.State == change.PreviousState:
+		return settled - 1
+	case change.Entity == events.EntityWarning && change.State != "":
+		return failing
+	case slices.Contains(partEntities(), familyOf(change.Entity).part) || change.Entity == events.EntityRun:
+		return troubleOf(change.State)
+	}
+	return settled
+}
+
+func (d *diff) count(change events.Change) {
+	i := slices.IndexFunc(d.Counts, func(t transition) bool {
+		return t.Entity == change.Entity && t.State == change.State && t.PreviousState == change.PreviousState
+	})
+	if i < 0 {
+		i, d.Counts = len(d.Counts), append(d.Counts, transition{change.Entity, change.State, change.PreviousState, 0})
+	}
+	d.Counts[i].Count++
+	d.Total++
+}
+
+func newDifference(change replay.Difference) difference {
+	d := difference{Key: change.Key, State: change.State, PreviousState: change.PreviousState}
+	if change.Value != nil {
+		d.Detail = change.Value.Detail()
+	}
+	for _, field := range change.Fields {
+		d.Fields = append(d.Fields, field.Path)
+	}
+	return d
+}

@@ -1,0 +1,100 @@
+package web
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/fleetfold/fleetfold/events"
+	"github.com/fleetfold/fleetfold/internal/query"
+	"github.com/fleetfold/fleetfold/replay"
+)
+
+type position struct {
+	events.Position
+	Moment time.Time `json:"moment" jsonschema_description:"The point's own time: that of its fact, unless it was given as a time."`
+	Now    time.Time `json:"now" jsonschema_description:"The server's clock."`
+	progress
+	Answered   events.Position `json:"answered" jsonschema_description:"The fact that states at the point are of. It is an earlier one while a worker is behind."`
+	Unobserved []outage        `json:"unobserved" jsonschema_description:"The gaps that the moment lies in. States there are only the last ones known."`
+}
+
+// An outage is a gap of which either end may not be known.
+type outage struct {
+	Of   events.Entity `json:"of" jsonschema_description:"placement or policy."`
+	From time.Time     `json:"from,omitzero" jsonschema_description:"Left out if the stored decisions vouch for no earlier time."`
+	To   time.Time     `json:"to,omitzero" jsonschema_description:"Left out if they vouch for no later one. On a live hub that holds for the last few seconds."`
+}
+
+func (*Site) position(ctx context.Context, r *request) (p position, err error) {
+	if p.Position, err = r.indexed(r.at).Locate(ctx, r.log); err != nil {
+		return p, err
+	}
+	if p.Answered, p.progress, err = r.locate(ctx); err != nil {
+		return p, err
+	}
+	p.Now, p.Moment = time.Now().UTC(), p.Time
+	if given, isTime := r.at.Time(); isTime {
+		p.Moment = given
+	}
+	// A listing is a look at the hub, even if it is an instant between two gaps.
+	if listings, err := r.listings(ctx); err != nil || listings.have(p.Moment) {
+		return p, err
+	}
+	for _, f := range families {
+		// One that is dormant vouches for no time, and has nothing to vouch for.
+		if f.projection().Optional() {
+			continue
+		}
+		gaps, err := r.gaps(ctx, f.projection())
+		if err != nil {
+			return p, err
+		}
+		if gaps == nil {
+			p.Unobserved = append(p.Unobserved, outage{Of: f.rollUp})
+		}
+		if gap, in := gaps.Around(p.Moment); in && gap.To.After(r.past.Head.Time) {
+			p.Unobserved = append(p.Unobserved, outage{Of: f.rollUp, From: gap.From})
+		} else if in && gap.To.After(p.Moment) {
+			p.Unobserved = append(p.Unobserved, outage{f.rollUp, gap.From, gap.To})
+		}
+	}
+	return p, nil
+}
+
+// gaps returns all of a projection's, or nil if the decisions that announce them are damaged or out of reach.
+func (r *request) gaps(ctx context.Context, projection events.Projection) (replay.Gaps, error) {
+	if damage := r.past.Streams[projection].Damage; damage != nil {
+		return nil, nil
+	}
+	w, err := replay.OpenWindow(ctx, r.log, projection, replay.Point{}, replay.Point{})
+	if query.ArchiveAway(err) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	return w.Gaps, nil
+}
+
+// listings are the times at which a listing was complete. What it found may have been so for long.
+type listings []time.Time
+
+func (l listings) have(t time.Time) bool { return slices.ContainsFunc(l, t.Equal) }
+
+func (r *request) listings(ctx context.Context) (all listings, _ error) {
+	for fact, err := range r.past.Facts(ctx, query.FactSelection{Subject: events.FactSubject(events.Coverage{}), Through: query.End}) {
+		var body events.Body
+		if err == nil {
+			body, err = fact.Body()
+		}
+		if err != nil {
+			return nil, err
+		}
+		coverage, _ := body.(events.Coverage)
+		if slices.ContainsFunc(coverage.Kinds, func(kind events.KindCoverage) bool { return kind.State == events.Watching }) {
+			all = append(all, fact.Time)
+		}
+	}
+	return all, nil
+}

@@ -1,0 +1,83 @@
+package web
+
+import (
+	"github.com/fleetfold/fleetfold/events"
+	"github.com/fleetfold/fleetfold/internal/core/product"
+	"github.com/fleetfold/fleetfold/internal/query"
+)
+
+// ofCluster stands beside the entities that a request can be of, though a cluster has no key.
+const ofCluster = events.AboutCluster
+
+// A family is a roll-up's entity, and that of its entries on each cluster.
+type family struct{ rollUp, part events.Entity }
+
+var families = []family{
+	{events.EntityPlacement, events.EntityPlacementCluster},
+	{events.EntityPolicy, events.EntityPolicyCluster},
+	{events.EntityWork, events.EntityWorkCluster},
+}
+
+// familyOf takes either entity of a family. Any other is a roll-up without parts.
+func familyOf(entity events.Entity) family {
+	for _, f := range families {
+		if entity == f.rollUp || entity == f.part {
+			return f
+		}
+	}
+	return family{rollUp: entity}
+}
+
+func (f family) projection() events.Projection { return f.rollUp.Projections()[0] }
+
+func partEntities() (parts []events.Entity) {
+	for _, f := range families {
+		parts = append(parts, f.part)
+	}
+	return parts
+}
+
+// ownerOf returns the key of the roll-up that a key is, or is a part of.
+func ownerOf(key events.Key) events.Key {
+	return events.Key{Entity: familyOf(key.Entity).rollUp, Namespace: key.Namespace, Name: key.Name}
+}
+
+// subject returns the key of what the request is of.
+func (r *request) subject() events.Key {
+	return events.Key{Entity: r.of, Namespace: r.query.Namespace, Name: r.query.Name}
+}
+
+// keysOf selects a roll-up and its parts.
+func keysOf(owner events.Key) query.Selection {
+	selection := query.Exactly(owner)
+	if part := familyOf(owner.Entity).part; part != "" {
+		selection.Entities = append(selection.Entities, part)
+	}
+	return selection
+}
+
+// trouble ranks a state.
+type trouble int
+
+const (
+	settled trouble = iota
+	unsettled
+	failing
+)
+
+func troubleOf(state string) trouble {
+	switch state {
+	case "", string(events.PhaseAvailable), string(events.PhaseDiffReported), string(events.Compliant), "Excluded",
+		string(events.RunSucceeded), string(product.Healthy):
+		return settled
+	case string(events.RunStuck), string(events.RunFailed), string(product.Lapsed), string(product.Unhealthy):
+		return failing
+	}
+	if query.Fails(state) {
+		return failing
+	}
+	return unsettled
+}
+
+// failures are the states in which an entry on a cluster fails.
+var failures = []string{string(events.PhaseFailing), string(events.NonCompliant)}

@@ -1,0 +1,100 @@
+package web
+
+import (
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/fleetfold/fleetfold/events"
+	"github.com/fleetfold/fleetfold/internal/dev/logtest"
+	"github.com/fleetfold/fleetfold/internal/dev/simtest"
+	"github.com/fleetfold/fleetfold/internal/edge/sim"
+	"github.com/fleetfold/fleetfold/internal/query"
+	"github.com/fleetfold/fleetfold/replay"
+	"github.com/fleetfold/fleetfold/replay/report"
+)
+
+func TestTheIndexsShortCutsChangeNoAnswer(t *testing.T) {
+	t.Parallel()
+	// So many of one policy's clusters change that they are read together.
+	crowd, clusters := sim.NewHub(minute(120)), strings.Split("abcdefghijklmnopqrstuvwxyz", "")
+	for _, cluster := range clusters {
+		crowd.Join(cluster, nil)
+	}
+	crowd.Govern("security", "wide", "", "", "", clusters...)
+	f := serve(t, calm, troubled, sim.FullStory(minute(61)), crowd.Recording())
+	log := f.log()
+	past := logtest.Must(f.pasts.Past(t.Context(), log, query.End))(t)
+	ctx := query.With(t.Context(), past)
+
+	for _, minutes := range [][2]time.Duration{{-1, 5}, {5, 15}, {15, 44}, {44, 22}, {50, 80}, {70, 106}, {110, 130}} {
+		from, to := replay.AtTime(minute(minutes[0])), replay.AtTime(minute(minutes[1]))
+		equal(t, logtest.Must(replay.DiffPoints(ctx, log, from, to, replay.Options{}))(t),
+			logtest.Must(replay.DiffPoints(ctx, log, from, to, replay.Options{FromStart: true}))(t))
+	}
+
+	options := report.ComplianceOptions{Options: report.Options{From: replay.AtTime(minute(15)), To: replay.AtTime(minute(110))}, Episodes: true}
+	want := logtest.Must(report.Compliance(ctx, log, options))(t).Rows
+	options.Policy, options.Clusters = events.NamespacedName{Namespace: "security", Name: "audit-logging"}, []string{"edge-2", "edge-1", "edge-2"}
+	want = slices.DeleteFunc(want, func(row report.ComplianceRow) bool {
+		return row.Policy != options.Policy.Name || !slices.Contains(options.Clusters, row.Cluster)
+	})
+	equal(t, len(want), 2)
+	equal(t, logtest.Must(report.Compliance(ctx, log, options))(t).Rows, want)
+}
+
+func TestOnlyAFineTimelineCutsAStateUp(t *testing.T) {
+	t.Parallel()
+	f := serve(t, sim.Story(start))
+	path := "/timeline?of=placement&name=monitoring&search=edge-1&from=" + point(10) + "&at=" + point(17)
+	plain, fine := ask[timeline](f, path).Rows[0], ask[timeline](f, path+"&fine=true").Rows[0]
+	equal(t, append(sketch(plain), plain.State), []string{"edge-1", "Available@10m0s", "Progressing@12m30s", "Available@19m20s", "Progressing"})
+	equal(t, append(slices.Compact(sketch(fine)), fine.State),
+		[]string{"edge-1", "Available@10m0s", "Progressing@12m30s", "Unreachable@16m30s", "Progressing@19m0s", "Available@19m20s", "Unreachable"})
+}
+
+func TestTroubleWithoutAWarningNeedsAttentionToo(t *testing.T) {
+	t.Parallel()
+	hub := sim.NewHub(start)
+	hub.Join("a", nil)
+	hub.Join("b", nil)
+	shop := hub.Place("", "shop", sim.PickAll(), "a", "b")
+	shop.Begin("a")
+	shop.Fail("a", "no quota")
+	for range 3 {
+		hub.Wait(4 * time.Minute)
+		hub.Heartbeat("a")
+		hub.Heartbeat("b")
+	}
+	// The Stuck warning is raised by now, and does not name this one.
+	shop.Begin("b")
+	shop.Fail("b", "no image")
+	member := events.Ref{Kind: events.KindMemberCluster, Name: "b"}
+	hub.Get(member)["status"].(sim.Object)["agentStatus"].([]sim.Object)[0]["conditions"].([]sim.Object)[0]["status"] = events.False
+	hub.Heartbeat("b")
+
+	f := serve(t, hub.Recording())
+	concerns := func(of string) (lines []string) {
+		for _, c := range ask[attention](f, "/attention?"+of).Items {
+			lines = append(lines, fmt.Sprint(c.Type, " ", c.Name, " ", c.Clusters))
+		}
+		return lines
+	}
+	equal(t, concerns("of=placement&name=shop"), []string{"Failing shop [a b]", "Stuck shop [a]"})
+	equal(t, concerns("of=cluster&name=b"), []string{"Unhealthy b [b]", "Failing shop [b]"})
+}
+
+func TestAFileThatWouldBeIncompleteIsRefused(t *testing.T) {
+	t.Parallel()
+	f := serve(t, calm)
+	simtest.Sign(t, f.log())
+	simtest.Record(t, f.Hub, troubled)
+	f.expect(http.StatusConflict, "the stored decisions are behind", hubPath+"/report?format=csv")
+	f.expect(http.StatusConflict, "wait for the next", hubPath+"/evidence?to="+point(30))
+	f.expect(http.StatusBadRequest, "after its end", hubPath+"/evidence?from="+point(30))
+	logtest.Check(t, f.site.bundling.Acquire(t.Context(), 1))
+	f.expect(http.StatusServiceUnavailable, "another bundle", hubPath+"/evidence")
+}
