@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"time"
 
@@ -32,17 +34,22 @@ func NotifierRole(receiver string) Role { return Role("notifier." + receiver) }
 
 // Receivers describes, by name, all that have been notified of the hub and not forgotten.
 func (h *Hub) Receivers(ctx context.Context) ([]ReceiverStatus, error) {
-	journals, err := h.store.openJournals(ctx)
-	if journals == nil {
-		return nil, err
-	}
-	subjects, err := journals.subjectsOn(ctx, h.receiverPrefix()+">")
+	entries, err := h.lastJournalEntries(ctx)
 	if err != nil {
 		return nil, err
 	}
+	faults, err := h.receiverFaults(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for name, fault := range faults {
+		entry := entries[name]
+		entry.add(Deliveries{FailingSince: fault.Since, LastError: fault.Problem, LastErrorAt: fault.Last})
+		entries[name] = entry
+	}
 	var all []ReceiverStatus
-	for _, subject := range subjects {
-		name, projection, _ := strings.Cut(strings.TrimPrefix(subject, h.receiverPrefix()), ".")
+	for _, journal := range slices.Sorted(maps.Keys(entries)) {
+		name, projection, _ := strings.Cut(journal, ".")
 		if len(all) == 0 || all[len(all)-1].Name != name {
 			notifier, err := h.Holder(ctx, NotifierRole(name))
 			if err != nil {
@@ -50,19 +57,31 @@ func (h *Hub) Receivers(ctx context.Context) ([]ReceiverStatus, error) {
 			}
 			all = append(all, ReceiverStatus{Name: name, Notifier: notifier})
 		}
-		entry, err := lastJournalEntry(ctx, journals, subject)
-		if err != nil {
-			return nil, err
-		}
-		lag, err := h.decisionsAfter(ctx, events.Projection(projection), entry.Cursor)
+		lag, err := h.decisionsAfter(ctx, events.Projection(projection), entries[journal].Cursor)
 		if err != nil {
 			return nil, err
 		}
 		status := &all[len(all)-1]
 		status.Projections, status.Lag = append(status.Projections, events.Projection(projection)), status.Lag+lag
-		status.add(entry.Deliveries)
+		status.add(entries[journal].Deliveries)
 	}
 	return all, nil
+}
+
+// lastJournalEntries returns them by RECEIVER.PROJECTION.
+func (h *Hub) lastJournalEntries(ctx context.Context) (map[string]JournalEntry, error) {
+	entries := map[string]JournalEntry{}
+	journals, err := h.store.openJournals(ctx)
+	if journals == nil {
+		return entries, err
+	}
+	subjects, err := journals.subjectsOn(ctx, h.receiverPrefix()+">")
+	for _, subject := range subjects {
+		if err == nil {
+			entries[strings.TrimPrefix(subject, h.receiverPrefix())], err = lastJournalEntry(ctx, journals, subject)
+		}
+	}
+	return entries, err
 }
 
 // openJournals looks among the streams' names first, so that where nobody is notified it takes no new permission.

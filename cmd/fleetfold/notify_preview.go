@@ -74,8 +74,12 @@ func (r previewResult) print(cmd *cobra.Command) error {
 		}
 		note(cmd, "Receiver %s would have been sent %d from %s to %s.", p.Receiver, len(p.Notifications), render.Time(p.From), render.Time(p.To))
 		for _, read := range p.Read {
-			if len(read.Unobserved) > 0 {
-				note(cmd, "For %s of that, what the %s projection reads was not observed.", read.Unobserved.Duration().Round(time.Second), read.Projection)
+			cause := "its kinds were not observed"
+			if read.Projection.Optional() {
+				cause += ", or it was dormant"
+			}
+			if unobserved := read.Unobserved.Duration().Round(time.Second); unobserved > 0 {
+				note(cmd, "For %s of that the %s projection decided nothing, since %s.", unobserved, read.Projection, cause)
 			}
 		}
 	}

@@ -1,6 +1,7 @@
 package notify
 
 import (
+	"errors"
 	"net/http"
 	"strings"
 	"time"
@@ -33,6 +34,9 @@ func (c *courier) toAlertmanager(config *Config) error {
 		c.address = address.JoinPath(alertsPath)
 	}
 	token, err := config.read(c.Alertmanager.Token)
+	if strings.ContainsAny(token, "\r\n") {
+		return errors.New("the token has more than one line")
+	}
 	c.protocol, c.perRequest, c.parallel, c.repeatEvery = &alertmanager{c, token}, batchSize, 1, repeatInterval
 	return err
 }

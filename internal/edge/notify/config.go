@@ -14,6 +14,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -84,12 +85,18 @@ func Load(path string) (*Config, error) {
 	return config, nil
 }
 
+var (
+	// afterColon finds a value that was taken for a part of its field's name. It may be a secret.
+	afterColon = regexp.MustCompile(`(field [^\s:]*):.*? not found`)
+	plainWords = strings.NewReplacer("type notify.", "a ", "notify.", "", "cannot unmarshal !!seq", "a list does not fit", "cannot unmarshal !!map", "a mapping does not fit")
+)
+
 func (c *Config) decode(content []byte) error {
 	decoder := yaml.NewDecoder(bytes.NewReader(content))
 	decoder.KnownFields(true)
 	err := decoder.Decode(c)
 	if mistyped, is := errors.AsType[*yaml.TypeError](err); is {
-		return errors.New(strings.NewReplacer("type notify.", "a ", "notify.", "").Replace(strings.Join(mistyped.Errors, "; ")))
+		return errors.New(plainWords.Replace(afterColon.ReplaceAllString(strings.Join(mistyped.Errors, "; "), "$1 (put a space after its colon) not found")))
 	}
 	// A separator at the end begins an empty document.
 	for err == nil {

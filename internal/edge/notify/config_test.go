@@ -50,7 +50,14 @@ func TestABadConfigurationNamesItsCauseAndNoSecret(t *testing.T) {
 		{receiver("webhook: {url: 'http://h', secret: {env: whsec_hush}}", anyRule), "line 1: give {env: NAME}"},
 		{receiver("webhook: {url: 'http://h', secret: {hush: x}}", anyRule), "line 1: give {env: NAME}"},
 		{receiver("webhook: {url: 'http://h', secret: {file: short}}", anyRule), "24 or more bytes in base64"},
-		{receiver("webhook: {url: 'http://h', secret: {file: lines}}", anyRule), "more than one line"},
+		{receiver("alertmanager: {url: 'http://h', token: {file: lines}}", anyRule), "more than one line"},
+		{receiver("alertmanager: {url: 'http://h', token:hush}", anyRule), "field token (put a space after its colon) not found"},
+		{receiver("alertmanager: {url: {file: 'http://h/hush'}}", anyRule), "line 1: give {env: NAME}"},
+		{rule("kind: policies, states: []"), "an empty list would match nothing"},
+		{rule("kind: [runs, works]"), "line 1: a list does not fit"},
+		{rule("kind: runs, hubs: Prod"), `"Prod" is not one name in lower case`},
+		{rule("kind: runs, hubs: a/b"), `"a/b" is not one name`},
+		{rule("kind: runs, names: a/b/c"), `"a/b/c" is not one name`},
 		{receiver("webhook: {url: 'http://h', secret: {env: NOT_SET_ANYWHERE}}", anyRule), "NOT_SET_ANYWHERE is empty or not set"},
 		{receiver("alertmanager: {url: 'h:9093/hush'}", anyRule), "begins with https://"},
 		{receiver("alertmanager: {url: {file: short}}", anyRule), "begins with https://"},
@@ -64,13 +71,13 @@ func TestABadConfigurationNamesItsCauseAndNoSecret(t *testing.T) {
 		{rule("kind: warnings, for: 9999w"), "up to a year"},
 		{rule("kind: warnings, names: 'a, b'"), `"a, b" is not one name`},
 		{rule("kind: warnings, labels: 'a in b'"), "labels: "},
-		{rule("kind: runs, perCluster: true"), "perCluster does not apply"},
+		{rule("kind: runs, perCluster: true"), "perCluster, clusters and clusterLabels do not apply"},
 		{rule("kind: policies, clusters: east"), "need perCluster: true"},
 		{templated("absent"), "absent: no such file"},
 		{templated("bare"), "only inside its strings"},
 		{templated("mistyped"), "can't evaluate field Sumary"},
 	} {
-		config, err := Load(write(t, c[0], "key", testSecret, "short", "hush", "lines", "hush\nhush", "bare", `{"text": {{.Summary}}}`, "mistyped", `["{{.Sumary}}"]`))
+		config, err := Load(write(t, c[0], "key", testSecret, "short", "hush", "lines", "hush\nhush", "bare", `{"text": {{.Summary}}}`, "mistyped", `["{{if .Cluster}}{{.Sumary}}{{end}}"]`))
 		if err == nil {
 			_, err = New(config)
 		}
@@ -81,16 +88,16 @@ func TestABadConfigurationNamesItsCauseAndNoSecret(t *testing.T) {
 }
 
 func TestFilesAreReadAsPeopleSaveThem(t *testing.T) {
-	const plain = "---\nreceivers:\n- name: a\n  webhook: {url: {file: url}, secret: {file: key}, template: body}\n  rules:\n  - {name: R, kind: Warnings, names: no, for: 1d}\n---\n"
+	const plain = "---\nreceivers:\n- name: a\n  webhook: {url: {file: url}, secret: {file: key}, template: body}\n  rules:\n  - {name: R, kind: Warnings, names: no, for: 1d, labels: {tier: 1, a: b}}\n---\n"
 	utf16 := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder()
 	for name, save := range map[string]func(string) string{
 		"CRLF and a mark": func(text string) string { return "\ufeff" + strings.ReplaceAll(text, "\n", "\r\n") },
 		"UTF-16":          func(text string) string { return logtest.Must(utf16.String(text))(t) },
 	} {
-		config := logtest.Must(Load(write(t, save(plain), "url", save("http://127.0.0.1:1/x\n"), "key", save(testSecret+"\n"), "body", save("[\"{{.Hub}}\"]\n"))))(t)
+		config := logtest.Must(Load(write(t, save(plain), "url", save("http://127.0.0.1:1/x\n"), "key", save(testSecret[:30]+"\n"+testSecret[30:]+"\n"), "body", save("[\"{{.Hub}}\"]\n"))))(t)
 		rule, carrier := config.Receivers[0].Rules[0], logtest.Must(New(config))(t).couriers[0]
 		body, _, err := carrier.request([]Notification{{Hub: "prod"}}, midnight)
-		if err != nil || rule.duration != 24*time.Hour || rule.Names[0] != "no" || carrier.address.Path != "/x" || string(body) != "[\"prod\"]\n" {
+		if err != nil || rule.duration != 24*time.Hour || rule.Names[0] != "no" || rule.Labels != "a=b,tier=1" || carrier.address.Path != "/x" || string(body) != "[\"prod\"]\n" {
 			t.Errorf("%s: the rule is %+v, the path %q and the body %q (%v)", name, rule, carrier.address.Path, body, err)
 		}
 	}

@@ -3,12 +3,14 @@ package notify
 import (
 	"bytes"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
 	"net"
 	"net/http"
 	"net/url"
+	"os"
 	"slices"
 	"strconv"
 	"sync"
@@ -156,15 +158,22 @@ func (c *courier) post(ctx context.Context, batch []Notification) error {
 	return c.heed(response)
 }
 
-// withoutAddresses drops the URL, and the local port that would make each failure look new.
+// withoutAddresses passes on only errors that are known to repeat nothing of the URL or the answer. It also drops the
+// local port, which would make each failure look new.
 func withoutAddresses(err error) error {
 	if failed, is := errors.AsType[*net.OpError](err); is {
 		return failed.Err
 	}
-	if failed, is := errors.AsType[*url.Error](err); is {
-		return failed.Err
+	if failed, is := errors.AsType[*tls.CertificateVerificationError](err); is {
+		return failed
 	}
-	return err
+	switch {
+	case errors.Is(err, http.ErrSchemeMismatch):
+		return http.ErrSchemeMismatch
+	case os.IsTimeout(err):
+		return errors.New("it does not answer in time")
+	}
+	return errors.New("it hangs up, or its answer is not valid HTTP")
 }
 
 func (c *courier) heed(response *http.Response) error {

@@ -18,6 +18,9 @@ type episode struct {
 	Fired bool  `json:"fired,omitzero"`
 	// Muted is set while only a correction says that the key is in that state.
 	Muted bool `json:"muted,omitzero"`
+	// Paused is set while one that has not fired is in an unknown state, as it has been since the count PausedAt.
+	Paused   bool  `json:"paused,omitzero"`
+	PausedAt int64 `json:"pausedAt,omitzero"`
 	// Ended makes it a tombstone in the journal.
 	Ended bool `json:"ended,omitzero"`
 

@@ -21,9 +21,9 @@ const (
 // A record is the data of a journal's entry. Its episodes add to those of the earlier ones, and all else replaces theirs.
 type record struct {
 	Format int `json:"format"`
-	// Began is when the lane first ran. What is dated well before that is history.
-	Began time.Time `json:"began"`
-	// Rules is the digest of those that the episodes follow from. It is empty until the present state has been taken in.
+	// Began is when the lane last took the present state in, or zero. What is dated well before that is history.
+	Began time.Time `json:"began,omitzero"`
+	// Rules is the digest of those that the episodes follow from. It is empty while they are brought in line with others.
 	Rules    string         `json:"rules,omitempty"`
 	Clock    clock          `json:"clock"`
 	Episodes []*episode     `json:"episodes,omitempty"`
@@ -56,7 +56,8 @@ func (j *journal) load(ctx context.Context, t *tracker) error {
 		}
 		j.items += 1 + len(j.record.Episodes) + len(j.record.Outbox)
 		for _, e := range j.record.Episodes {
-			if episodes[e.episodeKey] = e; e.Ended {
+			episodes[e.episodeKey] = e
+			if e.Ended {
 				delete(episodes, e.episodeKey)
 			}
 		}
@@ -107,7 +108,7 @@ func (j *journal) compact(ctx context.Context, t *tracker) error {
 	return j.stream.PurgeBefore(ctx, first)
 }
 
-// fail notes a problem, unless it is the one that stands already.
+// fail notes a problem with the receiver, unless it is the one that stands already.
 func (j *journal) fail(ctx context.Context, problem error) (isNew bool, err error) {
 	d, now := &j.entry.Deliveries, time.Now().UTC()
 	if d.FailingSince.IsZero() {

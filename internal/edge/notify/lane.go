@@ -2,7 +2,6 @@ package notify
 
 import (
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -43,6 +42,8 @@ type lane struct {
 	saved, repeated time.Time
 	// unsaved is set while the journal does not show how the last deliveries went.
 	unsaved bool
+	// working is set once the fault of any earlier run has been taken back.
+	working bool
 	// vouched is the last fact that time has been let pass to.
 	vouched uint64
 }
@@ -59,19 +60,13 @@ func (l *lane) run(ctx context.Context, rules []*Rule) (err error) {
 	if err := l.journal.load(ctx, l.tracker); err != nil {
 		return err
 	}
-	if l.journal.record.Began.IsZero() {
-		l.journal.record.Began = time.Now().UTC()
-	}
+	// The first poll then finds out whether the journal can be written.
+	l.unsaved = true
 	err = l.serve(ctx)
-	// Both writes are a courtesy, and the store may be what has failed.
-	switch {
-	case err == nil || errors.Is(err, errNotStored):
-	case ctx.Err() == nil:
-		_, _ = l.journal.fail(ctx, err)
-	case l.unsaved:
+	if ctx.Err() != nil && l.unsaved && !errors.Is(err, errNotStored) {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
 		defer cancel()
-		_, _ = l.journal.append(ctx)
+		_, _ = l.journal.append(ctx) // It only spares the receiver a repeat.
 	}
 	return err
 }
@@ -95,11 +90,7 @@ func (l *lane) serve(ctx context.Context) error {
 			return err
 		}
 		l.logger.Error("decisions are gone that the receiver was not told of, so it goes on from the present state", "error", err)
-		p, err := l.readPresent(ctx)
-		if err != nil {
-			return err
-		}
-		if err := l.tracker.skipTo(ctx, p); err != nil {
+		if err := l.skipToPresent(ctx); err != nil {
 			return err
 		}
 		l.journal.entry.SkippedAt = time.Now().UTC()
@@ -107,31 +98,6 @@ func (l *lane) serve(ctx context.Context) error {
 			return err
 		}
 	}
-}
-
-// adoptRules brings the episodes in line with rules that are new or have changed, and keeps the position.
-func (l *lane) adoptRules(ctx context.Context) error {
-	encoded, err := events.Marshal(l.tracker.rules)
-	digest := fmt.Sprintf("%.8x", sha256.Sum256(encoded))
-	if err != nil || l.journal.record.Rules == digest {
-		return err
-	}
-	if err := l.tracker.withdraw(ctx); err != nil {
-		return err
-	}
-	p, err := l.readPresent(ctx)
-	switch {
-	case err != nil:
-	case l.journal.record.Rules == "":
-		err = l.tracker.skipTo(ctx, p)
-	case p.cursor.Log == l.tracker.cursor.Log && p.cursor.Epoch == l.tracker.cursor.Epoch:
-		err = l.tracker.review(ctx, p, l.tracker.cursor)
-	}
-	if err != nil {
-		return err
-	}
-	l.journal.record.Rules = digest
-	return l.flush(ctx)
 }
 
 // subscribe reads the whole projection, so that the cursor can be held against the worker's note of its progress.
@@ -142,27 +108,12 @@ func (l *lane) subscribe(ctx context.Context, options subscribe.Options, handle 
 		return err
 	}
 	err = subscriber.Run(ctx, func(_ context.Context, d subscribe.Delivery) error {
-		return handle(decision{d.Decision.Origin, d.Change, d.Position.Streams[l.projection]})
+		return handle(decision{Origin: d.Decision.Origin, Change: d.Change, cursor: d.Position.Streams[l.projection]})
 	})
 	if err == nil {
 		err = context.Cause(ctx)
 	}
 	return err
-}
-
-func (l *lane) readPresent(ctx context.Context) (*present, error) {
-	p, caughtUp := newPresent(time.Now().UTC()), errors.New("caught up")
-	err := l.subscribe(ctx, subscribe.Options{CaughtUp: func(_ context.Context, position subscribe.Position) error {
-		p.cursor = position.Streams[l.projection]
-		return caughtUp
-	}}, func(d decision) error {
-		p.add(l.tracker.rules, d)
-		return nil
-	})
-	if !errors.Is(err, caughtUp) {
-		return nil, err
-	}
-	return p, nil
 }
 
 // follow takes decisions as they come, and delivers whenever no more are waiting.
@@ -219,10 +170,13 @@ func (l *lane) poll(ctx context.Context) error {
 			return err
 		}
 	}
+	if !l.working {
+		l.working = l.hub.NoteNotifying(ctx, l.courier.Name, l.projection, nil) == nil
+	}
 	if l.courier.repeatEvery > 0 && time.Since(l.repeated) >= l.courier.repeatEvery {
 		return l.repeat(ctx)
 	}
-	// It has come this far, so whatever stopped an earlier run has passed.
+	// Nothing waits, not even the repeat that an earlier run may have failed on.
 	l.recovered()
 	return nil
 }
@@ -249,15 +203,18 @@ func (l *lane) passTime(ctx context.Context) error {
 }
 
 func (l *lane) live(ctx context.Context, fact uint64, at time.Time) (bool, error) {
-	if l.courier.Imported || at.Before(l.journal.record.Began.Add(-clockSkew)) {
-		return l.courier.Imported, nil
+	if l.courier.Imported {
+		return true, nil
+	}
+	if at.Before(l.journal.record.Began.Add(-clockSkew)) {
+		return false, nil
 	}
 	imported, err := l.imported(ctx, fact)
 	return !imported && err == nil, err
 }
 
-// settle ends a batch before it would tell of one key twice. Repeating a batch then never puts a notification after a later one.
-func (l *lane) settle(ctx context.Context, next events.Key) error {
+// settle ends a batch before a rule would tell of one key twice. Repeating a batch then never puts a notification after a later one.
+func (l *lane) settle(ctx context.Context, next episodeKey) error {
 	if t := l.tracker; t.told[next] || max(len(t.outbox), len(t.touched)) >= batchSize {
 		return l.flush(ctx)
 	}

@@ -61,7 +61,8 @@ func (l *lane) send(ctx context.Context, list *[]Notification, taken func(count 
 			taken(count)
 			pauses.Reset()
 		}
-		if *list = left; ctx.Err() != nil {
+		*list = left
+		if ctx.Err() != nil {
 			return context.Cause(ctx)
 		}
 		if problem == nil {

@@ -3,6 +3,7 @@ package notify
 import (
 	"fmt"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
@@ -101,12 +102,12 @@ func (n Notification) completed(page string) Notification {
 	n.Summary = fmt.Sprintf("Hub %s: %s %s.", n.Hub, n.Subject, n.predicate())
 	if page != "" {
 		query := url.Values{"hub": {n.Hub}, "at": {n.Time.UTC().Format(time.RFC3339Nano)}}
-		if n.Status != Test {
-			query.Set("of", string(n.Kind))
-			query.Set("name", n.Name)
-		}
-		if n.Namespace != "" {
-			query.Set("namespace", n.Namespace)
+		// The rest have no view of their own, and show in the overview.
+		if slices.Contains([]events.Entity{events.EntityPlacement, events.EntityPolicy, events.EntityWork, events.EntityRun, events.AboutCluster}, n.Kind) {
+			query["of"], query["name"] = []string{string(n.Kind)}, []string{n.Name}
+			if n.Namespace != "" {
+				query.Set("namespace", n.Namespace)
+			}
 		}
 		n.Link = strings.TrimSuffix(page, "/") + "/?" + query.Encode()
 	}
@@ -131,7 +132,7 @@ func (n Notification) predicate() string {
 	return fmt.Sprintf("is %s, and was %s", n.State, n.PreviousState)
 }
 
-// testNotification is about nothing, and has every field that most do.
+// testNotification is about nothing.
 func testNotification(hub string, now time.Time) Notification {
 	return Notification{
 		ID: uuid.New(), Status: Test, Rule: "FleetfoldTest", Hub: hub, Subject: Subject{Kind: "message", Name: "fleetfold-test"},

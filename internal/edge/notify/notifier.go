@@ -1,6 +1,7 @@
 package notify
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -74,8 +75,12 @@ func serve(ctx context.Context, options Options, hub *eventlog.Hub, carrier *cou
 			projections = append(projections, projection)
 		}
 	}
-	if err != nil || len(projections) == 0 {
+	if err != nil {
 		return err
+	}
+	if len(projections) == 0 {
+		logger.Info("no rule of the receiver is for this hub")
+		return nil
 	}
 	lease, err := hub.AwaitLease(ctx, eventlog.NotifierRole(carrier.Name), "notifier", func(*eventlog.HeldError) error { return nil })
 	if err != nil {
@@ -90,7 +95,11 @@ func serve(ctx context.Context, options Options, hub *eventlog.Hub, carrier *cou
 		lanes.Go(func() {
 			persist(ctx, logger, func() error {
 				l := &lane{conn: options.Conn, domain: options.Store.Domain(), hub: hub, projection: projection, courier: carrier, logger: logger}
-				return l.run(ctx, carrier.rulesFor(hub.Name(), projection))
+				err := l.run(ctx, carrier.rulesFor(hub.Name(), projection))
+				if ctx.Err() == nil {
+					_ = hub.NoteNotifying(ctx, carrier.Name, projection, err) // The store may be what has failed.
+				}
+				return err
 			})
 		})
 	}
@@ -145,7 +154,7 @@ func Forget(ctx context.Context, hub *eventlog.Hub, receiver string) (bool, erro
 	for _, projection := range projections {
 		journal, err := hub.Journal(ctx, receiver, projection)
 		if err == nil {
-			err = journal.Clear(ctx)
+			err = cmp.Or(journal.Clear(ctx), hub.NoteNotifying(ctx, receiver, projection, nil))
 		}
 		if err != nil {
 			return false, err

@@ -14,7 +14,7 @@ import (
 	"github.com/fleetfold/fleetfold/internal/dev/simtest"
 	"github.com/fleetfold/fleetfold/internal/edge/sim"
 	"github.com/fleetfold/fleetfold/replay"
-	"github.com/fleetfold/fleetfold/replay/archive"
+	"github.com/fleetfold/fleetfold/workers"
 )
 
 func TestNothingIsLostToARestartOrAnOutageAndThePreviewAgrees(t *testing.T) {
@@ -164,12 +164,82 @@ func TestAReceiverThatPruningOvertakesSaysSoAndFindsLabelsInTheBase(t *testing.T
 	r.await(chat, "has had one", func(s eventlog.ReceiverStatus) bool { return s.Delivered == 1 })
 	stop()
 
-	head := r.report("east- west+ west- west+")
-	r.record(events.Tick{})
-	logtest.Must(archive.Prune(t.Context(), logtest.Must(r.Hub.Log(t.Context()))(t), archive.PruneOptions{Before: replay.AtFact(head.Sequence + 1), Archive: t.TempDir() + "/archive"}))(t)
+	r.report("east- west+ west- west+")
+	r.prune()
 	r.start(inProduction, chat)
 	r.want(chat, "east+ east- west+")
 	r.await(chat, "shows the skip", func(s eventlog.ReceiverStatus) bool { return !s.SkippedAt.IsZero() })
+
+	r.report("west-")
+	config := r.config(strings.Replace(inProduction, "}", "}, {name: Slow, kind: warnings, for: 1h}", 1), chat)
+	preview := logtest.Must(config.Preview(t.Context(), config.Receivers[0], logtest.Must(r.Hub.Log(t.Context()))(t), replay.Point{}, replay.Point{}))(t)
+	if all := preview.Notifications; len(all) != 2 || all[1].Status != Resolved {
+		t.Errorf("the preview of the pruned log is %+v", all)
+	}
+}
+
+func TestARefoldIntoAnotherEpochIsNoNews(t *testing.T) {
+	r, chat, late := newRig(t, "east", "west", "north"), newSink(t, "chat"), newSink(t, "late")
+	r.report("north+")
+	r.prune()
+	stop := r.start(violations, chat)
+	middle := r.report("west+")
+	r.report("west- east+")
+	r.want(chat, "north+ west+ west- east+")
+	r.await(chat, "is up to date", func(s eventlog.ReceiverStatus) bool { return s.Delivered == 4 })
+	stop()
+
+	logtest.Check(t, r.JetStream.DeleteStream(t.Context(), streams.Name(events.DefaultHub, string(events.ProjectionCompliance))))
+	logtest.Check(t, workers.CatchUp(t.Context(), r.Hub, middle.Sequence, workers.Options{}))
+	r.run(logtest.Must(New(r.config(violations, chat, late)))(t))
+	// This gives a notifier that would take the stream's end for the present the time to do so.
+	time.Sleep(pollInterval)
+	r.record(events.Tick{})
+	r.await(chat, "has skipped", func(s eventlog.ReceiverStatus) bool { return !s.SkippedAt.IsZero() })
+	// What the base holds comes back as corrections, and is no less true.
+	r.want(late, "north+ east+")
+	r.report("east-")
+	r.want(chat, "north+ west+ west- east+ east-")
+}
+
+func TestRulesThatAreChangedAndChangedBackLoseNoAlert(t *testing.T) {
+	clusters := sites(batchSize + 10)
+	r, chat := newRig(t, clusters...), newSink(t, "chat")
+	firing := func(s eventlog.ReceiverStatus) bool { return s.Firing == len(clusters) && s.Waiting == 0 }
+	r.report(strings.Join(clusters, "+ ") + "+")
+	stop := r.start(violations, chat)
+	r.await(chat, "has had all", firing)
+	stop()
+	chat.answer(status(http.StatusBadGateway))
+	stop = r.start(strings.Replace(violations, "Violated", "Renamed", 1), chat)
+	r.awaitFailure(chat, "502")
+	stop()
+	chat.answer(nil)
+	r.start(violations, chat)
+	r.await(chat, "has had all again", firing)
+}
+
+func TestAJournalThatCannotBeWrittenShowsAndLosesNothing(t *testing.T) {
+	r, chat := newRig(t, "east"), newSink(t, "chat")
+	r.start(violations, chat)
+	config := logtest.Must(r.JetStream.Stream(t.Context(), streams.Receivers))(t).CachedInfo().Config
+	config.MaxMsgSize = 1
+	logtest.Must(r.JetStream.UpdateStream(t.Context(), config))(t)
+	r.report("east+")
+	r.awaitFailure(chat, "position is not stored")
+	config.MaxMsgSize = -1
+	logtest.Must(r.JetStream.UpdateStream(t.Context(), config))(t)
+	r.want(chat, "east+")
+	r.await(chat, "works again", func(s eventlog.ReceiverStatus) bool { return s.FailingSince.IsZero() })
+}
+
+func TestAnErrorRepeatsNothingOfAnAnswer(t *testing.T) {
+	r, echo := newRig(t), newSink(t, "echo")
+	echo.answer(status(http.StatusFound, "Location", "http://[/hush"))
+	config := r.config(violations, echo)
+	if err := config.Test(t.Context(), config.Receivers[0], "prod"); err == nil || strings.Contains(err.Error(), "hush") {
+		t.Errorf("the error is %v", err)
+	}
 }
 
 func TestAStandbyTakesOverAJournalThatStaysSmall(t *testing.T) {

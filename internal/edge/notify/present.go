@@ -29,6 +29,7 @@ func (p *present) add(rules []*Rule, d decision) {
 	} else if d.Event == events.KeyRemoved {
 		delete(p.decisions, d.Key)
 	} else if slices.ContainsFunc(rules, func(rule *Rule) bool { return rule.hasEpisodes() && rule.names(d.Key) }) {
+		d.found = p.read
 		p.decisions[d.Key] = d
 	}
 }
@@ -44,7 +45,7 @@ func (t *tracker) skipTo(ctx context.Context, p *present) error {
 		if _, exists := p.decisions[e.Key]; exists {
 			continue
 		}
-		if err := t.settle(ctx, e.Key); err != nil {
+		if err := t.settle(ctx, e.episodeKey); err != nil {
 			return err
 		}
 		t.end(e, events.Change{}, t.clock.Now, false)
@@ -63,11 +64,11 @@ func (t *tracker) review(ctx context.Context, p *present, through eventlog.Curso
 		if d.cursor.Sequence > through.Sequence {
 			continue
 		}
-		if err := t.settle(ctx, key); err != nil {
+		if err := t.settle(ctx, episodeKey{Key: key}); err != nil {
 			return err
 		}
 		for _, rule := range t.rules {
-			if err := t.follow(ctx, rule, d, p.read); err != nil {
+			if err := t.follow(ctx, rule, d); err != nil {
 				return err
 			}
 		}
@@ -84,7 +85,7 @@ func (t *tracker) withdraw(ctx context.Context) error {
 			applies, err = t.selects(ctx, rule, t.cursor.Fact, e.Key, e.Alert.Subject)
 		}
 		if err == nil {
-			err = t.settle(ctx, e.Key)
+			err = t.settle(ctx, e.episodeKey)
 		}
 		if err != nil {
 			return err

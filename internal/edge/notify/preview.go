@@ -3,6 +3,7 @@ package notify
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"sync"
 	"time"
@@ -31,7 +32,7 @@ type Reading struct {
 type hindsight struct{ facts }
 
 func (*hindsight) live(context.Context, uint64, time.Time) (bool, error) { return true, nil }
-func (*hindsight) settle(context.Context, events.Key) error              { return nil }
+func (*hindsight) settle(context.Context, episodeKey) error              { return nil }
 
 // Preview plays a period's decisions through a receiver's rules. It sends and stores nothing.
 func (c *Config) Preview(ctx context.Context, r *Receiver, log *eventlog.Log, from, to replay.Point) (Preview, error) {
@@ -47,6 +48,9 @@ func (c *Config) Preview(ctx context.Context, r *Receiver, log *eventlog.Log, fr
 		}
 		t := newTracker(&hindsight{facts{log: log}}, log.Hub().Name(), rules)
 		longer, err := replay.OpenWindow(ctx, log, projection, leadIn(window, rules), to)
+		if _, pruned := errors.AsType[*eventlog.PrunedError](err); pruned {
+			longer, err = replay.OpenWindow(ctx, log, projection, replay.Point{}, to)
+		}
 		if err == nil {
 			err = t.play(ctx, longer)
 		}
@@ -91,9 +95,10 @@ func (t *tracker) play(ctx context.Context, window *replay.Window) error {
 		if err != nil {
 			return err
 		}
-		d := decision{entry.Origin, entry.Change, entry.Cursor()}
+		d := decision{Origin: entry.Origin, Change: entry.Change, cursor: entry.Cursor()}
 		if !window.Includes(entry.Decision) {
-			if before.add(t.rules, d); d.cursor.Sequence > before.cursor.Sequence {
+			before.add(t.rules, d)
+			if d.cursor.Sequence > before.cursor.Sequence {
 				before.cursor = d.cursor
 			}
 		} else if err := cmp.Or(begin(), t.take(ctx, d)); err != nil {

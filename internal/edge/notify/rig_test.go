@@ -22,6 +22,8 @@ import (
 	"github.com/fleetfold/fleetfold/internal/dev/logtest"
 	"github.com/fleetfold/fleetfold/internal/dev/simtest"
 	"github.com/fleetfold/fleetfold/internal/edge/sim"
+	"github.com/fleetfold/fleetfold/replay"
+	"github.com/fleetfold/fleetfold/replay/archive"
 	"github.com/fleetfold/fleetfold/workers"
 )
 
@@ -59,6 +61,13 @@ func (r *rig) record(bodies ...events.Body) events.Position {
 	head := r.Append(r.t, time.Now().Add(r.ahead), bodies...)
 	logtest.Check(r.t, workers.CatchUp(r.t.Context(), r.Hub, head.Sequence, workers.Options{}))
 	return head
+}
+
+// prune cuts the log at its head.
+func (r *rig) prune() {
+	options := archive.PruneOptions{Before: replay.AtFact(r.record(events.Tick{}).Sequence), Archive: r.t.TempDir() + "/archive"}
+	logtest.Must(archive.Prune(r.t.Context(), logtest.Must(r.Hub.Log(r.t.Context()))(r.t), options))(r.t)
+	r.record(events.Tick{})
 }
 
 // report has clusters say what a text such as "east+ west-" says, where + is a violation.
@@ -135,7 +144,8 @@ func (r *rig) want(s *sink, text string) []Notification {
 	}
 	byCluster := func(a, b string) int { return strings.Compare(a[:len(a)-1], b[:len(b)-1]) }
 	slices.SortStableFunc(got, byCluster)
-	if slices.SortStableFunc(want, byCluster); !slices.Equal(got, want) {
+	slices.SortStableFunc(want, byCluster)
+	if !slices.Equal(got, want) {
 		r.t.Fatalf("%s has had %v, want %v", s.name, got, want)
 	}
 	return taken
@@ -169,7 +179,8 @@ func newSink(t *testing.T, name string) *sink {
 		}
 		s.mu.Lock()
 		refuse := s.refuse
-		if s.requests++; refuse == nil {
+		s.requests++
+		if refuse == nil {
 			s.had = append(s.had, n)
 		}
 		s.mu.Unlock()

@@ -18,17 +18,17 @@ import (
 
 // A Rule selects keys that match all its fields. With states it fires and resolves. Without, it tells of every change of state.
 type Rule struct {
-	Name          string `yaml:"name"`
-	Hubs          list   `yaml:"hubs"`
-	Kind          string `yaml:"kind"`
-	Names         list   `yaml:"names"`
-	Labels        string `yaml:"labels"`
-	PerCluster    bool   `yaml:"perCluster"`
-	Clusters      list   `yaml:"clusters"`
-	ClusterLabels string `yaml:"clusterLabels"`
-	States        list   `yaml:"states"`
-	For           string `yaml:"for"`
-	Severity      string `yaml:"severity"`
+	Name          string   `yaml:"name"`
+	Hubs          list     `yaml:"hubs"`
+	Kind          string   `yaml:"kind"`
+	Names         list     `yaml:"names"`
+	Labels        selector `yaml:"labels"`
+	PerCluster    bool     `yaml:"perCluster"`
+	Clusters      list     `yaml:"clusters"`
+	ClusterLabels selector `yaml:"clusterLabels"`
+	States        list     `yaml:"states"`
+	For           string   `yaml:"for"`
+	Severity      string   `yaml:"severity"`
 
 	entity                    events.Entity
 	selector, clusterSelector labels.Selector
@@ -44,7 +44,24 @@ func (l *list) UnmarshalYAML(node *yaml.Node) error {
 		*l = list{node.Value}
 		return nil
 	}
+	if node.Kind == yaml.SequenceNode && len(node.Content) == 0 {
+		return fmt.Errorf("line %d: an empty list would match nothing: fill it, or leave the field out", node.Line)
+	}
 	return node.Decode((*[]string)(l))
+}
+
+// A selector may be written as a mapping of labels too.
+type selector string
+
+// UnmarshalYAML implements [yaml.Unmarshaler].
+func (s *selector) UnmarshalYAML(node *yaml.Node) error {
+	if node.Kind != yaml.MappingNode {
+		return node.Decode((*string)(s))
+	}
+	var set labels.Set
+	err := node.Decode(&set)
+	*s = selector(set.String())
+	return err
 }
 
 // admits holds for an empty list of patterns too.
@@ -59,7 +76,9 @@ func (l list) admits(names ...string) bool {
 
 var (
 	ruleName = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9_-]{0,62}$`)
-	pattern  = regexp.MustCompile(`^[^\s,\[\]\\]+$`)
+	// These refuse what no name can match.
+	namePattern = regexp.MustCompile(`^([a-z0-9*?-]*/)?[a-z0-9*?.-]+$`)
+	barePattern = regexp.MustCompile(`^[a-z0-9*?.-]+$`)
 )
 
 func (r *Rule) check() (err error) {
@@ -67,14 +86,14 @@ func (r *Rule) check() (err error) {
 		return errors.New("name, and severity if given, are up to 63 letters, digits, hyphens and underscores, and begin with a letter")
 	}
 	for _, text := range slices.Concat(r.Hubs, r.Names, r.Clusters) {
-		if !pattern.MatchString(text) {
-			return fmt.Errorf("%q is not one name, in which * and ? may stand for any text and any letter", text)
+		if !barePattern.MatchString(text) && (!namePattern.MatchString(text) || !slices.Contains(r.Names, text)) {
+			return fmt.Errorf("%q is not one name in lower case, in which * and ? may stand for any text and any letter", text)
 		}
 	}
-	if r.selector, err = labels.Parse(r.Labels); err != nil {
+	if r.selector, err = labels.Parse(string(r.Labels)); err != nil {
 		return fmt.Errorf("labels: %w", err)
 	}
-	if r.clusterSelector, err = labels.Parse(r.ClusterLabels); err != nil {
+	if r.clusterSelector, err = labels.Parse(string(r.ClusterLabels)); err != nil {
 		return fmt.Errorf("clusterLabels: %w", err)
 	}
 	if err := r.checkKind(); err != nil {
@@ -91,12 +110,12 @@ func (r *Rule) checkKind() error {
 			continue
 		}
 		r.entity = k.entity
-		switch {
-		case r.PerCluster && k.perCluster == "":
-			return fmt.Errorf("%s have no state for each cluster, so perCluster does not apply", k.plural)
+		switch byCluster := len(r.Clusters) > 0 || r.ClusterLabels != ""; {
+		case k.perCluster == "" && (r.PerCluster || byCluster):
+			return fmt.Errorf("%s have no state for each cluster, so perCluster, clusters and clusterLabels do not apply", k.plural)
 		case r.PerCluster:
 			r.entity = k.perCluster
-		case len(r.Clusters) > 0 || r.ClusterLabels != "":
+		case byCluster:
 			return errors.New("clusters and clusterLabels need perCluster: true")
 		}
 		for i, state := range r.States {
@@ -112,12 +131,13 @@ func (r *Rule) checkKind() error {
 }
 
 func (r *Rule) checkDuration() error {
-	if r.For == "" {
+	if r.For == "" || r.For == "0" {
 		return nil
 	}
 	end := time.Unix(0, 0)
 	start, ok := age.Before(r.For, end)
-	if r.duration = end.Sub(start); !ok || r.duration < 0 || start.Before(end.AddDate(-1, 0, 0)) {
+	r.duration = end.Sub(start)
+	if !ok || r.duration < 0 || start.Before(end.AddDate(-1, 0, 0)) {
 		return fmt.Errorf("for is a duration of up to a year, such as 90s, 10m or 2d, not %q", r.For)
 	}
 	if !r.hasEpisodes() {

@@ -14,7 +14,8 @@ import (
 // A Secret says where a value is: in a variable, in a file or, for an address, in the configuration itself.
 type Secret struct{ env, file, inline string }
 
-var variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
+// variableName keeps to capitals, so that a secret is seldom taken for one, and printed.
+var variableName = regexp.MustCompile(`^[A-Z_][A-Z0-9_]*$`)
 
 // UnmarshalYAML implements [yaml.Unmarshaler]. Its error repeats nothing, since a secret may have been typed in any place.
 func (s *Secret) UnmarshalYAML(node *yaml.Node) error {
@@ -26,8 +27,8 @@ func (s *Secret) UnmarshalYAML(node *yaml.Node) error {
 	if node.Decode(&from) == nil && len(from) == 1 {
 		s.env, s.file = from["env"], from["file"]
 	}
-	if s.file == "" && (!variableName.MatchString(s.env) || strings.HasPrefix(s.env, secretPrefix)) {
-		return fmt.Errorf("line %d: give {env: NAME} or {file: PATH}", node.Line)
+	if s.file == "" && !variableName.MatchString(s.env) || strings.Contains(s.file, "://") || strings.HasPrefix(s.file, secretPrefix) {
+		return fmt.Errorf("line %d: give {env: NAME}, in capitals, or {file: PATH}", node.Line)
 	}
 	return nil
 }
@@ -63,11 +64,9 @@ func (c *Config) read(s Secret) (string, error) {
 		}
 		value, source = string(content), "the file "+c.path(s.file)
 	}
-	switch value = strings.TrimSpace(value); {
-	case source != "" && value == "":
+	value = strings.TrimSpace(value)
+	if source != "" && value == "" {
 		return "", fmt.Errorf("%s is empty or not set", source)
-	case strings.ContainsAny(value, "\r\n"):
-		return "", fmt.Errorf("%s holds more than one line", source)
 	}
 	return value, nil
 }

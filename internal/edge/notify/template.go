@@ -7,7 +7,6 @@ import (
 	"io"
 	"strings"
 	"text/template"
-	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -30,12 +29,29 @@ func loadTemplate(path string) (*bodyTemplate, error) {
 	}
 	body, err := parseTemplate(content)
 	if err == nil {
-		_, err = body.render(testNotification("hub", time.Time{}).completed("http://localhost"))
+		err = body.try()
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	return body, nil
+}
+
+// try renders each status with no field and with all, since a fault in a branch shows only when that is taken.
+func (b *bodyTemplate) try() error {
+	full := Notification{
+		Severity: "x", Subject: Subject{Kind: "x", Namespace: "x", Name: "x", Cluster: "x", Warning: "x"},
+		State: "x", PreviousState: "x", Detail: "x", OrEarlier: true, Withdrawn: true, Link: "x",
+	}
+	for _, status := range []Status{Firing, Resolved, Changed, Test} {
+		for _, n := range []Notification{{}, full} {
+			n.Status, n.Rule, n.Hub = status, "x", "x"
+			if _, err := b.render(n.completed("")); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 func parseTemplate(content []byte) (*bodyTemplate, error) {

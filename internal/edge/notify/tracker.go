@@ -1,10 +1,7 @@
 package notify
 
 import (
-	"container/heap"
 	"context"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/google/uuid"
@@ -20,8 +17,9 @@ type world interface {
 	live(ctx context.Context, fact uint64, at time.Time) (bool, error)
 	// labels returns an object's, as of a fact or later.
 	labels(ctx context.Context, fact uint64, kind events.Entity, namespace, name string) (labels.Set, error)
-	// settle comes before each step, and is told which key that concerns. The tracker is whole then, and may be drained.
-	settle(ctx context.Context, next events.Key) error
+	// settle comes before each step, and is told which key that concerns, under one rule or with none under all.
+	// The tracker is whole then, and may be drained.
+	settle(ctx context.Context, next episodeKey) error
 }
 
 // A decision is a stored one with its content.
@@ -29,6 +27,8 @@ type decision struct {
 	events.Origin
 	events.Change
 	cursor eventlog.Cursor
+	// found is zero for news. For a decision of the present state, it is when that was read.
+	found time.Time
 }
 
 // A tracker turns one projection's decisions into one receiver's notifications. It does no I/O and reads no clock.
@@ -45,16 +45,16 @@ type tracker struct {
 	queue    queue
 	fired    int
 
-	// outbox and touched are what has been gathered since the last drain, and told has the keys of the outbox.
+	// outbox and touched are what has been gathered since the last drain, and told has what settle may be asked of the outbox.
 	outbox  []Notification
 	touched map[episodeKey]*episode
-	told    map[events.Key]bool
+	told    map[episodeKey]bool
 }
 
 func newTracker(w world, hub string, rules []*Rule) *tracker {
 	return &tracker{
 		world: w, hub: hub, rules: rules,
-		episodes: map[episodeKey]*episode{}, touched: map[episodeKey]*episode{}, told: map[events.Key]bool{},
+		episodes: map[episodeKey]*episode{}, touched: map[episodeKey]*episode{}, told: map[episodeKey]bool{},
 	}
 }
 
@@ -76,7 +76,7 @@ func (t *tracker) take(ctx context.Context, d decision) error {
 		err = t.pass(ctx, d.Fact-1, freshness.Since)
 	}
 	if err == nil {
-		err = t.settle(ctx, d.Key)
+		err = t.settle(ctx, episodeKey{Key: d.Key})
 	}
 	if err != nil {
 		return err
@@ -87,7 +87,7 @@ func (t *tracker) take(ctx context.Context, d decision) error {
 	}
 	for _, rule := range t.rules {
 		if rule.hasEpisodes() {
-			err = t.follow(ctx, rule, d, time.Time{})
+			err = t.follow(ctx, rule, d)
 		} else {
 			err = t.tellOfChange(ctx, rule, d)
 		}
@@ -109,7 +109,7 @@ func (t *tracker) pass(ctx context.Context, fact uint64, to time.Time) error {
 	}
 	for t.hasDue() {
 		e := t.queue[0]
-		if err := t.settle(ctx, e.Key); err != nil {
+		if err := t.settle(ctx, e.episodeKey); err != nil {
 			return err
 		}
 		t.queue.remove(e)
@@ -123,82 +123,6 @@ func (t *tracker) pass(ctx context.Context, fact uint64, to time.Time) error {
 
 func (t *tracker) hasDue() bool {
 	return !t.clock.Stale && len(t.queue) > 0 && t.queue[0].due <= t.clock.Observed
-}
-
-// follow begins, continues or ends a key's episode. found is zero unless the decision is one of the present state, read at that time.
-func (t *tracker) follow(ctx context.Context, rule *Rule, d decision, found time.Time) error {
-	switch e := t.episodes[episodeKey{rule.Name, d.Key}]; {
-	case e == nil && rule.firesIn(d.State):
-		return t.begin(ctx, rule, d, found)
-	case e == nil:
-	case rule.firesIn(d.State):
-		t.update(e, d, d.State, detailOf(d.Change))
-	case e.Fired && unseen(d.Change):
-		t.update(e, d, e.Alert.State, strings.TrimSpace("This is as last known, since the state is Unknown now. "+detailOf(d.Change)))
-	default:
-		t.end(e, d.Change, d.Time, false)
-	}
-	return nil
-}
-
-func (t *tracker) update(e *episode, d decision, state, detail string) {
-	if e.Muted && !d.Correction {
-		e.Muted, e.Start = false, t.clock.countAt(d.Time)
-	} else if e.Alert.State == state && e.Alert.Detail == detail {
-		return
-	}
-	e.Alert.State, e.Alert.Detail, t.touched[e.episodeKey] = state, detail, e
-	t.put(e)
-}
-
-func (t *tracker) begin(ctx context.Context, rule *Rule, d decision, found time.Time) error {
-	if selected, err := t.selects(ctx, rule, d.Fact, d.Key, subjectOf(d.Change)); !selected {
-		return err
-	}
-	e := &episode{episodeKey: episodeKey{rule.Name, d.Key}, Alert: t.notification(rule, Firing, d), Start: t.clock.countAt(d.Time), Muted: d.Correction}
-	e.Alert.Episode = e.Alert.ID
-	if !found.IsZero() {
-		// A rule that comes back finds the same decision again, and its firing must not pass for a repeat.
-		e.Alert.Episode = uuid.NewSHA1(e.Alert.ID, []byte(found.String()))
-	}
-	e.Alert.ID = uuid.NewSHA1(e.Alert.Episode, []byte(Firing))
-	e.Alert.OrEarlier = e.Alert.OrEarlier || rule.firesIn(d.PreviousState) || !found.IsZero() && d.Event == events.KeyAdded
-	t.put(e)
-	t.touched[e.episodeKey] = e
-	return nil
-}
-
-// put takes in an episode that is new or has changed.
-func (t *tracker) put(e *episode) {
-	t.episodes[e.episodeKey] = e
-	if rule := t.rule(e.Rule); rule != nil && !e.Fired && !e.Muted && e.place == 0 {
-		e.due = e.Start + int64(rule.duration)
-		heap.Push(&t.queue, e)
-	}
-}
-
-func (t *tracker) rule(name string) *Rule {
-	if i := slices.IndexFunc(t.rules, func(rule *Rule) bool { return rule.Name == name }); i >= 0 {
-		return t.rules[i]
-	}
-	return nil
-}
-
-// end tells of a recovery whatever has brought it, since that pages nobody.
-func (t *tracker) end(e *episode, change events.Change, at time.Time, withdrawn bool) {
-	delete(t.episodes, e.episodeKey)
-	t.queue.remove(e)
-	t.touched[e.episodeKey] = &episode{episodeKey: e.episodeKey, Ended: true}
-	if !e.Fired {
-		return
-	}
-	t.fired--
-	n := e.Alert
-	n.ID, n.Status, n.Time, n.Withdrawn = uuid.NewSHA1(n.Episode, []byte(Resolved)), Resolved, at, withdrawn
-	if !withdrawn {
-		n.State, n.PreviousState, n.Detail = change.State, n.State, detailOf(change)
-	}
-	t.tell(e.Key, n)
 }
 
 func (t *tracker) tellOfChange(ctx context.Context, rule *Rule, d decision) error {
@@ -241,5 +165,5 @@ func (t *tracker) notification(rule *Rule, status Status, d decision) Notificati
 }
 
 func (t *tracker) tell(key events.Key, n Notification) {
-	t.outbox, t.told[key] = append(t.outbox, n), true
+	t.outbox, t.told[episodeKey{n.Rule, key}], t.told[episodeKey{Key: key}] = append(t.outbox, n), true, true
 }

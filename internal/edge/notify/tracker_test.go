@@ -59,7 +59,7 @@ func (s *scenario) labels(_ context.Context, _ uint64, _ events.Entity, _, name 
 	return s.labelled[name], nil
 }
 
-func (*scenario) settle(context.Context, events.Key) error { return nil }
+func (*scenario) settle(context.Context, episodeKey) error { return nil }
 
 func (s *scenario) run(ctx context.Context, words []string) error {
 	t := s.tracker
@@ -138,11 +138,12 @@ func (s *scenario) record(ctx context.Context, at time.Time, words []string) err
 		key, value = policyState(words[1], words[2], strings.Join(words[3:], " "))
 	}
 	d := decision{
-		events.Origin{Fact: fact, Time: at, Correction: words[0] == "correction"}, events.NewChange(key, s.state[key], value),
-		eventlog.Cursor{Sequence: uint64(len(s.decisions) + 1), Fact: fact, Time: at},
+		Origin: events.Origin{Fact: fact, Time: at, Correction: words[0] == "correction"}, Change: events.NewChange(key, s.state[key], value),
+		cursor: eventlog.Cursor{Sequence: uint64(len(s.decisions) + 1), Fact: fact, Time: at},
 	}
 	s.state.Apply(d.Change)
-	if s.decisions = append(s.decisions, d); s.away {
+	s.decisions = append(s.decisions, d)
+	if s.away {
 		return nil
 	}
 	return s.tracker.take(ctx, d)
@@ -155,7 +156,8 @@ func policyState(name, state, message string) (events.Key, events.Value) {
 	if message == "unseen" {
 		value = &events.Policy{Compliant: compliance, Unseen: events.KindPlacementBinding}
 	}
-	if key.Name, key.Cluster, _ = strings.Cut(name, "@"); key.Cluster != "" {
+	key.Name, key.Cluster, _ = strings.Cut(name, "@")
+	if key.Cluster != "" {
 		key.Entity, value = events.EntityPolicyCluster, &events.PolicyCluster{Compliant: compliance, Message: message}
 	}
 	if state == "gone" {

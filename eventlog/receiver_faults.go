@@ -1,0 +1,61 @@
+package eventlog
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/fleetfold/fleetfold/events"
+)
+
+// receiverFaultKept outlasts a notifier's pause between two attempts, each of which notes its fault again.
+const receiverFaultKept = time.Minute
+
+// A receiverFault keeps a notifier from its work. It lies apart from the journals, which may be what has failed.
+type receiverFault struct {
+	Problem string    `json:"problem"`
+	Since   time.Time `json:"since"`
+	Last    time.Time `json:"last"`
+}
+
+func (h *Hub) receiverFaultsKey() string { return h.name + ".receivers" }
+
+// receiverFaults returns those that stand, by RECEIVER.PROJECTION.
+func (h *Hub) receiverFaults(ctx context.Context) (map[string]receiverFault, error) {
+	faults := map[string]receiverFault{}
+	_, err := h.store.readKey(ctx, progressBucket, h.receiverFaultsKey(), &faults)
+	maps.DeleteFunc(faults, func(_ string, fault receiverFault) bool { return time.Since(fault.Last) > receiverFaultKept })
+	return faults, err
+}
+
+// NoteNotifying records that a receiver's notifier has failed on a projection, or with nil that it works. Of two
+// notes at once, one may be lost until its next attempt.
+//
+// Deprecated: internal to fleetfold.
+func (h *Hub) NoteNotifying(ctx context.Context, receiver string, projection events.Projection, outcome error) error {
+	faults, err := h.receiverFaults(ctx)
+	name, now := receiver+"."+string(projection), time.Now().UTC()
+	fault, stands := faults[name]
+	if err != nil || outcome == nil && !stands {
+		return err
+	}
+	if !stands {
+		fault.Since = now
+	}
+	delete(faults, name)
+	if outcome != nil {
+		faults[name] = receiverFault{Problem: outcome.Error(), Since: fault.Since, Last: now}
+	}
+	value, _ := events.Marshal(faults) // Text and times always encode.
+	bucket, err := h.store.ensureBucket(ctx, jetstream.KeyValueConfig{Bucket: progressBucket})
+	if err == nil {
+		_, err = retry(ctx, h.store.js, func(ctx context.Context) (uint64, error) { return bucket.Put(ctx, h.receiverFaultsKey(), value) })
+	}
+	if err != nil {
+		return fmt.Errorf("note how receiver %q of hub %q is notified: %w", receiver, h.name, err)
+	}
+	return nil
+}
