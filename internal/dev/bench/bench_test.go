@@ -13,6 +13,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/fleetfold/fleetfold/internal/dev/browsertest"
 	"github.com/fleetfold/fleetfold/internal/dev/logtest"
 	"github.com/fleetfold/fleetfold/internal/dev/testhub"
 )
@@ -33,6 +34,7 @@ func TestMain(m *testing.M) {
 		panic(err)
 	}
 	defer os.RemoveAll(scratch)
+	defer browsertest.Stop()
 	m.Run()
 }
 

@@ -77,6 +77,7 @@ func BenchmarkLarge(b *testing.B) {
 			atMost(b, question+", processor time against a tenth", whole[question]/tenth[question], 1.5, "times")
 		}
 	})
+	b.Run("page", long.browse)
 	b.Run("up", long.holdAndRestart)
 	b.Run("served", func(b *testing.B) {
 		tenth, whole := short.replayServed(b), long.replayServed(b)

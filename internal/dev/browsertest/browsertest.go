@@ -106,10 +106,11 @@ func (b Tab) Visit(url string) {
 	b.Settle()
 }
 
-// Eval returns the value of a formatted expression as text.
+// Eval returns the value of a formatted expression as text. It waits for one that is a promise.
 func (b Tab) Eval(script string, args ...any) string {
 	b.T.Helper()
-	return logtest.Must(chromedp.Run(b.ctx, chromedp.Evaluate[string]("String("+fmt.Sprintf(script, args...)+")")))(b.T)
+	text := chromedp.Evaluate[string]("Promise.resolve("+fmt.Sprintf(script, args...)+").then(String)", chromedp.EvalAwaitPromise)
+	return logtest.Must(chromedp.Run(b.ctx, text))(b.T)
 }
 
 // Await waits until a formatted expression is true.
