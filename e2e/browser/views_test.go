@@ -8,6 +8,9 @@ import (
 
 	"github.com/chromedp/chromedp"
 
+	"github.com/fleetfold/fleetfold/eventlog"
+	"github.com/fleetfold/fleetfold/events"
+	"github.com/fleetfold/fleetfold/internal/dev/logtest"
 	"github.com/fleetfold/fleetfold/internal/edge/web"
 )
 
@@ -91,6 +94,23 @@ func TestTheViews(t *testing.T) {
 		p.Click(".hubs .name")
 		p.See("h1", "security/signed-images")
 		p.Await(`document.querySelector("#hub").value === "prod"`)
+	})
+	p.run("receivers", func(p page) {
+		p.open("view=status")
+		p.expect("#receivers .empty", "Nobody is notified")
+		last := logtest.Must(logtest.Must(p.hub.Decisions(p.T.Context(), events.ProjectionPlacement))(p.T).Tail(p.T.Context()))(p.T).Sequence
+		for name, deliveries := range map[string]eventlog.Deliveries{
+			"chat":  {Delivered: 7, LastDelivery: start},
+			"pager": {Firing: 2, Waiting: 1, FailingSince: start, LastError: "it answered 503", LastErrorAt: start},
+		} {
+			journal := logtest.Must(p.hub.Journal(p.T.Context(), name, events.ProjectionPlacement))(p.T)
+			logtest.Must(journal.Append(p.T.Context(), eventlog.JournalEntry{Cursor: eventlog.Cursor{Sequence: last - 3}, Deliveries: deliveries}))(p.T)
+		}
+		defer logtest.Must(p.hub.Lease(p.T.Context(), eventlog.NotifierRole("chat"), "notify"))(p.T).Release()
+		p.See("#receivers tr", "Delivering3 decisions0 firing, 0 waiting7, the last at 2024-03-01 12:00:00")
+		p.See("#receivers tr", "Failingsince 2024-03-01 12:00:003 decisions2 firing, 1 waiting0it answered 503")
+		p.open("")
+		p.See("#notices", "Notifications are not reaching pager.")
 	})
 	p.run("each fits a phone", func(p page) {
 		p.Do(chromedp.EmulateViewport(360, 740))

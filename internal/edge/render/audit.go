@@ -133,13 +133,13 @@ func (p *page) differences(differences []replay.Difference, ifEmpty string) {
 			case d.State != d.PreviousState:
 				return []any{d.Key, Transition(d.Change), d.Value.Detail()}
 			}
-			return []any{d.Key, "still " + d.State, fieldChanges(d.Fields)}
+			return []any{d.Key, "still " + d.State, FieldChanges(d.Fields)}
 		})
 	}
 }
 
-// fieldChanges leaves the bookkeeping of conditions for last, since it follows from the rest.
-func fieldChanges(fields []replay.FieldChange) string {
+// FieldChanges words what differs in a value. It leaves the bookkeeping of conditions for last, since it follows from the rest.
+func FieldChanges(fields []replay.FieldChange) string {
 	var changes, stamps []string
 	for _, field := range fields {
 		if strings.HasSuffix(field.Path, ".lastTransitionTime") || strings.HasSuffix(field.Path, ".observedGeneration") {

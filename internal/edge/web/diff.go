@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/fleetfold/fleetfold/events"
+	"github.com/fleetfold/fleetfold/internal/edge/render"
 	"github.com/fleetfold/fleetfold/replay"
 )
 
@@ -26,8 +27,7 @@ type difference struct {
 	events.Key
 	State         string   `json:"state,omitempty"`
 	PreviousState string   `json:"previousState,omitempty"`
-	Detail        string   `json:"detail,omitempty"`
-	Fields        []string `json:"fields,omitempty" jsonschema_description:"The paths that differ inside the value."`
+	Detail        string   `json:"detail,omitempty" jsonschema_description:"That of the new value, or if the state is the same, the fields that differ."`
 }
 
 type transition struct {
@@ -100,11 +100,10 @@ func (d *diff) count(change events.Change) {
 
 func newDifference(change replay.Difference) difference {
 	d := difference{Key: change.Key, State: change.State, PreviousState: change.PreviousState}
-	if change.Value != nil {
+	if change.State == change.PreviousState {
+		d.Detail = render.FieldChanges(change.Fields)
+	} else if change.Value != nil {
 		d.Detail = change.Value.Detail()
-	}
-	for _, field := range change.Fields {
-		d.Fields = append(d.Fields, field.Path)
 	}
 	return d
 }

@@ -33,7 +33,8 @@ function patchChildren(parent, next) {
 
 /** An element with another id is another thing, and is never turned into it. One that is `data-own` keeps its content. */
 function patch(old, next) {
-  if (old.isEqualNode(next)) return;
+  // A form stays as it is while somebody types in it.
+  if (old.isEqualNode(next) || old.matches?.("form:has(input:focus)")) return;
   if (!(old instanceof Element) || old.nodeName !== next.nodeName || old.id !== next.id || old.dataset.id !== next.dataset.id) return old.replaceWith(next);
   for (const name of new Set([...old.getAttributeNames(), ...next.getAttributeNames()])) {
     const value = next.getAttribute(name);

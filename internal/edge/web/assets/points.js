@@ -36,6 +36,8 @@ document.addEventListener("submit", async (event) => {
       return complain(field, error.message.replace(/^At: /, ""));
     }
   }
-  if (document.activeElement.matches("#moment")) document.activeElement.blur();
+  // A field is not brought up to date while it has the focus.
+  event.target.querySelector("button:not([type])")?.focus();
+  if (document.activeElement.matches("input")) document.activeElement.blur();
   route.go(changes);
 });

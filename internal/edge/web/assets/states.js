@@ -15,7 +15,7 @@ const states = {
     "Available", "DiffReported", "Compliant", "Allowed", "Fresh", "Cleared", "Pickable", "Selected",
     "Healthy", "Joined", "Returned", "Recovered", "Succeeded", "Approved", "Passed", "Delivering",
   ],
-  gone: ["Removed", "Absent", "Excluded", "Disabled", "Obsolete", "Dormant"],
+  gone: ["Removed", "Absent", "Excluded", "Disabled", "Obsolete", "Decided"],
 };
 const tones = Object.keys(states);
 const toneOf = new Map(tones.flatMap((name) => states[name].map((state) => [state, name])));

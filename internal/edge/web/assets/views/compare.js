@@ -38,7 +38,7 @@ function differences(context, { from, to, changes, counts, total, edits, totalEd
         about(change),
         change.previousState ? chip(change.previousState, route.why(change, from.sequence)) : chip("Absent"),
         chip(change.state ?? "Removed", route.why(change, to.sequence)),
-        el("span.muted", null, change.state === change.previousState ? `Differs in ${change.fields?.slice(0, 3).join(", ")}${change.fields?.length > 3 ? " and more" : ""}.` : change.detail),
+        el("span.muted", null, change.detail),
       ])),
       more(changes.length, total, "new failures first"),
     ],

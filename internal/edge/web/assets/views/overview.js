@@ -37,13 +37,13 @@ function lists(context, answer) {
   ];
 }
 
-export function summaries(of, list, moment) {
+function summaries(of, list, moment) {
   const hasClusters = of !== "run";
   return table(hasClusters ? "summaries" : "runs", ["Name", "State", hasClusters && "Clusters", "Detail"].filter(Boolean), list.map((summary) => [
     nameLink(of, summary),
     chip(summary.state, route.why({ entity: of, namespace: summary.namespace, name: summary.name })),
     hasClusters && counts(summary.counts),
-    el("span.muted", null, summary.detail, " ", since(summary, moment)),
+    [summary.detail && el("span.muted", null, summary.detail, " ", since(summary, moment))],
   ].filter(Boolean)));
 }
 

@@ -24,7 +24,7 @@ function layOut(context) {
     section("receivers", "Receivers", receivers.length > 0 && number(receivers.length),
       receivers.length === 0 ? empty("Nobody is notified of this hub.") :
         table("receivers", ["Receiver", "State", "Lag", "Alerts", "Deliveries"], receivers.map((r) => receiver(r, now)))),
-    section("projections", "Projections", null, table("verdicts", ["Projection", "State", "Decisions"], projections.map((p) => projection(p, head, now)))),
+    section("projections", "Projections", null, table("verdicts", ["Projection", "State", "Decisions"], projections.map((p) => projection(p, context.status, now)))),
     section("coverage", "Kinds", null, table("kinds", ["Kind", "Coverage", "Confirmed"], coverage.filter((kind) => kind.state !== "absent").map((kind) => [
       kind.kind, kind.state, [kind.confirmed && time(kind.confirmed, now), " ", kind.reason],
     ]))),
@@ -45,8 +45,9 @@ function receiver({ name, notifier, lag, waiting = 0, firing = 0, delivered = 0,
   ];
 }
 
-function projection({ projection: name, decisions, decidedThrough, fault, freshness }, head, now) {
-  const state = fault ? "Faulty" : freshness?.stale ? "Stale" : freshness || decisions.events > 0 ? "Fresh" : "Dormant";
+/** A projection that has decided on all facts is not called fresh, since the facts may not be. */
+function projection({ projection: name, decisions, decidedThrough, fault, freshness }, { head, worker }, now) {
+  const state = (fault && "Faulty") || (freshness?.stale && "Stale") || (decidedThrough < head.sequence && (worker ? "Deciding" : "Behind")) || "Decided";
   return [name, chip(state), [
     `${number(decisions.events)}, through fact ${number(decidedThrough)} of ${number(head.sequence)}. `, fault,
     freshness?.stale && ["Out of date since ", time(freshness.since, now), "."],
