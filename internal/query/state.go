@@ -111,35 +111,17 @@ func (s State) Tallies(ctx context.Context) iter.Seq2[Tally, error] {
 	return count(s.Items(ctx, Selection{}))
 }
 
-// sharedValues bounds the values that items keeps for the keys still to come.
-const sharedValues = 1024
-
-// items decodes a state's rows. Equal values share their memory, as most of a fleet's do.
+// items decodes a state's rows.
 func items(rows iter.Seq2[Row, error], verbatim events.Entity) iter.Seq2[Item, error] {
-	type encoded struct {
-		entity events.Entity
-		value  string
-	}
 	return func(yield func(Item, error) bool) {
-		decoded := map[encoded]events.Value{}
-		decode := func(row *Row) (events.Value, error) {
-			if value, known := decoded[encoded{row.Entity, row.Value}]; known {
-				return value, nil
-			}
-			change, err := row.Change()
-			if len(decoded) == sharedValues {
-				clear(decoded)
-			}
-			decoded[encoded{row.Entity, row.Value}] = change.Value
-			return change.Value, err
-		}
+		var decoder Decoder
 		standIn := verbatim.NewValue()
 		for row, err := range rows {
 			item := Item{Projection: row.Projection, Key: row.Key}
 			if err == nil && row.Entity == verbatim {
 				item.Value, item.encoded = standIn, row.Value
 			} else if err == nil {
-				item.Value, err = decode(&row)
+				item.Value, err = decoder.value(&row)
 			}
 			if err != nil {
 				yield(Item{}, err)

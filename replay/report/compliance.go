@@ -2,6 +2,7 @@ package report
 
 import (
 	"context"
+	"iter"
 	"maps"
 	"slices"
 	"strings"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/fleetfold/fleetfold/eventlog"
 	"github.com/fleetfold/fleetfold/events"
+	"github.com/fleetfold/fleetfold/internal/core/flow"
 	"github.com/fleetfold/fleetfold/internal/edits"
 	"github.com/fleetfold/fleetfold/internal/query"
 	"github.com/fleetfold/fleetfold/replay"
@@ -109,6 +111,7 @@ func (c *compliance) rows(ctx context.Context) (rows []ComplianceRow, err error)
 			return nil, err
 		}
 	}
+	rows = slices.Grow(rows, len(c.pairs))
 	for _, key := range slices.SortedFunc(maps.Keys(c.pairs), events.Key.Compare) {
 		policy, segments := c.policies[nameOf(key)], c.pairs[key].inRange()
 		if policy == nil || !policy.matched || !c.options.wants(key.Cluster) || len(segments) == 0 {
@@ -162,9 +165,19 @@ func (c *compliance) pairFilters() (filters []events.Filter) {
 	return filters
 }
 
+// entries is [replay.Window.DecisionsByKey] without the decisions' bytes, which cost more to put together than all the rest.
+func (c *compliance) entries(ctx context.Context, filter events.Filter) iter.Seq2[replay.Entry, error] {
+	var decoder query.Decoder
+	return flow.Map(c.past.Tracks(ctx, query.Selection{Filter: filter}.Between(c.window.Facts())), func(row query.Row) (entry replay.Entry, err error) {
+		entry.Origin = row.Origin
+		entry.Change, err = decoder.Change(&row)
+		return entry, err
+	})
+}
+
 func (c *compliance) read(ctx context.Context) error {
 	for _, filter := range c.pairFilters() {
-		for entry, err := range c.window.DecisionsByKey(ctx, filter) {
+		for entry, err := range c.entries(ctx, filter) {
 			if err != nil {
 				return err
 			}
@@ -173,7 +186,7 @@ func (c *compliance) read(ctx context.Context) error {
 			}
 		}
 	}
-	for entry, err := range c.window.Decisions(ctx, c.options.filter(events.EntityPolicy)) {
+	for entry, err := range c.entries(ctx, c.options.filter(events.EntityPolicy)) {
 		if err != nil {
 			return err
 		}
