@@ -40,6 +40,8 @@ func TestTheViews(t *testing.T) {
 		p.See("#history li", "Gained The placement storefront")
 		p.Click(".row.overall .segment.bad")
 		p.See("#why .summary", "Cluster edge-1 has been Lapsed since")
+		p.open("of=cluster&name=edge-1&range=15m" + at(24*time.Minute+30*time.Second))
+		p.expect(".row.overall .times", "Lapsed 2mHealthy 5m30s")
 		p.open("of=cluster&name=west-1")
 		p.expect(".registrations .tag.doubt", "taint maintenance:NoSchedule")
 		p.expect("#evictions .chip", "Allowed", "Blocked")
@@ -65,6 +67,12 @@ func TestTheViews(t *testing.T) {
 		p.expect(".gate", "Approved by release-manager (exact) via kubectl-patch at 12:27:00", "Pending, asked at 12:28:00")
 		p.open("of=run&name=checkout-v2" + at(20*time.Minute))
 		p.lack("#view", "release-manager")
+	})
+	p.run("a link to what has no view", func(p page) {
+		p.open("of=eviction&name=drain-west-1" + at(9*time.Minute+30*time.Second))
+		p.expect("#why .summary", "Eviction drain-west-1")
+		p.Click("#why .close")
+		p.Await(`document.querySelector("#why").hidden && document.querySelector("#placements")`)
 	})
 	p.run("a work", func(p page) {
 		p.open(at(20 * time.Minute))

@@ -1,6 +1,7 @@
 package members
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync"
@@ -8,6 +9,7 @@ import (
 	"github.com/fleetfold/fleetfold/events"
 	"github.com/fleetfold/fleetfold/internal/core/fold"
 	"github.com/fleetfold/fleetfold/internal/core/product"
+	"github.com/fleetfold/fleetfold/internal/products"
 	"github.com/fleetfold/fleetfold/internal/query"
 )
 
@@ -17,28 +19,49 @@ type HealthChange struct {
 	Health product.Health
 }
 
-// HealthOverTime returns the changes of health in a cluster's [History], and the kinds that have stood for it.
-func HealthOverTime(ctx context.Context, past *query.Past, name string, through uint64) (changes []HealthChange, kinds []events.Kind, _ error) {
-	sightings, err := past.Sightings(ctx, through)
-	if err != nil {
-		return nil, nil, err
-	}
-	history, err := ownEvents(ctx, past, sightings, name, through)
-	byKind := map[events.Kind]product.Health{}
-	for _, event := range history {
-		if !slices.Contains(kinds, event.Kind) {
-			kinds = append(kinds, event.Kind)
+// HealthOverTime returns a cluster's health at one fact and its changes up to another, and the kinds that stood for it meanwhile.
+func HealthOverTime(ctx context.Context, past *query.Past, name string, after, through uint64) (changes []HealthChange, kinds []events.Kind, _ error) {
+	var versions []fold.Version
+	for _, kind := range Kinds() {
+		ref := events.Ref{Kind: kind, Name: name}
+		own, err := standing(ctx, past, ref, after)
+		if err != nil {
+			return nil, nil, err
 		}
-		byKind[event.Kind] = event.health
+		for fact, err := range past.FactsAfter(ctx, query.FactSelection{Subject: events.FactSubject(events.ObjectChange{Ref: ref}), Through: through}, after) {
+			var v fold.Version
+			if err == nil {
+				v, err = products.Rules.Version(fact)
+			}
+			if err != nil {
+				return nil, nil, err
+			}
+			own = append(own, v)
+		}
+		if len(own) > 0 {
+			versions, kinds = append(versions, own...), append(kinds, kind)
+		}
+	}
+	slices.SortFunc(versions, func(a, b fold.Version) int { return cmp.Compare(a.Fact, b.Fact) })
+	return healthChanges(versions), kinds, nil
+}
+
+func healthChanges(versions []fold.Version) (changes []HealthChange) {
+	byKind := map[events.Kind]product.Health{}
+	for _, v := range versions {
+		delete(byKind, v.Kind)
+		if !v.Deleted() {
+			byKind[v.Kind] = register(v).Health
+		}
 		var health product.Health
 		for _, own := range byKind {
 			health = worse(health, own)
 		}
 		if n := len(changes); n == 0 || changes[n-1].Health != health {
-			changes = append(changes, HealthChange{event.Citation, health})
+			changes = append(changes, HealthChange{v.Citation, health})
 		}
 	}
-	return changes, kinds, err
+	return changes
 }
 
 // A Roster gives every cluster's health, as [List] does. It keeps its last answer, which holds for all moments

@@ -49,9 +49,6 @@ type Event struct {
 	Effects []string `json:"effects,omitempty"`
 	// Cause is set for what was gained or lost because of an earlier event.
 	Cause *Cause `json:"cause,omitzero"`
-
-	// health is that of the object after the event, and empty once it has left.
-	health product.Health
 }
 
 // A Cause points at an event.
@@ -82,13 +79,19 @@ func History(ctx context.Context, past *query.Past, name string, through uint64)
 	if err != nil {
 		return nil, err
 	}
-	history, err := ownEvents(ctx, past, sightings, name, through)
-	if err != nil {
-		return nil, err
+	var history []Event
+	for _, kind := range Kinds() {
+		own, err := changesOf(ctx, past, sightings, events.Ref{Kind: kind, Name: name}, through)
+		if err != nil {
+			return nil, err
+		}
+		history = append(history, own...)
 	}
 	if len(history) == 0 {
 		return nil, fmt.Errorf("%q: up to fact %d, %w", name, through, ErrNotFound)
 	}
+	byFact := func(a, b Event) int { return cmp.Compare(a.Fact, b.Fact) }
+	slices.SortStableFunc(history, byFact)
 	moves, err := (&tracer{past: past, sightings: sightings, own: history, through: through}).trace(ctx, name)
 	history = append(history, moves...)
 	slices.SortStableFunc(history, byFact)
@@ -100,21 +103,6 @@ func From(history []Event, from replay.Point) []Event {
 	firstFact, _ := from.Fact()
 	firstTime, _ := from.Time()
 	return slices.DeleteFunc(history, func(e Event) bool { return e.Fact < firstFact || e.Time.Before(firstTime) })
-}
-
-func byFact(a, b Event) int { return cmp.Compare(a.Fact, b.Fact) }
-
-// ownEvents returns in order those in the facts about the objects that stand for a cluster.
-func ownEvents(ctx context.Context, past *query.Past, sightings query.Sightings, name string, through uint64) (history []Event, _ error) {
-	for _, kind := range Kinds() {
-		own, err := changesOf(ctx, past, sightings, events.Ref{Kind: kind, Name: name}, through)
-		if err != nil {
-			return nil, err
-		}
-		history = append(history, own...)
-	}
-	slices.SortStableFunc(history, byFact)
-	return history, nil
 }
 
 // changesOf returns the events in the facts about one object.
@@ -134,16 +122,15 @@ func changesOf(ctx context.Context, past *query.Past, sightings query.Sightings,
 			// A prune keeps the first fact and the last, and nothing of what happened between them.
 			history, before, v.Seen = nil, nil, ""
 		}
-		var now Registration
 		note := func(what What, detail string) {
-			history = append(history, Event{Citation: v.Citation, Cluster: ref.Name, What: what, Kind: ref.Kind, Detail: detail, health: now.Health})
+			history = append(history, Event{Citation: v.Citation, Cluster: ref.Name, What: what, Kind: ref.Kind, Detail: detail})
 		}
 		if v.Deleted() {
 			note(Left, "")
 			before = nil
 			continue
 		}
-		now = register(v)
+		now := register(v)
 		switch {
 		case before == nil:
 			note(arrival(v, now), strings.TrimSpace(now.Why+" "+now.Marks()))

@@ -13,9 +13,9 @@ import (
 
 type episodeList struct {
 	report.Header
-	Notes []string  `json:"notes" jsonschema_description:"What the report rests on and its sums, as the command prints them."`
-	Items []episode `json:"items" jsonschema_description:"The open ones first, and then the newest."`
-	Total int       `json:"total" jsonschema_description:"How many the search finds, before the limit."`
+	Notes []string   `json:"notes" jsonschema_description:"What the report rests on and its sums, as the command prints them."`
+	Items []*episode `json:"items" jsonschema_description:"The open ones first, and then the newest."`
+	Total int        `json:"total" jsonschema_description:"How many the search finds, before the limit."`
 }
 
 type episode struct {
@@ -50,29 +50,27 @@ func (*Site) episodes(ctx context.Context, r *request) (episodeList, error) {
 		return episodeList{}, err
 	}
 	list := episodeList{Header: result.Header, Notes: render.EpisodeNotes(result)}
+	var open, closed []*episode
 	for _, row := range result.Rows {
-		if r.finds(events.QualifiedName(row.Namespace, row.Policy)) || r.finds(row.Cluster) {
-			for _, e := range row.Episodes {
-				list.Items = append(list.Items, episode{Namespace: row.Namespace, Policy: row.Policy, Cluster: row.Cluster, Episode: e})
+		if !r.finds(events.QualifiedName(row.Namespace, row.Policy)) && !r.finds(row.Cluster) {
+			continue
+		}
+		for _, e := range row.Episodes {
+			found := &episode{Namespace: row.Namespace, Policy: row.Policy, Cluster: row.Cluster, Episode: e, OpenedMarks: render.Marks(e.Opened)}
+			if e.Closed == nil {
+				open = append(open, found)
+			} else {
+				closed, found.ClosedMarks = append(closed, found), render.Marks(*e.Closed)
 			}
 		}
 	}
-	closed := func(e *episode) int {
-		if e.Closed == nil {
-			return 0
-		}
-		return 1
+	newestFirst := func(a, b *episode) int {
+		return cmp.Or(cmp.Compare(b.Opened.Fact, a.Opened.Fact), cmp.Compare(a.Cluster, b.Cluster), cmp.Compare(a.Policy, b.Policy))
 	}
-	slices.SortStableFunc(list.Items, func(a, b episode) int {
-		return cmp.Or(cmp.Compare(closed(&a), closed(&b)), b.Opened.Time.Compare(a.Opened.Time))
-	})
-	list.Items, list.Total = list.Items[:min(len(list.Items), r.limit)], len(list.Items)
-	for i, e := range list.Items {
-		list.Items[i].OpenedMarks = render.Marks(e.Opened)
-		if e.Closed != nil {
-			list.Items[i].ClosedMarks = render.Marks(*e.Closed)
-		}
-	}
+	slices.SortFunc(open, newestFirst)
+	slices.SortFunc(closed, newestFirst)
+	list.Total = len(open) + len(closed)
+	list.Items = append(open, closed...)[:min(list.Total, r.limit)]
 	return list, nil
 }
 

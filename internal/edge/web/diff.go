@@ -25,9 +25,9 @@ type diff struct {
 
 type difference struct {
 	events.Key
-	State         string   `json:"state,omitempty"`
-	PreviousState string   `json:"previousState,omitempty"`
-	Detail        string   `json:"detail,omitempty" jsonschema_description:"That of the new value, or if the state is the same, the fields that differ."`
+	State         string `json:"state,omitempty"`
+	PreviousState string `json:"previousState,omitempty"`
+	Detail        string `json:"detail,omitempty" jsonschema_description:"That of the new value, or if the state is the same, the fields that differ."`
 }
 
 type transition struct {

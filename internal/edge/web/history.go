@@ -84,8 +84,8 @@ func (t *timeline) addGaps(of events.Entity, gaps replay.Gaps) {
 // readHealth returns a cluster's own track, if it was a member in the span. It has the gaps of the projections that read its kinds.
 func (t *timeline) readHealth(ctx context.Context, r *request, windows map[events.Projection]*replay.Window) ([]track, error) {
 	w, health := windows[events.ProjectionPlacement], track{Key: r.subject()}
-	_, last := w.Facts()
-	changes, kinds, err := members.HealthOverTime(ctx, r.past, r.query.Name, last)
+	before, last := w.Facts()
+	changes, kinds, err := members.HealthOverTime(ctx, r.past, r.query.Name, before, last)
 	for _, change := range changes {
 		health.extend(w, change.Time, held{fact: change.Fact, state: string(change.Health)})
 	}

@@ -9,14 +9,14 @@ export function url(path, parameters = {}) {
   return target;
 }
 
-/** Rejects with an error whose message is for the reader. It is `refused` unless the server is away or busy. */
+/** Rejects with an error whose message is for the reader. It is `refused` if the server itself has said why. */
 export async function get(path, parameters, signal) {
-  const refusal = (status, message) => Object.assign(new Error(message), { status, refused: status > 0 && status < 502 });
+  const refusal = (status, message, refused) => Object.assign(new Error(message), { status, refused });
   const response = await fetch(url(path, parameters), { signal }).catch(() => {
     throw refusal(0, "The server does not answer.");
   });
   if (response.ok) return response.json();
   const problem = await response.json().catch(() => ({}));
   const text = problem.detail ?? `the server answered ${response.status}`;
-  throw refusal(response.status, text[0].toUpperCase() + text.slice(1) + (text.endsWith(".") ? "" : "."));
+  throw refusal(response.status, text[0].toUpperCase() + text.slice(1) + (text.endsWith(".") ? "" : "."), Boolean(problem.detail));
 }

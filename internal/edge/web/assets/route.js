@@ -5,7 +5,9 @@ let listener = () => {};
 
 export function current() {
   const query = new URLSearchParams(location.search);
-  return Object.fromEntries(names.map((name) => [name, query.get(name) ?? ""]));
+  const place = Object.fromEntries(names.map((name) => [name, query.get(name) ?? ""]));
+  // A notification may be of one of these, which have an explanation and no view.
+  return ["eviction", "approval"].includes(place.of) ? { ...place, ...view(), ...why({ ...place, entity: place.of }) } : place;
 }
 
 /** Returns the present URL with some changes. An empty value removes a parameter. */
