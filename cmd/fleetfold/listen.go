@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"sync"
+	"time"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
@@ -82,11 +83,12 @@ type service struct {
 	// onlyHub keeps the metrics to one hub.
 	onlyHub     string
 	bridgeReady func() error
+	opened      time.Time
 }
 
 // open listens before it opens the store, so that a bad address changes nothing.
 func (f *httpFlags) open(cmd *cobra.Command, source *storeFlags, logger *slog.Logger) (_ *service, err error) {
-	s := &service{httpFlags: f, logger: logger}
+	s := &service{httpFlags: f, logger: logger, opened: time.Now()}
 	if f.page || f.address != "" {
 		if err := cmp.Or(checkToken(cmd, "token", &f.access.Token), checkToken(cmd, "metrics-token", &f.metricsToken)); err != nil {
 			return nil, err
@@ -158,13 +160,13 @@ func (s *service) serveDuring(ctx context.Context, work func(context.Context) er
 	if s.metricsToken == "" && (s.access.Token != "" || !isLoopback(s.listener.Addr().String())) {
 		s.logger.Warn("/metrics asks for no token, and shows the hubs' names and totals: give --metrics-token to protect it")
 	}
-	group.Go(func() error { awaitRestore(ctx, s.live); exporter.Run(ctx); return nil })
+	group.Go(func() error { s.awaitStart(ctx); exporter.Run(ctx); return nil })
 	group.Go(func() error { return web.Serve(ctx, s.listener, mux, s.logger) })
 	group.Go(func() error { defer stop(); return work(workCtx) })
 	return group.Wait()
 }
 
-// beside returns work that has a task run in the background, once any worker has restored its state.
+// beside returns work that has a task run in the background, once the process has started.
 func (s *service) beside(work func(context.Context) error, task func(context.Context)) func(context.Context) error {
 	return func(ctx context.Context) error {
 		var running sync.WaitGroup
@@ -172,7 +174,7 @@ func (s *service) beside(work func(context.Context) error, task func(context.Con
 		ctx, stop := context.WithCancel(ctx)
 		defer stop()
 		running.Go(func() {
-			awaitRestore(ctx, s.live)
+			s.awaitStart(ctx)
 			task(ctx)
 		})
 		return work(ctx)

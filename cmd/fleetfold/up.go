@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/fleetfold/fleetfold/eventlog"
+	"github.com/fleetfold/fleetfold/events"
 	"github.com/fleetfold/fleetfold/internal/core/wait"
 	"github.com/fleetfold/fleetfold/k8sbridge"
 	"github.com/fleetfold/fleetfold/replay"
@@ -88,4 +89,22 @@ func awaitRestore(ctx context.Context, live *workers.Live) {
 		defer cancel()
 		live.View(ctx, 0)
 	}
+}
+
+// awaitStart holds other readers back until the worker has a state and the bridge is recording. The server locks a stream
+// while it looks through it for one of them, which on a large fleet would lengthen the gap by seconds.
+func (s *service) awaitStart(ctx context.Context) {
+	awaitRestore(ctx, s.live)
+	if s.bridgeReady == nil {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, restoreTimeout)
+	defer cancel()
+	_ = wait.Until(ctx, 50*time.Millisecond, func() bool {
+		var head events.Position
+		if log, err := s.hub.Log(ctx); err == nil {
+			head, _ = log.Head(ctx)
+		}
+		return s.bridgeReady() == nil || head.Time.After(s.opened)
+	})
 }

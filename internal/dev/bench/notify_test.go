@@ -14,9 +14,7 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json"
-	"github.com/nats-io/nats.go"
 
-	"github.com/fleetfold/fleetfold/eventlog"
 	"github.com/fleetfold/fleetfold/events"
 	"github.com/fleetfold/fleetfold/internal/dev/bench/load"
 	"github.com/fleetfold/fleetfold/internal/dev/logtest"
@@ -65,9 +63,8 @@ func BenchmarkNotify(b *testing.B) {
   rules: [{name: Violated, kind: policies, perCluster: true, states: NonCompliant}]}]`, server.URL), 0o600))
 	worker := serve(b, b.TempDir(), "worker", "--notify", config)
 	logtest.Eventually(b, "the worker is ready", func() bool { return worker.get(b, "/readyz", nil) })
-	conn := logtest.Must(nats.Connect(worker.natsURL))(b)
-	defer conn.Close()
-	hub := logtest.Must(logtest.Must(eventlog.Open(conn, eventlog.Options{}))(b).Hub(events.DefaultHub))(b)
+	hub, disconnect := worker.hub(b)
+	defer disconnect()
 	appender := logtest.Must(hub.Appender(b.Context()))(b)
 	add := func(body events.Body, batch int) {
 		logtest.Must(appender.Add(time.Now(), body))(b)

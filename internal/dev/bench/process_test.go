@@ -15,7 +15,10 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json"
+	"github.com/nats-io/nats.go"
 
+	"github.com/fleetfold/fleetfold/eventlog"
+	"github.com/fleetfold/fleetfold/events"
 	"github.com/fleetfold/fleetfold/internal/dev/logtest"
 	"github.com/fleetfold/fleetfold/internal/dev/testhub"
 )
@@ -64,6 +67,11 @@ func serve(b *testing.B, data string, args ...string) *service {
 	process := testhub.Run(b, command)
 	b.Cleanup(process.Kill)
 	return &service{process, "nats://" + natsAt, "http://" + httpAt}
+}
+
+func (s *service) hub(b *testing.B) (_ *eventlog.Hub, disconnect func()) {
+	conn := logtest.Must(nats.Connect(s.natsURL))(b)
+	return logtest.Must(logtest.Must(eventlog.Open(conn, eventlog.Options{}))(b).Hub(events.DefaultHub))(b), conn.Close
 }
 
 // get reports whether a route answered with success, and decodes the answer unless into is nil.

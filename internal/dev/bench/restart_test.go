@@ -58,13 +58,7 @@ func (h *history) holdAndRestart(b *testing.B) {
 		up, began := start(b, data)
 		h.awaitOverview(b, up)
 		atMost(b, "after kill -9, the page's overview", time.Since(began).Seconds(), 15, "s")
-		// The bridge's first fact says that it has started.
-		for recorded := false; !recorded; time.Sleep(100 * time.Millisecond) {
-			var status struct {
-				Head events.Position `json:"head"`
-			}
-			recorded = up.get(b, "/api/v1/hubs/default", &status) && status.Head.Time.After(began)
-		}
+		up.awaitFactAfter(b, began)
 		atMost(b, "after kill -9, recording again", time.Since(began).Seconds(), 15, "s")
 	}
 	b.Run("bare", func(b *testing.B) { note(b, "a bare listing", bareListing(b, hub), "s") })
@@ -115,4 +109,14 @@ func (h *history) beatHearts(b *testing.B, hub *testhub.Hub) {
 		members[i] = h.fleet.Member(i)
 	}
 	seed(b, hub, slices.Values(members))
+}
+
+// awaitFactAfter asks the fact stream alone, since a status also waits for whoever reads the decisions.
+func (s *service) awaitFactAfter(b *testing.B, began time.Time) {
+	hub, disconnect := s.hub(b)
+	defer disconnect()
+	log := logtest.Must(hub.Log(b.Context()))(b)
+	for !logtest.Must(log.Head(b.Context()))(b).Time.After(began) {
+		time.Sleep(50 * time.Millisecond)
+	}
 }
