@@ -7,6 +7,8 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/fleetfold/fleetfold/events"
 )
 
 // openBucket returns nil if there is no such bucket.
@@ -57,4 +59,17 @@ func (s *Store) readKey(ctx context.Context, bucketName, key string, value any) 
 		return 0, fmt.Errorf("read %s in bucket %s: %w", key, bucketName, err)
 	}
 	return entry.Revision(), nil
+}
+
+// writeKey stores a value as JSON, whatever the key held.
+func (s *Store) writeKey(ctx context.Context, bucketName, key string, value any) error {
+	encoded, err := events.Marshal(value)
+	if err != nil {
+		return err
+	}
+	bucket, err := s.ensureBucket(ctx, jetstream.KeyValueConfig{Bucket: bucketName})
+	if err == nil {
+		_, err = retry(ctx, s.js, func(ctx context.Context) (uint64, error) { return bucket.Put(ctx, key, encoded) })
+	}
+	return err
 }

@@ -6,8 +6,6 @@ import (
 	"maps"
 	"time"
 
-	"github.com/nats-io/nats.go/jetstream"
-
 	"github.com/fleetfold/fleetfold/events"
 )
 
@@ -15,11 +13,7 @@ import (
 const receiverFaultKept = time.Minute
 
 // A receiverFault keeps a notifier from its work. It lies apart from the journals, which may be what has failed.
-type receiverFault struct {
-	Problem string    `json:"problem"`
-	Since   time.Time `json:"since"`
-	Last    time.Time `json:"last"`
-}
+type receiverFault = *SealingFault
 
 func (h *Hub) receiverFaultsKey() string { return h.name + ".receivers" }
 
@@ -27,7 +21,9 @@ func (h *Hub) receiverFaultsKey() string { return h.name + ".receivers" }
 func (h *Hub) receiverFaults(ctx context.Context) (map[string]receiverFault, error) {
 	faults := map[string]receiverFault{}
 	_, err := h.store.readKey(ctx, progressBucket, h.receiverFaultsKey(), &faults)
-	maps.DeleteFunc(faults, func(_ string, fault receiverFault) bool { return time.Since(fault.Last) > receiverFaultKept })
+	maps.DeleteFunc(faults, func(_ string, fault receiverFault) bool {
+		return fault == nil || time.Since(fault.Last) > receiverFaultKept
+	})
 	return faults, err
 }
 
@@ -37,24 +33,12 @@ func (h *Hub) receiverFaults(ctx context.Context) (map[string]receiverFault, err
 // Deprecated: internal to fleetfold.
 func (h *Hub) NoteNotifying(ctx context.Context, receiver string, projection events.Projection, outcome error) error {
 	faults, err := h.receiverFaults(ctx)
-	name, now := receiver+"."+string(projection), time.Now().UTC()
-	fault, stands := faults[name]
-	if err != nil || outcome == nil && !stands {
+	name := receiver + "." + string(projection)
+	if err != nil || outcome == nil && faults[name] == nil {
 		return err
 	}
-	if !stands {
-		fault.Since = now
-	}
-	delete(faults, name)
-	if outcome != nil {
-		faults[name] = receiverFault{Problem: outcome.Error(), Since: fault.Since, Last: now}
-	}
-	value, _ := events.Marshal(faults) // Text and times always encode.
-	bucket, err := h.store.ensureBucket(ctx, jetstream.KeyValueConfig{Bucket: progressBucket})
-	if err == nil {
-		_, err = retry(ctx, h.store.js, func(ctx context.Context) (uint64, error) { return bucket.Put(ctx, h.receiverFaultsKey(), value) })
-	}
-	if err != nil {
+	faults[name] = faults[name].after(outcome)
+	if err := h.store.writeKey(ctx, progressBucket, h.receiverFaultsKey(), faults); err != nil {
 		return fmt.Errorf("note how receiver %q of hub %q is notified: %w", receiver, h.name, err)
 	}
 	return nil

@@ -4,10 +4,6 @@ import (
 	"context"
 	"fmt"
 	"time"
-
-	"github.com/nats-io/nats.go/jetstream"
-
-	"github.com/fleetfold/fleetfold/events"
 )
 
 // faultKept is how long a fault counts without another attempt. After that nobody is sealing the hub any more.
@@ -19,6 +15,18 @@ type SealingFault struct {
 	// Since is when the first of the attempts that have failed in a row did, and Last when the latest did.
 	Since time.Time `json:"since"`
 	Last  time.Time `json:"last"`
+}
+
+// after returns the fault that stands after another attempt. Either may be nil.
+func (f *SealingFault) after(outcome error) *SealingFault {
+	if outcome == nil {
+		return nil
+	}
+	now := time.Now().UTC()
+	if f == nil {
+		f = &SealingFault{Since: now}
+	}
+	return &SealingFault{Problem: outcome.Error(), Since: f.Since, Last: now}
 }
 
 func (h *Hub) sealingKey() string { return h.name + ".sealing" }
@@ -40,19 +48,7 @@ func (h *Hub) NoteSealing(ctx context.Context, outcome error) error {
 	if err == nil && earlier == nil && outcome == nil {
 		return nil
 	}
-	var fault *SealingFault
-	if now := time.Now().UTC(); outcome != nil {
-		fault = &SealingFault{Problem: outcome.Error(), Since: now, Last: now}
-		if earlier != nil {
-			fault.Since = earlier.Since
-		}
-	}
-	value, _ := events.Marshal(fault) // Text and times always encode.
-	bucket, err := h.store.ensureBucket(ctx, jetstream.KeyValueConfig{Bucket: progressBucket})
-	if err == nil {
-		_, err = retry(ctx, h.store.js, func(ctx context.Context) (uint64, error) { return bucket.Put(ctx, h.sealingKey(), value) })
-	}
-	if err != nil {
+	if err := h.store.writeKey(ctx, progressBucket, h.sealingKey(), earlier.after(outcome)); err != nil {
 		return fmt.Errorf("note how the sealing of hub %q went: %w", h.name, err)
 	}
 	return nil

@@ -88,7 +88,10 @@ func Load(path string) (*Config, error) {
 var (
 	// afterColon finds a value that was taken for a part of its field's name. It may be a secret.
 	afterColon = regexp.MustCompile(`(field [^\s:]*):.*? not found`)
-	plainWords = strings.NewReplacer("type notify.", "a ", "notify.", "", "cannot unmarshal !!seq", "a list does not fit", "cannot unmarshal !!map", "a mapping does not fit")
+	plainWords = strings.NewReplacer(
+		"type notify.", "a ", "into notify.", "into a ", "cannot unmarshal !!seq", "a list does not fit", "cannot unmarshal !!map", "a mapping does not fit",
+		"found character that cannot start any token", "a tab is used to indent, or a value that begins with a sign such as ` or @ lacks quotes",
+	)
 )
 
 func (c *Config) decode(content []byte) error {
@@ -108,7 +111,7 @@ func (c *Config) decode(content []byte) error {
 	if errors.Is(err, io.EOF) {
 		return nil
 	}
-	return err
+	return errors.New(plainWords.Replace(err.Error()))
 }
 
 func (c *Config) check() error {

@@ -35,7 +35,7 @@ func TestABadConfigurationNamesItsCauseAndNoSecret(t *testing.T) {
 	for _, c := range [][2]string{
 		{"", "list one or more receivers"},
 		{"receivers:\n-\n", "none of them empty"},
-		{"receivers:\n\t- name: a", "line 2"},
+		{"receivers:\n\t- name: a", "line 2: a tab is used to indent"},
 		{"recievers: []", "line 1: field recievers not found"},
 		{strings.Repeat("#", maxFileSize+1), "larger than 1 MiB"},
 		{receiver(hook, anyRule) + "\n---\n" + receiver(hook, anyRule), "line 2: a second document"},
