@@ -79,7 +79,7 @@ func (d *dater) earliest(ctx context.Context, entries []query.Item) (first event
 // onsetOf returns no time unless the value or a stored decision says when a key took its state.
 func (d *dater) onsetOf(ctx context.Context, item query.Item) (onset events.Onset, err error) {
 	onset = fold.OnsetOf(item.Value)
-	if projection := familyOf(item.Entity).projection(); !onset.Since.IsZero() || d.past.Streams[projection].Damage != nil || d.past.Decided(projection) < d.state.At.Sequence {
+	if projection := familyOf(item.Entity).projection(); !onset.Since.IsZero() || d.isDamaged(projection) || d.past.Decided(projection) < d.state.At.Sequence {
 		return onset, nil
 	}
 	backwards := query.Exactly(item.Key).Between(0, d.state.At.Sequence)

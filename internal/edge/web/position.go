@@ -62,9 +62,13 @@ func (*Site) position(ctx context.Context, r *request) (p position, err error) {
 	return p, nil
 }
 
+func (r *request) isDamaged(projection events.Projection) bool {
+	return r.past.Streams[projection].Damage != nil
+}
+
 // gaps returns all of a projection's, or nil if the decisions that announce them are damaged or out of reach.
 func (r *request) gaps(ctx context.Context, projection events.Projection) (replay.Gaps, error) {
-	if damage := r.past.Streams[projection].Damage; damage != nil {
+	if r.isDamaged(projection) {
 		return nil, nil
 	}
 	w, err := replay.OpenWindow(ctx, r.log, projection, replay.Point{}, replay.Point{})
