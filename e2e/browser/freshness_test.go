@@ -3,6 +3,7 @@
 package browser
 
 import (
+	"os"
 	"path/filepath"
 	"testing"
 	"time"
@@ -12,9 +13,9 @@ import (
 	"github.com/fleetfold/fleetfold/internal/dev/logtest"
 	"github.com/fleetfold/fleetfold/internal/dev/simtest"
 	"github.com/fleetfold/fleetfold/internal/edge/web"
+	"github.com/fleetfold/fleetfold/internal/segment"
 	"github.com/fleetfold/fleetfold/replay"
 	"github.com/fleetfold/fleetfold/replay/archive"
-	"github.com/fleetfold/fleetfold/workers"
 )
 
 func TestThePageNeverLooksFresherThanItIs(t *testing.T) {
@@ -97,11 +98,24 @@ func TestThePageNeverLooksFresherThanItIs(t *testing.T) {
 		p.See("#notices", "The worker is behind: this is as of 2024-03-01 12:10:00 UTC")
 		p.expect(".calm.good")
 	})
+	past.run("the present needs no sealed segment", func(p page) {
+		p = p.on("sealed", calm, troubled)
+		segments := p.T.TempDir()
+		logtest.Must(archive.Seal(p.T.Context(), p.log(), archive.SealOptions{Keep: archive.Keep{Age: 20 * time.Minute}, Archive: segment.Folder(segments)}))(p.T)
+		p.decide()
+		logtest.Check(p.T, os.RemoveAll(segments))
+		p.open("")
+		p.expect(".failure")
+		p.See(".concerns .since", "30m since 12:30:00")
+		p.expect("#feed .note", "Earlier ones are sealed")
+		p.open("of=cluster&name=west-2&range=15m")
+		p.expect(".row.overall .times", "Healthy 15m")
+	})
 	past.run("pruned time is explained", func(p page) {
 		p = p.on("pruned", calm, troubled)
 		options := archive.PruneOptions{Before: replay.AtTime(start.Add(36 * time.Minute)), Archive: filepath.Join(p.T.TempDir(), "old.jsonl")}
 		logtest.Must(archive.Prune(p.T.Context(), p.log(), options))(p.T)
-		logtest.Check(p.T, workers.CatchUp(p.T.Context(), p.hub, logtest.Must(p.log().Head(p.T.Context()))(p.T).Sequence, workers.Options{}))
+		p.decide()
 		p.open("of=policy&namespace=security&name=signed-images")
 		p.expect("#timeline .pruned", "old.jsonl")
 		p.expect("#feed .pruned", "was pruned")

@@ -22,6 +22,7 @@ import (
 	"github.com/fleetfold/fleetfold/internal/dev/pasttest"
 	"github.com/fleetfold/fleetfold/internal/dev/simtest"
 	"github.com/fleetfold/fleetfold/internal/edge/web"
+	"github.com/fleetfold/fleetfold/workers"
 )
 
 // prefix makes every test show that the page works under a proxy's path.
@@ -87,6 +88,12 @@ func (p page) run(name string, test func(page)) {
 }
 
 func (p page) log() *eventlog.Log { return logtest.Must(p.hub.Log(p.T.Context()))(p.T) }
+
+// decide stores the decisions on all of the hub's facts.
+func (p page) decide() {
+	head := logtest.Must(p.log().Head(p.T.Context()))(p.T)
+	logtest.Check(p.T, workers.CatchUp(p.T.Context(), p.hub, head.Sequence, workers.Options{}))
+}
 
 // record makes the hub one that has a bridge, until the test ends.
 func (p page) record() {

@@ -12,7 +12,6 @@ import (
 	"github.com/fleetfold/fleetfold/internal/dev/simtest"
 	"github.com/fleetfold/fleetfold/internal/edge/sim"
 	"github.com/fleetfold/fleetfold/k8sbridge"
-	"github.com/fleetfold/fleetfold/workers"
 )
 
 var (
@@ -72,7 +71,7 @@ func (p page) tellStory(began time.Time) string {
 	simtest.Record(p.T, p.hub, recording)
 	var requests k8sbridge.AuditLog
 	logtest.Check(p.T, requests.Add(bytes.NewReader(audit)))
-	head := logtest.Must(requests.Import(p.T.Context(), p.hub))(p.T).Head
-	logtest.Check(p.T, workers.CatchUp(p.T.Context(), p.hub, head.Sequence, workers.Options{}))
+	logtest.Must(requests.Import(p.T.Context(), p.hub))(p.T)
+	p.decide()
 	return simtest.Sign(p.T, p.log())
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"iter"
 	"slices"
 	"time"
 
@@ -43,6 +44,17 @@ func NewPast(ctx context.Context, log *eventlog.Log, queries Queries) (_ *Past, 
 
 // isSealed reports whether only segments know the state at a fact.
 func (p *Past) isSealed(fact uint64) bool { return p.sealed != nil && !p.sealed.isLive(fact) }
+
+// Backwards yields one key's decisions up to a fact, the newest first. Unless that fact is sealed it reads no segment,
+// and so ends with the last decision that was.
+func (p *Past) Backwards(ctx context.Context, key events.Key, through uint64) iter.Seq2[Row, error] {
+	selection := Exactly(key).Between(0, through)
+	selection.Reverse = true
+	if p.sealed != nil && !p.isSealed(through) {
+		return p.sealed.live.History(ctx, selection)
+	}
+	return p.History(ctx, selection)
+}
 
 // ConfirmedBy returns the time of the last fact about a kind's objects, up to a fact. It may be a later one up to
 // which the kind was watched.

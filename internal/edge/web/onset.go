@@ -79,19 +79,15 @@ func (d *dater) earliest(ctx context.Context, entries []query.Item) (first event
 // onsetOf returns no time unless the value or a stored decision says when a key took its state.
 func (d *dater) onsetOf(ctx context.Context, item query.Item) (onset events.Onset, err error) {
 	onset = fold.OnsetOf(item.Value)
-	if projection := familyOf(item.Entity).projection(); !onset.Since.IsZero() || d.isDamaged(projection) || d.past.Decided(projection) < d.state.At.Sequence {
+	projection := familyOf(item.Entity).projection()
+	if !onset.Since.IsZero() || d.isDamaged(projection) || d.past.Decided(projection) < d.state.At.Sequence {
 		return onset, nil
 	}
-	backwards := query.Exactly(item.Key).Between(0, d.state.At.Sequence)
-	backwards.Reverse = true
-	for row, err := range d.past.History(ctx, backwards) {
-		if query.ArchiveAway(err) {
-			break
-		}
+	for row, err := range d.past.Backwards(ctx, item.Key, d.state.At.Sequence) {
 		if err != nil || row.State != item.Value.State() {
 			return onset, err
 		}
-		// What came before the last decision that is read may be pruned.
+		// What came before the last decision that is read may be pruned or sealed.
 		onset = events.Onset{Since: row.Time, OrEarlier: true}
 		if row.State != row.PreviousState && !row.Correction {
 			return events.Onset{Since: row.Time, OrEarlier: d.listings.have(row.Time)}, nil

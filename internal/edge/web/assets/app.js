@@ -109,9 +109,8 @@ function showFailure(error) {
   if (isDrawn()) return showConnection({ error });
   forget();
   if (route.current().why) show(byId("why"), heading(), failure("There is no explanation.", error));
-  const wrongLink = error.status >= 400 && error.status < 500;
   show(byId("view"), failure("This cannot be shown.", error,
-    wrongLink ? link("a", { ...route.view(), at: "", versus: "" }, null, "Go to the live overview") : el("p.muted", null, "Trying again.")));
+    error.refused ? link("a", { ...route.view(), at: "", versus: "" }, null, "Go to the live overview") : el("p.muted", null, "Trying again.")));
 }
 
 document.addEventListener("visibilitychange", () => document.hidden || load());

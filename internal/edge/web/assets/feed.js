@@ -30,11 +30,14 @@ function history(context) {
 }
 
 export async function feed(context) {
-  const { ask, place, point, moment } = context;
-  const { items, next } = await ask("decisions", { ...filter(place), to: point, order: "newest", limit: mostShown });
+  const { ask, place, point, moment, position, status } = context;
+  // For a quiet view, every refresh would otherwise read the whole archive of segments.
+  const sealed = position.sequence > status.sealed?.through.sequence && status.sealed.through;
+  const { items, next } = await ask("decisions", { ...filter(place), from: sealed ? sealed.sequence + 1 : "", to: point, order: "newest", limit: mostShown });
   return section("decisions", "Changes of state", place.at ? "up to this moment" : "the latest",
     items.length > 0 ? el("ol.decisions", null, items.map((item) => entry(item, moment))) : empty("None."),
-    !next && pruned(context), history(context));
+    !next && (sealed ? el("p.note", null, "Earlier ones are sealed. Go to ", timeLink({ ...sealed, fact: sealed.sequence }, moment), " to see them.") : pruned(context)),
+    history(context));
 }
 
 function entry({ event, detail }, moment) {
