@@ -3,7 +3,6 @@ package notify
 import (
 	"fmt"
 	"net/url"
-	"slices"
 	"strings"
 	"time"
 
@@ -102,12 +101,12 @@ func (n Notification) completed(page string) Notification {
 	n.Summary = fmt.Sprintf("Hub %s: %s %s.", n.Hub, n.Subject, n.predicate())
 	if page != "" {
 		query := url.Values{"hub": {n.Hub}, "at": {n.Time.UTC().Format(time.RFC3339Nano)}}
-		// The rest have no view of their own, and show in the overview.
-		if slices.Contains([]events.Entity{events.EntityPlacement, events.EntityPolicy, events.EntityWork, events.EntityRun, events.AboutCluster}, n.Kind) {
-			query["of"], query["name"] = []string{string(n.Kind)}, []string{n.Name}
-			if n.Namespace != "" {
-				query.Set("namespace", n.Namespace)
-			}
+		if n.Status != Test {
+			query.Set("of", string(n.Kind))
+			query.Set("name", n.Name)
+		}
+		if n.Namespace != "" {
+			query.Set("namespace", n.Namespace)
 		}
 		n.Link = strings.TrimSuffix(page, "/") + "/?" + query.Encode()
 	}
