@@ -36,7 +36,7 @@ func TestABadConfigurationNamesItsCauseAndNoSecret(t *testing.T) {
 		{"", "list one or more receivers"},
 		{"receivers:\n-\n", "none of them empty"},
 		{"receivers:\n\t- name: a", "line 2: a tab is used to indent"},
-		{"recievers: []", "line 1: field recievers not found"},
+		{"targets: []", "line 1: field targets not found"},
 		{strings.Repeat("#", maxFileSize+1), "larger than 1 MiB"},
 		{receiver(hook, anyRule) + "\n---\n" + receiver(hook, anyRule), "line 2: a second document"},
 		{"page: 'http://h/?token=hush'\n" + receiver(hook, anyRule), "page must be an address"},
@@ -75,9 +75,9 @@ func TestABadConfigurationNamesItsCauseAndNoSecret(t *testing.T) {
 		{rule("kind: policies, clusters: east"), "need perCluster: true"},
 		{templated("absent"), "absent: no such file"},
 		{templated("bare"), "only inside its strings"},
-		{templated("mistyped"), "can't evaluate field Sumary"},
+		{templated("mistyped"), "can't evaluate field Title"},
 	} {
-		config, err := Load(write(t, c[0], "key", testSecret, "short", "hush", "lines", "hush\nhush", "bare", `{"text": {{.Summary}}}`, "mistyped", `["{{if .Cluster}}{{.Sumary}}{{end}}"]`))
+		config, err := Load(write(t, c[0], "key", testSecret, "short", "hush", "lines", "hush\nhush", "bare", `{"text": {{.Summary}}}`, "mistyped", `["{{if .Cluster}}{{.Title}}{{end}}"]`))
 		if err == nil {
 			_, err = New(config)
 		}

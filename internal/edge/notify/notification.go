@@ -71,7 +71,7 @@ func subjectOf(change events.Change) Subject {
 	return s
 }
 
-func (s Subject) String() string {
+func (s Subject) phrase() string {
 	text := string(s.Kind) + " " + events.QualifiedName(s.Namespace, s.Name)
 	if s.Cluster != "" {
 		text += " on " + s.Cluster
@@ -98,7 +98,7 @@ func cut(most int, text string) string {
 
 // completed returns the notification with its summary, and its link to the page under an address.
 func (n Notification) completed(page string) Notification {
-	n.Summary = fmt.Sprintf("Hub %s: %s %s.", n.Hub, n.Subject, n.predicate())
+	n.Summary = fmt.Sprintf("Hub %s: %s %s.", n.Hub, n.phrase(), n.predicate())
 	if page != "" {
 		query := url.Values{"hub": {n.Hub}, "at": {n.Time.UTC().Format(time.RFC3339Nano)}}
 		if n.Status != Test {

@@ -60,7 +60,7 @@ type cloudEvent struct {
 func (n Notification) Event() ([]byte, error) {
 	return events.Marshal(cloudEvent{
 		SpecVersion: "1.0", ID: n.ID.String(), Source: n.Log.URN(), Type: "fleetfold.notification." + string(n.Status) + ".v1",
-		Subject: n.Subject.String(), Time: n.Time, ContentType: "application/json", Data: n,
+		Subject: n.phrase(), Time: n.Time, ContentType: "application/json", Data: n,
 	})
 }
 
