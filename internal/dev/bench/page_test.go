@@ -35,16 +35,17 @@ func (h *history) browse(b *testing.B) {
 	defer s.Interrupt(b)
 	h.awaitOverview(b, s)
 	awaitIdle(b, s.Process)
-	tab := browsertest.New(b)
+	tab, policy := browsertest.New(b), "namespace="+load.PolicyNamespace+"&name="+load.PolicyName(0)
 	for _, v := range []view{
 		{"the overview", "", "#placements tbody tr"},
 		{"a placement", "of=placement&name=" + load.PlacementName(0), ".row .segment"},
-		{"a policy", "of=policy&namespace=" + load.PolicyNamespace + "&name=" + load.PolicyName(0), ".row .segment"},
+		{"a policy", "of=policy&" + policy, ".row .segment"},
 		{"a cluster of placements", "of=cluster&name=member-00010", ".row .segment"},
 		{"a cluster of policies", "of=cluster&name=site-00001", ".row .segment"},
-		{"a policy's episodes", "view=compliance&namespace=" + load.PolicyNamespace + "&name=" + load.PolicyName(0), ".summary-notes"},
+		{"a policy's episodes", "view=compliance&" + policy, ".summary-notes"},
 		{"all episodes", "view=compliance", ".summary-notes"},
-		{"1,000 facts compared", fmt.Sprint("versus=", h.facts-1000), "#comparison tbody tr"},
+		{"the hub, 1,000 facts compared", fmt.Sprint("versus=", h.facts-1000), "#comparison tbody tr"},
+		{"a policy, half the log compared", fmt.Sprint("of=policy&", policy, "&versus=", h.facts/2), "#comparison tbody tr"},
 		{"the status", "view=status", "#projections"},
 		{"all hubs", "view=hubs", ".hubs li"},
 	} {

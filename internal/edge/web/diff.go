@@ -8,6 +8,7 @@ import (
 
 	"github.com/fleetfold/fleetfold/events"
 	"github.com/fleetfold/fleetfold/internal/edge/render"
+	"github.com/fleetfold/fleetfold/internal/query"
 	"github.com/fleetfold/fleetfold/replay"
 )
 
@@ -41,37 +42,65 @@ func (*Site) diff(ctx context.Context, r *request) (diff, error) {
 	if (r.of == "") != (r.query.Name == "") {
 		return diff{}, refuse(http.StatusBadRequest, "of, name: give both or neither")
 	}
-	whole, err := replay.DiffPoints(ctx, r.log, r.indexed(r.from), r.indexed(r.to), replay.Options{})
+	whole, err := r.compare(ctx)
 	if err != nil {
 		return diff{}, err
 	}
-	d := diff{From: whole.From, To: whole.To, Stale: whole.Stale, EditsOmitted: whole.EditsOmitted}
-	changes := slices.DeleteFunc(whole.Changes, func(change replay.Difference) bool { return !r.isAbout(change.Key) })
-	slices.SortStableFunc(changes, func(a, b replay.Difference) int { return cmp.Compare(weight(b.Change), weight(a.Change)) })
-	for _, change := range changes {
+	d := diff{From: whole.From, To: whole.To, Stale: whole.Stale, EditsOmitted: whole.EditsOmitted, TotalEdits: len(whole.Edits)}
+	slices.SortStableFunc(whole.Changes, func(a, b replay.Difference) int { return cmp.Compare(weight(b.Change), weight(a.Change)) })
+	for _, change := range whole.Changes {
 		d.count(change.Change)
 		if len(d.Changes) < r.limit {
 			d.Changes = append(d.Changes, newDifference(change))
 		}
 	}
-	if r.of == "" {
-		d.TotalEdits = len(whole.Edits)
-		for _, e := range slices.Backward(whole.Edits[max(len(whole.Edits)-r.limit, 0):]) {
-			d.Edits = append(d.Edits, newEdit(e, events.Key{}))
-		}
+	for _, e := range slices.Backward(whole.Edits[max(len(whole.Edits)-r.limit, 0):]) {
+		d.Edits = append(d.Edits, newEdit(e, events.Key{}))
 	}
 	return d, nil
 }
 
-// isAbout reports whether a key belongs to the request's subject, or the request has none.
-func (r *request) isAbout(key events.Key) bool {
-	if r.of == "" || r.of == ofCluster && key.Cluster == r.query.Name {
-		return true
+// compare reads only the keys of the request's subject, if it has one, and then leaves the edits out.
+func (r *request) compare(ctx context.Context) (d replay.Diff, err error) {
+	if r.of == "" {
+		return replay.DiffPoints(ctx, r.log, r.indexed(r.from), r.indexed(r.to), replay.Options{})
 	}
-	return ownerOf(key) == r.subject() || slices.ContainsFunc(events.WarningTypes(), func(warning events.WarningType) bool {
-		aboutClusters := warning == events.WarningHeartbeatLapsed || warning == events.WarningClusterUnavailable
-		return r.of != events.EntityRun && aboutClusters == (r.of == ofCluster) && key == warning.Key(r.of, r.query.Namespace, r.query.Name)
-	})
+	var was, is replay.States
+	if d.From, was, err = r.ownStates(ctx, r.from); err != nil {
+		return d, err
+	}
+	if d.To, is, err = r.ownStates(ctx, r.to); err != nil {
+		return d, err
+	}
+	d.Stale = slices.DeleteFunc(events.Projections(), func(p events.Projection) bool { return was.Stale(p) == nil && is.Stale(p) == nil })
+	d.Changes, err = was.Diff(is)
+	return d, err
+}
+
+// ownStates returns the subject's keys at a point, with its warnings and the projections' freshness.
+func (r *request) ownStates(ctx context.Context, point replay.Point) (events.Position, replay.States, error) {
+	at, err := r.indexed(point).Locate(ctx, r.log)
+	var state query.State
+	if err == nil {
+		state, err = r.past.State(ctx, at)
+	}
+	if err != nil {
+		return at, nil, err
+	}
+	warnings := query.Exactly(events.Key{Entity: events.EntityWarning, Namespace: r.query.Namespace, Name: r.query.Name})
+	freshness, states := query.Selection{Filter: events.Filter{Entities: []events.Entity{events.EntityFreshness}}}, replay.States{}
+	for _, projection := range events.Projections() {
+		states[projection] = events.State{}
+	}
+	for item, err := range query.Concat(state.Items(ctx, r.ownKeys()), state.Items(ctx, warnings), state.Items(ctx, freshness)) {
+		if err != nil {
+			return at, nil, err
+		}
+		if warning, is := item.Value.(*events.Warning); !is || warning.About == r.of {
+			states[item.Projection][item.Key] = item.Value
+		}
+	}
+	return at, states, nil
 }
 
 // weight is higher for the changes that an operator looks for first.

@@ -68,13 +68,11 @@ func editsOf(owner events.Key, after, through uint64) edits.Selection {
 
 // edited returns the request's subject, with all that was on a cluster in a window, or the approvals at a run's gates.
 func (r *request) edited(ctx context.Context, w *replay.Window) ([]events.Key, error) {
-	owners, selection := []events.Key{r.subject()}, query.Selection{Filter: events.Filter{Entities: partEntities(), Cluster: r.query.Name}}
-	if r.of == events.EntityRun {
-		selection = query.Exactly(r.subject())
-	} else if r.of != ofCluster {
+	owners := []events.Key{r.subject()}
+	if r.of != ofCluster && r.of != events.EntityRun {
 		return owners, nil
 	}
-	for row, err := range r.past.Tracks(ctx, selection.Between(w.Facts())) {
+	for row, err := range r.past.Tracks(ctx, r.ownKeys().Between(w.Facts())) {
 		var change events.Change
 		if err == nil && r.of == events.EntityRun {
 			change, err = row.Change()

@@ -7,7 +7,6 @@ import (
 
 	"github.com/fleetfold/fleetfold/events"
 	"github.com/fleetfold/fleetfold/internal/members"
-	"github.com/fleetfold/fleetfold/internal/query"
 	"github.com/fleetfold/fleetfold/projector"
 	"github.com/fleetfold/fleetfold/replay"
 )
@@ -47,10 +46,8 @@ func (t *timeline) readHistory(ctx context.Context, r *request) (all []track, _ 
 
 // extend adds what one family's projection has on the request's subject.
 func (t *timeline) extend(ctx context.Context, r *request, f family, w *replay.Window) ([]track, error) {
-	selection := keysOf(r.subject())
-	if r.of == ofCluster {
-		selection = query.Selection{Filter: events.Filter{Entities: []events.Entity{f.part}, Cluster: r.query.Name}}
-	}
+	selection := r.ownKeys()
+	selection.Projections = []events.Projection{f.projection()}
 	tracks, err := readTracks(ctx, r.past, w, selection)
 	if err != nil || len(tracks) == 0 && r.of == ofCluster && f.projection().Optional() {
 		return nil, err

@@ -21,8 +21,15 @@ type route struct {
 	result reflect.Type
 	// direct is set for a route that reads the log itself, and folds for one that folds it.
 	direct, folds bool
+	// reportsOnAll is set for one that, without a name, may hold as much in memory as a fold.
+	reportsOnAll bool
 	// spans is set for one that needs the time of its first point.
 	spans bool
+}
+
+func (rt route) reporting() route {
+	rt.reportsOnAll = true
+	return rt.spanning()
 }
 
 func (rt route) spanning() route {
@@ -78,15 +85,15 @@ func routes() []route {
 		get("/hubs/{hub}/edits", "listEdits", "What was changed on the hub and by whom, of one thing or of all that is on a cluster, the newest first.",
 			(*Site).edits, ofParameter, namespaceParameter, nameParameter.needed(), fromParameter, toParameter, limitParameter),
 		get("/hubs/{hub}/diff", "getDiff", "The net change between two points, of the hub or of one thing.", (*Site).diff,
-			ofParameter.optional(), namespaceParameter, nameParameter, fromParameter.needed(), toParameter, limitParameter).spanning(),
+			ofParameter.optional(), namespaceParameter, nameParameter, fromParameter.needed(), toParameter, limitParameter).reporting(),
 		get("/hubs/{hub}/member", "getMember", "A cluster at the end of a span, and what happened to it in that, the newest first.",
 			(*Site).member, nameParameter.needed(), fromParameter, toParameter, limitParameter).spanning(),
 		get("/hubs/{hub}/run", "getRun", "A staged run, with its approvals and who gave them.",
 			(*Site).run, namespaceParameter, nameParameter.needed(), atParameter),
 		get("/hubs/{hub}/episodes", "listEpisodes", "Each time that a policy was NonCompliant on a cluster in a span.", (*Site).episodes,
-			fromParameter, toParameter, namespaceParameter, nameParameter, clusterParameter, searchParameter, limitParameter).spanning(),
+			fromParameter, toParameter, namespaceParameter, nameParameter, clusterParameter, searchParameter, limitParameter).reporting(),
 		get("/hubs/{hub}/report", "downloadReport", "The compliance report, with its provenance, as a file.", (*Site).report,
-			fromParameter, toParameter, namespaceParameter, nameParameter, clusterParameter, episodesParameter, formatParameter).spanning(),
+			fromParameter, toParameter, namespaceParameter, nameParameter, clusterParameter, episodesParameter, formatParameter).reporting(),
 		get("/hubs/{hub}/checkpoint", "getCheckpoint", "The last signed checkpoint.", (*Site).checkpoint).readingTheLog(),
 		get("/hubs/{hub}/evidence", "downloadEvidence", "An evidence bundle, which holds the whole log up to the last checkpoint.", (*Site).evidence,
 			fromParameter, toParameter, clusterParameter).spanning(),

@@ -146,7 +146,7 @@ func (s *Site) queueOf(route route, r *request) *semaphore.Weighted {
 	case route.isForAllHubs():
 		// Each hub's part waits in one of the others.
 		return s.gathering
-	case route.folds:
+	case route.folds || route.reportsOnAll && r.query.Name == "":
 		return s.folding
 	case r.at.IsHead() && r.to.IsHead() && r.after == "":
 		return s.present

@@ -47,10 +47,13 @@ func (r *request) subject() events.Key {
 	return events.Key{Entity: r.of, Namespace: r.query.Namespace, Name: r.query.Name}
 }
 
-// keysOf selects a roll-up and its parts.
-func keysOf(owner events.Key) query.Selection {
-	selection := query.Exactly(owner)
-	if part := familyOf(owner.Entity).part; part != "" {
+// ownKeys selects the subject's roll-up and its parts, or the parts that are on a cluster.
+func (r *request) ownKeys() query.Selection {
+	if r.of == ofCluster {
+		return query.Selection{Filter: events.Filter{Entities: partEntities(), Cluster: r.query.Name}}
+	}
+	selection := query.Exactly(r.subject())
+	if part := familyOf(r.of).part; part != "" {
 		selection.Entities = append(selection.Entities, part)
 	}
 	return selection

@@ -36,6 +36,13 @@ func TestTheIndexsShortCutsChangeNoAnswer(t *testing.T) {
 			logtest.Must(replay.DiffPoints(ctx, log, from, to, replay.Options{FromStart: true}))(t))
 	}
 
+	span := "/diff?limit=1000&from=" + point(5) + "&to=" + point(60)
+	own := slices.DeleteFunc(ask[diff](f, span).Changes, func(d difference) bool {
+		return d.Namespace != "" || d.Name != "storefront" || d.Entity != events.EntityWarning && familyOf(d.Entity).part == ""
+	})
+	equal(t, len(own), 8)
+	equal(t, ask[diff](f, span+"&of=placement&name=storefront").Changes, own)
+
 	options := report.ComplianceOptions{Options: report.Options{From: replay.AtTime(minute(15)), To: replay.AtTime(minute(110))}, Episodes: true}
 	want := logtest.Must(report.Compliance(ctx, log, options))(t).Rows
 	options.Policy, options.Clusters = events.NamespacedName{Namespace: "security", Name: "audit-logging"}, []string{"edge-2", "edge-1", "edge-2"}

@@ -3,8 +3,15 @@
 const names = ["hub", "view", "of", "namespace", "name", "from", "at", "versus", "range", "search", "limit", "drain", "why", "tz"];
 let listener = () => {};
 
+// Each of a view's thousands of links starts from the present URL.
+let parsed = { search: null };
+
 export function current() {
-  const query = new URLSearchParams(location.search);
+  if (parsed.search !== location.search) parsed = { search: location.search, place: parse(new URLSearchParams(location.search)) };
+  return { ...parsed.place };
+}
+
+function parse(query) {
   const place = Object.fromEntries(names.map((name) => [name, query.get(name) ?? ""]));
   // A notification may be of one of these, which have an explanation and no view.
   return ["eviction", "approval"].includes(place.of) ? { ...place, ...view(), ...why({ ...place, entity: place.of }) } : place;
