@@ -8,7 +8,7 @@ const hidden = /[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu;
 const spelledOut = (character) => [...new TextEncoder().encode(character)].map((byte) => `\\${byte.toString(8).padStart(3, "0")}`).join("");
 
 /** Makes any text one word of a POSIX shell, on one line, with nothing in it that the reader cannot see. */
-export function quote(word) {
+function quote(word) {
   if (/^[\w@%+:,./-]+$/.test(word)) return word;
   if (word.search(hidden) >= 0) return `$'${word.replace(/['\\!]/g, spelledOut).replace(hidden, spelledOut)}'`;
   return `'${word.replace(/['\\]/g, "'\\$&'")}'`;

@@ -22,7 +22,8 @@ export function memberHistory(context, answer) {
   return section("history", "What happened to it", answer?.total > 0 && `${number(answer.total)} in this span`,
     awaited(answer, "Its history cannot be shown.", ({ history, total }) => [
       total === 0 ? empty("Nothing in this span.") : el("ol.events", null, history.map((event) => el("li", null, timeLink(event, moment),
-        el("p", null, bearsOnHealth(event) ? chip(event.what) : el("b", null, event.what), " ", event.kind && el("span.muted", null, `as a ${event.kind.split(".")[0]}. `), event.text)))),
+        el("p", null, bearsOnHealth(event) ? chip(event.what) : el("b", null, event.what), " ",
+          event.kind && el("span.muted", null, `as a ${event.kind.split(".")[0]}. `), event.text)))),
       more(history.length, total, "the newest first"),
       !frame.start && pruned(context),
       command(context, ["history", "members", place.name], { from: frame.start, to: point }),

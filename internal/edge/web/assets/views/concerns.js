@@ -31,7 +31,8 @@ function entry(concern, moment, also) {
     chip(concern.type, { ...also, ...route.why(concern.key) }),
     el("div", null,
       of ? [el("span.muted", null, `${of} `), nameLink(of, concern, also)] : el("b", null, title(concern)),
-      clusters.length > 0 && of !== "cluster" && [el("span.muted", null, " on "), concern.more && el("b", null, `${number(reach)} clusters: `), someClusters(clusters, concern.more, also)],
+      clusters.length > 0 && of !== "cluster" && [el("span.muted", null, " on "),
+        concern.more && el("b", null, `${number(reach)} clusters: `), someClusters(clusters, concern.more, also)],
       el("p", null, concern.message),
       cause && el("p", null, reach > 1 && el("span.muted", null, `${causeOn}: `), cause)),
     el("div.onset", null, since(concern, moment), concern.since && concern.sinceOverall && el("p.muted", null, "on some cluster")));
