@@ -45,6 +45,8 @@ func (h *history) browse(b *testing.B) {
 		{"a policy's episodes", "view=compliance&" + policy, ".summary-notes"},
 		{"all episodes", "view=compliance", ".summary-notes"},
 		{"the hub, 1,000 facts compared", fmt.Sprint("versus=", h.facts-1000), "#comparison tbody tr"},
+		{"the hub, half the log compared", fmt.Sprint("versus=", h.facts/2), "#comparison tbody tr"},
+		{"a drain preview", "of=cluster&name=member-00010&drain=yes", "#drain .answer"},
 		{"a policy, half the log compared", fmt.Sprint("of=policy&", policy, "&versus=", h.facts/2), "#comparison tbody tr"},
 		{"the status", "view=status", "#projections"},
 		{"all hubs", "view=hubs", ".hubs li"},
@@ -57,7 +59,7 @@ func (h *history) browse(b *testing.B) {
 		}
 		atMost(b, v.name+", usable", median(usable), 1000, "ms")
 		note(b, v.name+", with all its parts", median(whole), "ms")
-		if tab.Eval(`document.querySelector("#time").hidden || location.search.includes("versus")`) == "false" {
+		if tab.Eval(`document.querySelector("#time").hidden || /versus|drain/.test(location.search)`) == "false" {
 			v.scrub(b, tab)
 		}
 	}
