@@ -115,7 +115,7 @@ func TestThePageAgreesWithTheBinary(t *testing.T) {
 		p, _ = shell.serve(p.on("default"), "--archive './last march.jsonl'")
 		p.open("")
 		p.expect("#notices p", "Archive. This is the file last march.jsonl, and not a live hub. It ends at 2024-03-01 12:45:00 UTC")
-		p.expect("#connection", "Archive")
+		p.See("#connection", "Archive")
 		p.expect("#attention code", "fleetfold get --archive 'last march.jsonl'")
 	})
 	p.run("a paused process is noticed", func(p page) {
@@ -123,7 +123,7 @@ func TestThePageAgreesWithTheBinary(t *testing.T) {
 		p.record()
 		p, process := shell.serve(p, "")
 		p.open("")
-		p.expect("#connection.good", "Following")
+		p.See("#connection.good", "Following")
 		process.Pause(p.T)
 		p.See("#connection.bad", "Not receiving updates")
 		p.See("#silence", "This was loaded at")

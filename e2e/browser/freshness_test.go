@@ -63,7 +63,7 @@ func TestThePageNeverLooksFresherThanItIs(t *testing.T) {
 	})
 	past.run("a hub without a bridge is only last known", func(p page) {
 		p.open(storefront)
-		p.expect("#connection", "Not being observed")
+		p.See("#connection", "Not being observed")
 		p.expect("#notices p", "No bridge is recording this hub")
 		p.expect(".title > b", "as last known")
 	})
