@@ -3,7 +3,6 @@ package replay
 import (
 	"cmp"
 	"context"
-	"time"
 
 	"github.com/fleetfold/fleetfold/eventlog"
 	"github.com/fleetfold/fleetfold/events"
@@ -74,28 +73,6 @@ func Status(ctx context.Context, log *eventlog.Log) (HubStatus, error) {
 func Lag(ctx context.Context, log *eventlog.Log) (uint64, error) {
 	survey, err := query.TakeSurvey(ctx, log, log.Hub().ProgressNote)
 	return survey.Head.Sequence - survey.Decided(), err
-}
-
-func coverage(ctx context.Context, log *eventlog.Log, head uint64) ([]events.KindStatus, error) {
-	kinds, err := log.Coverage(ctx, head)
-	if err != nil {
-		return nil, err
-	}
-	var tick events.Tick
-	fact, err := log.LastFact(ctx, events.FactSubject(tick))
-	if fact != nil {
-		var body events.Body
-		body, err = fact.Body()
-		tick, _ = body.(events.Tick)
-	}
-	for i := range kinds {
-		if status := &kinds[i]; status.State != events.Watching {
-			status.Confirmed = time.Time{}
-		} else if until := tick.Confirmed[status.Kind]; until.After(status.Confirmed) {
-			status.Confirmed = until
-		}
-	}
-	return kinds, err
 }
 
 func projections(ctx context.Context, survey query.Survey) ([]ProjectionStatus, error) {

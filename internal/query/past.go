@@ -1,7 +1,6 @@
 package query
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"iter"
@@ -176,39 +175,6 @@ func (p *Past) Find(ctx context.Context, bound Bound) (events.Position, error) {
 		return p.Head, nil
 	}
 	return p.Locate(ctx, bound)
-}
-
-// Header returns the settings and the coverage at a fact. A kind may be confirmed for longer than it says.
-func (p *Past) Header(ctx context.Context, at events.Position) (fold.Header, error) {
-	var facts []events.Fact
-	for _, body := range []events.Body{events.Coverage{}, events.Settings{}, events.Tick{}} {
-		for fact, err := range p.Facts(ctx, FactSelection{Subject: events.FactSubject(body), Through: at.Sequence}) {
-			if err != nil {
-				return fold.Header{}, err
-			}
-			facts = append(facts, fact)
-			if fact.Type != events.FactCoverage {
-				break
-			}
-		}
-	}
-	slices.SortFunc(facts, func(a, b events.Fact) int { return cmp.Compare(a.Sequence, b.Sequence) })
-	engine := (&fold.Rules{}).New(fold.Scope{})
-	for _, fact := range facts {
-		parsed, err := engine.Parser()(fact)
-		if err != nil {
-			return fold.Header{}, err
-		}
-		engine.Apply(parsed)
-	}
-	header := engine.World().Header
-	header.Position = at
-	for kind, coverage := range header.Coverage {
-		if until := p.Confirmed[kind]; coverage.State == events.Watching && until.After(coverage.Confirmed) {
-			coverage.Confirmed = until
-		}
-	}
-	return header, nil
 }
 
 // Object returns an object as it was at a fact, or nil. It does not say which fact added it.
