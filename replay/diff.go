@@ -61,21 +61,21 @@ func DiffPoints(ctx context.Context, log *eventlog.Log, from, to Point, options 
 	if diff.To, err = past.Find(ctx, to.bound()); err != nil {
 		return Diff{}, err
 	}
-	touched, err := past.Touched(ctx, min(diff.From.Sequence, diff.To.Sequence), max(diff.From.Sequence, diff.To.Sequence))
+	comparison, err := past.Between(ctx, diff.From, diff.To)
 	if err != nil {
 		return Diff{}, err
 	}
-	was, err := statesAt(ctx, past, diff.From, touched)
-	if err != nil {
-		return Diff{}, err
-	}
-	is, err := statesAt(ctx, past, diff.To, touched)
-	if err != nil {
-		return Diff{}, err
-	}
+	diff.Stale = comparison.Stale
+	was, is := States{}, States{}
 	for _, projection := range events.Projections() {
-		if was.Stale(projection) != nil || is.Stale(projection) != nil {
-			diff.Stale = append(diff.Stale, projection)
+		was[projection], is[projection] = events.State{}, events.State{}
+	}
+	for delta, err := range comparison.Deltas(ctx) {
+		if err == nil {
+			err = delta.AddTo(was[delta.Projection], is[delta.Projection])
+		}
+		if err != nil {
+			return Diff{}, err
 		}
 	}
 	reader := edits.Open(ctx, past)
@@ -85,26 +85,6 @@ func DiffPoints(ctx context.Context, log *eventlog.Log, from, to Point, options 
 	}
 	diff.Changes, err = was.Diff(is)
 	return diff, err
-}
-
-func statesAt(ctx context.Context, past *query.Past, at events.Position, selections []query.Selection) (States, error) {
-	state, err := past.State(ctx, at)
-	if err != nil {
-		return nil, err
-	}
-	states := States{}
-	for _, projection := range events.Projections() {
-		states[projection] = events.State{}
-	}
-	for _, selection := range selections {
-		for item, err := range state.Items(ctx, selection) {
-			if err != nil {
-				return nil, err
-			}
-			states[item.Projection][item.Key] = item.Value
-		}
-	}
-	return states, nil
 }
 
 // States holds each projection's keys.

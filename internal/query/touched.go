@@ -8,14 +8,14 @@ import (
 
 const (
 	// mostTouched is the number of an entity's decisions beyond which finding their keys costs more than it saves.
-	mostTouched = 20_000
+	mostTouched = 5_000
 	// mostSought is the number of one name's clusters beyond which reading all its keys costs less than seeking each.
 	mostSought = 20
 )
 
-// Touched selects at least the keys that can differ between the states at two facts, and each projection's freshness.
+// touched selects at least the keys that can differ between the states at two facts.
 // Where the stored decisions do not show which those are, it selects every key.
-func (p *Past) Touched(ctx context.Context, after, through uint64) ([]Selection, error) {
+func (p *Past) touched(ctx context.Context, after, through uint64) ([]Selection, error) {
 	everything := []Selection{{}}
 	if !p.Indexed || p.isSealed(after) || !p.Current(after, events.Projections()...) || !p.Current(through, events.Projections()...) {
 		return everything, nil
@@ -25,7 +25,7 @@ func (p *Past) Touched(ctx context.Context, after, through uint64) ([]Selection,
 			return everything, err
 		}
 	}
-	selections := []Selection{{Filter: events.Filter{Entities: []events.Entity{events.EntityFreshness}}}}
+	var selections []Selection
 	for _, entity := range events.Entities() {
 		own, err := p.touchedOf(ctx, Selection{Filter: events.Filter{Entities: []events.Entity{entity}}}.Between(after, through))
 		if err != nil {

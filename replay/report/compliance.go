@@ -26,6 +26,9 @@ type ComplianceOptions struct {
 	Policy events.NamespacedName
 	// Episodes asks for each row's episodes.
 	Episodes bool
+	// Latest, unless 0, lets the report leave out the rows that hold neither an open episode nor one of so many others that opened
+	// last. On a large fleet that spares most of the work.
+	Latest int
 }
 
 // A ComplianceReport says how long each policy was in each state on each cluster.
@@ -85,6 +88,9 @@ func Compliance(ctx context.Context, log *eventlog.Log, options ComplianceOption
 		return ComplianceReport{}, err
 	}
 	c := compliance{options: options, past: query.In(ctx, log.Hub()), window: w, pairs: map[events.Key]pair{}, policies: map[events.NamespacedName]*policy{}}
+	if c.only, err = c.latestPairs(ctx); err != nil {
+		return ComplianceReport{}, err
+	}
 	if err := c.read(ctx); err != nil {
 		return ComplianceReport{}, err
 	}
@@ -114,7 +120,7 @@ func (c *compliance) rows(ctx context.Context) (rows []ComplianceRow, err error)
 	rows = slices.Grow(rows, len(c.pairs))
 	for _, key := range slices.SortedFunc(maps.Keys(c.pairs), events.Key.Compare) {
 		policy, segments := c.policies[nameOf(key)], c.pairs[key].inRange()
-		if policy == nil || !policy.matched || !c.options.wants(key.Cluster) || len(segments) == 0 {
+		if policy == nil || !policy.matched || !c.wants(key) || len(segments) == 0 {
 			continue
 		}
 		row := segments.addUp(key, c.window.Gaps)
@@ -137,6 +143,8 @@ type compliance struct {
 	pairs    map[events.Key]pair
 	policies map[events.NamespacedName]*policy
 	listings map[uint64]bool
+	// only, unless nil, has the pairs to report on.
+	only map[events.Key]bool
 	// edits is nil until an episode needs it.
 	edits *edits.Reader
 }
@@ -149,12 +157,22 @@ type policy struct {
 	disabled []replay.Segment
 }
 
+func (c *compliance) wants(key events.Key) bool {
+	return c.options.wants(key.Cluster) && (c.only == nil || c.only[key])
+}
+
 func (o ComplianceOptions) filter(entities ...events.Entity) events.Filter {
 	return events.Filter{Entities: entities, Namespace: o.Policy.Namespace, Name: o.Policy.Name}
 }
 
 // pairFilters select the wanted pairs, cluster by cluster if each then costs a seek, and otherwise with all the others.
 func (c *compliance) pairFilters() (filters []events.Filter) {
+	if c.only != nil {
+		for key := range c.only {
+			filters = append(filters, query.Exactly(key).Filter)
+		}
+		return filters
+	}
 	filter, clusters := c.options.filter(events.EntityPolicyCluster), slices.Compact(slices.Sorted(slices.Values(c.options.Clusters)))
 	if len(clusters) == 0 || len(clusters) > 1 && (c.options.Policy.Namespace == "" || !c.past.Indexed) {
 		return []events.Filter{filter}
@@ -237,7 +255,7 @@ func (c *compliance) backdate(ctx context.Context, log *eventlog.Log, gap replay
 			}
 			continue
 		}
-		if entryOf(entry.Change) == nil || !c.options.wants(key.Cluster) {
+		if entryOf(entry.Change) == nil || !c.wants(key) {
 			continue
 		}
 		segments := c.pairs[key]

@@ -52,7 +52,7 @@ func Apply(ctx context.Context, log *eventlog.Log, manifests Manifests, options 
 	if err != nil {
 		return ApplyPreview{}, err
 	}
-	preview := ApplyPreview{At: s.Position()}
+	preview, before := ApplyPreview{At: s.Position()}, replay.StatesOf(s.Fold)
 	objects, err := manifests.Objects(preview.At.Time)
 	if err != nil {
 		return ApplyPreview{}, err
@@ -71,7 +71,7 @@ func Apply(ctx context.Context, log *eventlog.Log, manifests Manifests, options 
 	if s.err != nil {
 		return ApplyPreview{}, s.err
 	}
-	preview.Changes, err = s.start.Diff(replay.StatesOf(s.Fold))
+	preview.Changes, err = before.Diff(replay.StatesOf(s.Fold))
 	return preview, err
 }
 

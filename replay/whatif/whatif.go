@@ -28,7 +28,7 @@ type Options struct {
 type sandbox struct {
 	*projector.Fold
 	// start is the state before the first made-up fact.
-	start replay.States
+	start projector.View
 	// err is the first failure, after which nothing is folded.
 	err error
 }
@@ -41,12 +41,13 @@ func openSandbox(ctx context.Context, log *eventlog.Log, options Options) (*sand
 	if fold.Position().Sequence == 0 {
 		return nil, fmt.Errorf("%w: nothing had been recorded by %s", ErrStale, options.At)
 	}
-	return &sandbox{Fold: fold, start: replay.StatesOf(fold)}, nil
+	return &sandbox{Fold: fold, start: fold.View()}, nil
 }
 
 func (s *sandbox) RequireFresh(projections ...events.Projection) error {
 	for _, projection := range projections {
-		if freshness := s.start.Stale(projection); freshness != nil {
+		freshness, _ := s.start.Get(events.Key{Entity: events.EntityFreshness, Name: string(projection)}).(*events.Freshness)
+		if freshness != nil && freshness.Stale {
 			return fmt.Errorf("%w: the %s projection is out of date since %s. %s",
 				ErrStale, projection, freshness.Since.Format(time.RFC3339), freshness.Detail())
 		}

@@ -93,7 +93,7 @@ func wasViolated(row report.ComplianceRow) bool {
 // EpisodeSheet lays out the episodes of a compliance report that has them.
 func EpisodeSheet(r report.ComplianceReport) Sheet {
 	s := Sheet{
-		title: "NonCompliant episodes", header: r.Header, summary: episodeSummary(r),
+		title: "NonCompliant episodes", header: r.Header, summary: EpisodeSummary(r),
 		legend: []look{lookNonCompliant, lookUnreachable, lookUnobserved},
 		columns: []column{
 			{"namespace", "Namespace"},
@@ -137,12 +137,11 @@ func EpisodeSheet(r report.ComplianceReport) Sheet {
 	return s
 }
 
-// EpisodeNotes returns those of the [EpisodeSheet].
-func EpisodeNotes(r report.ComplianceReport) []string {
-	return Sheet{header: r.Header, summary: episodeSummary(r)}.notes()
-}
+// ReportNotes say what a report covers and rests on.
+func ReportNotes(header report.Header) []string { return Sheet{header: header}.notes() }
 
-func episodeSummary(r report.ComplianceReport) []string {
+// EpisodeSummary gives the sums of a report that has its episodes.
+func EpisodeSummary(r report.ComplianceReport) []string {
 	all, open := 0, 0
 	for _, row := range r.Rows {
 		all += len(row.Episodes)

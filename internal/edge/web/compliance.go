@@ -13,9 +13,14 @@ import (
 
 type episodeList struct {
 	report.Header
-	Notes []string   `json:"notes" jsonschema_description:"What the report rests on and its sums, as the command prints them."`
+	Notes []string   `json:"notes" jsonschema_description:"What the report rests on, as the command prints it."`
 	Items []*episode `json:"items" jsonschema_description:"The open ones first, and then the newest."`
-	Total int        `json:"total" jsonschema_description:"How many the search finds, before the limit."`
+	More  bool       `json:"more" jsonschema_description:"Whether there are others beyond the limit."`
+}
+
+type complianceSums struct {
+	Notes    []string `json:"notes" jsonschema_description:"The report's sums, as the command prints them."`
+	Episodes int      `json:"episodes" jsonschema_description:"How many the search finds."`
 }
 
 type episode struct {
@@ -38,21 +43,44 @@ func (r *request) complianceOptions() report.ComplianceOptions {
 }
 
 // compliance refuses, as the command does, a range that is not all decided on.
-func (r *request) compliance(ctx context.Context) (report.ComplianceReport, error) {
+func (r *request) compliance(ctx context.Context, latest int) (report.ComplianceReport, error) {
 	r.past.Lenient = false
-	return report.Compliance(ctx, r.log, r.complianceOptions())
+	options := r.complianceOptions()
+	options.Latest = latest
+	return report.Compliance(ctx, r.log, options)
+}
+
+func (r *request) findsRow(row *report.ComplianceRow) bool {
+	return r.finds(events.QualifiedName(row.Namespace, row.Policy)) || r.finds(row.Cluster)
+}
+
+// sums are a question of their own, since they take every pair.
+func (*Site) sums(ctx context.Context, r *request) (complianceSums, error) {
+	r.episodes = true
+	result, err := r.compliance(ctx, 0)
+	sums := complianceSums{Notes: render.EpisodeSummary(result)}
+	for i := range result.Rows {
+		if r.findsRow(&result.Rows[i]) {
+			sums.Episodes += len(result.Rows[i].Episodes)
+		}
+	}
+	return sums, err
 }
 
 func (*Site) episodes(ctx context.Context, r *request) (episodeList, error) {
 	r.episodes = true
-	result, err := r.compliance(ctx)
+	latest := r.limit + 1
+	if r.search != "" {
+		latest = 0
+	}
+	result, err := r.compliance(ctx, latest)
 	if err != nil {
 		return episodeList{}, err
 	}
-	list := episodeList{Header: result.Header, Notes: render.EpisodeNotes(result)}
+	list := episodeList{Header: result.Header, Notes: render.ReportNotes(result.Header)}
 	var open, closed []*episode
 	for _, row := range result.Rows {
-		if !r.finds(events.QualifiedName(row.Namespace, row.Policy)) && !r.finds(row.Cluster) {
+		if !r.findsRow(&row) {
 			continue
 		}
 		for _, e := range row.Episodes {
@@ -69,13 +97,13 @@ func (*Site) episodes(ctx context.Context, r *request) (episodeList, error) {
 	}
 	slices.SortFunc(open, newestFirst)
 	slices.SortFunc(closed, newestFirst)
-	list.Total = len(open) + len(closed)
-	list.Items = append(open, closed...)[:min(list.Total, r.limit)]
+	found := len(open) + len(closed)
+	list.Items, list.More = append(open, closed...)[:min(found, r.limit)], found > r.limit
 	return list, nil
 }
 
 func (*Site) report(ctx context.Context, r *request) (file, error) {
-	result, err := r.compliance(ctx)
+	result, err := r.compliance(ctx, 0)
 	if err != nil {
 		return file{}, err
 	}

@@ -3,25 +3,31 @@ package web
 import (
 	"cmp"
 	"context"
+	"iter"
 	"net/http"
 	"slices"
 
 	"github.com/fleetfold/fleetfold/events"
+	"github.com/fleetfold/fleetfold/internal/core/flow"
 	"github.com/fleetfold/fleetfold/internal/edge/render"
+	"github.com/fleetfold/fleetfold/internal/edits"
 	"github.com/fleetfold/fleetfold/internal/query"
 	"github.com/fleetfold/fleetfold/replay"
 )
 
 type diff struct {
-	From         events.Position     `json:"from"`
-	To           events.Position     `json:"to"`
-	Changes      []difference        `json:"changes" jsonschema_description:"New failures come first, and changes that leave the state as it was last."`
-	Counts       []transition        `json:"counts" jsonschema_description:"All the changes, in the same order."`
-	Total        int                 `json:"total" jsonschema_description:"How many changes there are before the limit."`
-	Edits        []edit              `json:"edits" jsonschema_description:"The last that were made on the hub between the points, the newest first. Those of one thing are under edits."`
-	TotalEdits   int                 `json:"totalEdits"`
-	EditsOmitted string              `json:"editsOmitted,omitempty" jsonschema_description:"Why they are left out, if they are."`
-	Stale        []events.Projection `json:"stale,omitempty" jsonschema_description:"The projections that were out of date at either point."`
+	From    events.Position     `json:"from"`
+	To      events.Position     `json:"to"`
+	Changes []difference        `json:"changes" jsonschema_description:"New failures come first, and changes that leave the state as it was last."`
+	Counts  []transition        `json:"counts" jsonschema_description:"All the changes, in the same order."`
+	Total   int                 `json:"total" jsonschema_description:"How many changes there are before the limit."`
+	Stale   []events.Projection `json:"stale,omitempty" jsonschema_description:"The projections that were out of date at either point."`
+}
+
+type editsBetween struct {
+	Items   []edit `json:"items" jsonschema_description:"The newest first."`
+	Total   int    `json:"total"`
+	Omitted string `json:"omitted,omitempty" jsonschema_description:"Why they are left out, if they are."`
 }
 
 type difference struct {
@@ -42,86 +48,129 @@ func (*Site) diff(ctx context.Context, r *request) (diff, error) {
 	if (r.of == "") != (r.query.Name == "") {
 		return diff{}, refuse(http.StatusBadRequest, "of, name: give both or neither")
 	}
-	whole, err := r.compare(ctx)
+	from, to, err := r.comparedPoints(ctx)
 	if err != nil {
 		return diff{}, err
 	}
-	d := diff{From: whole.From, To: whole.To, Stale: whole.Stale, EditsOmitted: whole.EditsOmitted, TotalEdits: len(whole.Edits)}
-	slices.SortStableFunc(whole.Changes, func(a, b replay.Difference) int { return cmp.Compare(weight(b.Change), weight(a.Change)) })
-	for _, change := range whole.Changes {
-		d.count(change.Change)
-		if len(d.Changes) < r.limit {
-			d.Changes = append(d.Changes, newDifference(change))
-		}
+	comparison, err := r.past.Between(ctx, from, to)
+	if err != nil {
+		return diff{}, err
 	}
-	for _, e := range slices.Backward(whole.Edits[max(len(whole.Edits)-r.limit, 0):]) {
-		d.Edits = append(d.Edits, newEdit(e, events.Key{}))
+	d, deltas := diff{From: from, To: to, Stale: comparison.Stale}, comparison.Deltas(ctx)
+	if r.of != "" {
+		deltas = r.ownDeltas(ctx, comparison)
 	}
-	return d, nil
-}
-
-// compare reads only the keys of the request's subject, if it has one, and then leaves the edits out.
-func (r *request) compare(ctx context.Context) (d replay.Diff, err error) {
-	if r.of == "" {
-		return replay.DiffPoints(ctx, r.log, r.indexed(r.from), r.indexed(r.to), replay.Options{})
-	}
-	var was, is replay.States
-	if d.From, was, err = r.ownStates(ctx, r.from); err != nil {
-		return d, err
-	}
-	if d.To, is, err = r.ownStates(ctx, r.to); err != nil {
-		return d, err
-	}
-	d.Stale = slices.DeleteFunc(events.Projections(), func(p events.Projection) bool { return was.Stale(p) == nil && is.Stale(p) == nil })
-	d.Changes, err = was.Diff(is)
+	err = d.list(deltas, r.limit)
 	return d, err
 }
 
-// ownStates returns the subject's keys at a point, with its warnings and the projections' freshness.
-func (r *request) ownStates(ctx context.Context, point replay.Point) (events.Position, replay.States, error) {
-	at, err := r.indexed(point).Locate(ctx, r.log)
-	var state query.State
-	if err == nil {
-		state, err = r.past.State(ctx, at)
-	}
+// editsBetween are a question of their own, since they take every fact between the points.
+func (*Site) editsBetween(ctx context.Context, r *request) (list editsBetween, _ error) {
+	from, to, err := r.comparedPoints(ctx)
 	if err != nil {
-		return at, nil, err
+		return list, err
 	}
+	reader := edits.Open(ctx, r.past)
+	made := reader.List(edits.Selection{After: min(from.Sequence, to.Sequence), Through: max(from.Sequence, to.Sequence)})
+	for _, e := range slices.Backward(made[max(len(made)-r.limit, 0):]) {
+		list.Items = append(list.Items, newEdit(e, events.Key{}))
+	}
+	list.Total = len(made)
+	list.Omitted, err = edits.Omission(reader.Err())
+	return list, err
+}
+
+func (r *request) comparedPoints(ctx context.Context) (from, to events.Position, err error) {
+	if from, err = r.indexed(r.from).Locate(ctx, r.log); err == nil {
+		to, err = r.indexed(r.to).Locate(ctx, r.log)
+	}
+	return from, to, err
+}
+
+// ownDeltas yields those of the request's subject, and of the warnings about it.
+func (r *request) ownDeltas(ctx context.Context, comparison query.Comparison) iter.Seq2[query.Delta, error] {
 	warnings := query.Exactly(events.Key{Entity: events.EntityWarning, Namespace: r.query.Namespace, Name: r.query.Name})
-	freshness, states := query.Selection{Filter: events.Filter{Entities: []events.Entity{events.EntityFreshness}}}, replay.States{}
-	for _, projection := range events.Projections() {
-		states[projection] = events.State{}
-	}
-	for item, err := range query.Concat(state.Items(ctx, r.ownKeys()), state.Items(ctx, warnings), state.Items(ctx, freshness)) {
+	return flow.Fallible(func(yield func(query.Delta, error) bool) error {
+		for delta, err := range comparison.Deltas(ctx, r.ownKeys(), warnings) {
+			own := true
+			if err == nil && delta.Entity == events.EntityWarning {
+				own, err = isAbout(&delta, r.of)
+			}
+			if err != nil || own && !yield(delta, nil) {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+func isAbout(warning *query.Delta, of events.Entity) (bool, error) {
+	either := events.State{}
+	err := warning.AddTo(either, either)
+	value, _ := either[warning.Key].(*events.Warning)
+	return value != nil && value.About == of, err
+}
+
+// list counts all deltas, and decodes only those that are shown.
+func (d *diff) list(deltas iter.Seq2[query.Delta, error], limit int) error {
+	var shown []query.Delta
+	for delta, err := range deltas {
 		if err != nil {
-			return at, nil, err
+			return err
 		}
-		if warning, is := item.Value.(*events.Warning); !is || warning.About == r.of {
-			states[item.Projection][item.Key] = item.Value
+		d.count(transitionOf(&delta))
+		if len(shown) < limit || heavierFirst(delta, shown[limit-1]) < 0 {
+			place, _ := slices.BinarySearchFunc(shown, delta, heavierFirst)
+			shown = slices.Insert(shown[:min(len(shown), limit-1)], place, delta)
 		}
 	}
-	return at, states, nil
+	slices.SortFunc(d.Counts, func(a, b transition) int {
+		return cmp.Or(cmp.Compare(b.weight(), a.weight()), cmp.Compare(b.Count, a.Count), cmp.Compare(a.Entity, b.Entity),
+			cmp.Compare(a.State, b.State), cmp.Compare(a.PreviousState, b.PreviousState))
+	})
+	for _, delta := range shown {
+		was, is := events.State{}, events.State{}
+		if err := delta.AddTo(was, is); err != nil {
+			return err
+		}
+		changes, err := replay.States{delta.Projection: was}.Diff(replay.States{delta.Projection: is})
+		if err != nil {
+			return err
+		}
+		for _, change := range changes {
+			d.Changes = append(d.Changes, newDifference(change))
+		}
+	}
+	return nil
+}
+
+func transitionOf(delta *query.Delta) transition {
+	return transition{Entity: delta.Entity, State: delta.After.State, PreviousState: delta.Before.State}
+}
+
+func heavierFirst(a, b query.Delta) int {
+	return cmp.Or(cmp.Compare(transitionOf(&b).weight(), transitionOf(&a).weight()), a.Compare(b.Key))
 }
 
 // weight is higher for the changes that an operator looks for first.
-func weight(change events.Change) trouble {
+func (t transition) weight() trouble {
 	switch {
-	case change.State == change.PreviousState:
+	case t.State == t.PreviousState:
 		return settled - 1
-	case change.Entity == events.EntityWarning && change.State != "":
+	case t.Entity == events.EntityWarning && t.State != "":
 		return failing
-	case slices.Contains(partEntities(), familyOf(change.Entity).part) || change.Entity == events.EntityRun:
-		return troubleOf(change.State)
+	case slices.Contains(partEntities(), familyOf(t.Entity).part) || t.Entity == events.EntityRun:
+		return troubleOf(t.State)
 	}
 	return settled
 }
 
-func (d *diff) count(change events.Change) {
+func (d *diff) count(change transition) {
 	i := slices.IndexFunc(d.Counts, func(t transition) bool {
 		return t.Entity == change.Entity && t.State == change.State && t.PreviousState == change.PreviousState
 	})
 	if i < 0 {
-		i, d.Counts = len(d.Counts), append(d.Counts, transition{change.Entity, change.State, change.PreviousState, 0})
+		i, d.Counts = len(d.Counts), append(d.Counts, change)
 	}
 	d.Counts[i].Count++
 	d.Total++

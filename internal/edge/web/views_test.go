@@ -2,6 +2,7 @@ package web
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"net/http"
 	"slices"
 	"strings"
@@ -32,8 +33,12 @@ func TestTheIndexsShortCutsChangeNoAnswer(t *testing.T) {
 
 	for _, minutes := range [][2]time.Duration{{-1, 5}, {5, 15}, {15, 44}, {44, 22}, {50, 80}, {70, 106}, {110, 130}} {
 		from, to := replay.AtTime(minute(minutes[0])), replay.AtTime(minute(minutes[1]))
-		equal(t, logtest.Must(replay.DiffPoints(ctx, log, from, to, replay.Options{}))(t),
-			logtest.Must(replay.DiffPoints(ctx, log, from, to, replay.Options{FromStart: true}))(t))
+		fromIndex := logtest.Must(replay.DiffPoints(ctx, log, from, to, replay.Options{}))(t)
+		equal(t, fromIndex, logtest.Must(replay.DiffPoints(ctx, log, from, to, replay.Options{FromStart: true}))(t))
+		folded := func(at replay.Point) replay.States {
+			return replay.StatesOf(logtest.Must(replay.FoldAt(t.Context(), log, at, replay.Options{}))(t))
+		}
+		equal(t, fromIndex.Changes, logtest.Must(folded(from).Diff(folded(to)))(t))
 	}
 
 	span := "/diff?limit=1000&from=" + point(5) + "&to=" + point(60)
@@ -43,6 +48,8 @@ func TestTheIndexsShortCutsChangeNoAnswer(t *testing.T) {
 	equal(t, len(own), 8)
 	equal(t, ask[diff](f, span+"&of=placement&name=storefront").Changes, own)
 
+	equal(t, ask[diff](f, strings.Replace(span, "1000", "7", 1)).Changes, ask[diff](f, span).Changes[:7])
+
 	options := report.ComplianceOptions{Options: report.Options{From: replay.AtTime(minute(15)), To: replay.AtTime(minute(110))}, Episodes: true}
 	want := logtest.Must(report.Compliance(ctx, log, options))(t).Rows
 	options.Policy, options.Clusters = events.NamespacedName{Namespace: "security", Name: "audit-logging"}, []string{"edge-2", "edge-1", "edge-2"}
@@ -51,6 +58,40 @@ func TestTheIndexsShortCutsChangeNoAnswer(t *testing.T) {
 	})
 	equal(t, len(want), 2)
 	equal(t, logtest.Must(report.Compliance(ctx, log, options))(t).Rows, want)
+}
+
+func TestTheLatestEpisodesAreThoseOfTheWholeReport(t *testing.T) {
+	t.Parallel()
+	hub, clusters, dice := sim.NewHub(start), strings.Split("abcdefgh", ""), rand.New(rand.NewPCG(1, 2)) //nolint:gosec // It must repeat.
+	policies := []*sim.Policy{hub.Govern("sec", "tls", "", "", "", clusters...), hub.Govern("sec", "audit", "", "", "", clusters...)}
+	var recordings [][]byte
+	for step := 1; step <= 120; step++ {
+		hub.Wait(30 * time.Second)
+		policy, state := policies[dice.IntN(2)], []events.Compliance{events.Compliant, events.Compliant, events.NonCompliant}[dice.IntN(3)]
+		policy.Report(clusters[dice.IntN(len(clusters))], state, fmt.Sprint(step))
+		if step%25 == 0 {
+			policy.Select(clusters[:4]...)
+			policy.Select(clusters...)
+		}
+		if step%60 == 0 {
+			recordings = append(recordings, hub.Recording())
+		}
+	}
+	f, cutShort := serve(t, recordings...), 0
+	for range 30 {
+		from, limit := time.Duration(dice.IntN(50)), 1+dice.IntN(12)
+		span := "/episodes?from=" + point(from) + "&to=" + point(from+time.Duration(dice.IntN(int(60-from))))
+		// A search takes every pair, and this one finds them all.
+		latest, all := ask[episodeList](f, fmt.Sprint(span, "&limit=", limit)), ask[episodeList](f, span+"&search=sec")
+		equal(t, latest.Items, all.Items[:min(len(all.Items), limit)])
+		equal(t, latest.More, len(all.Items) > limit)
+		if latest.More {
+			cutShort++
+		}
+	}
+	if cutShort < 10 {
+		t.Errorf("only %d lists were cut short", cutShort)
+	}
 }
 
 func TestOnlyAFineTimelineCutsAStateUp(t *testing.T) {

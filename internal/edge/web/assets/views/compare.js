@@ -10,10 +10,13 @@ import { editList } from "./changes.js";
 
 export function askComparison({ ask, place, point }) {
   const { of, namespace, name, versus, limit } = place;
-  return versus && { versus: ask("position", { at: versus }), diff: ask("diff", { of, namespace, name, from: versus, to: point, limit: limit || 20 }) };
+  if (!versus) return null;
+  const span = { from: versus, to: point, limit: limit || 20 }, diff = ask("diff", { of, namespace, name, ...span });
+  // The whole hub's edits take every fact between the moments, so they leave the server to the states first.
+  return { versus: ask("position", { at: versus }), diff, editsBetween: !of && diff.then(() => ask("diff/edits", span)) };
 }
 
-export function comparison(context, { versus, diff }) {
+export function comparison(context, { versus, diff, editsBetween }) {
   const { place, position } = context;
   return place.versus && section("comparison", "Two moments compared", link("a", { versus: "" }, null, "Stop comparing"),
     versus?.moment && [
@@ -23,15 +26,15 @@ export function comparison(context, { versus, diff }) {
         versus.sequence > position.sequence && "The first moment is the later one, so this goes back in time.",
       ].filter(Boolean)),
     ],
-    awaited(diff, "They cannot be compared.", () => differences(context, diff)));
+    awaited(diff, "They cannot be compared.", () => differences(context, diff, editsBetween)));
 }
 
 const arrow = ({ previousState, state }) => (previousState === state ? `still ${state}` : `${previousState ?? "new"} → ${state ?? "gone"}`);
 
-function differences(context, { from, to, changes, counts, total, edits, totalEdits, editsOmitted, stale = [] }) {
+function differences(context, { from, to, changes, counts, total, stale = [] }, edits) {
   const same = from.sequence === to.sequence;
   return [
-    notes([editsOmitted, ...stale.map((projection) => `The ${projection} projection was out of date at one of them.`)].filter(Boolean)),
+    notes(stale.map((projection) => `The ${projection} projection was out of date at one of them.`)),
     total === 0 ? empty(same ? "They are the same. Move the page in time, or type another moment." : "Nothing differs. What came and went between them is left out.") : [
       el("ul.transitions", null, counts.map((kind) => el("li", null, el("b", null, number(kind.count)), ` ${kind.entity}: ${arrow(kind)}`))),
       table("differences", ["What", "Was", "Became", "Detail"], changes.map((change) => [
@@ -42,7 +45,14 @@ function differences(context, { from, to, changes, counts, total, edits, totalEd
       ])),
       more(changes.length, total, "new failures first"),
     ],
-    totalEdits > 0 && [el("h3", null, `${count(totalEdits, "change")} on the hub between them`), editList(context, edits), more(edits.length, totalEdits, "the newest first")],
+    !context.place.of && awaited(edits, "The changes on the hub cannot be listed.", () => editsMade(context, edits)),
     command(context, ["diff", String(from.sequence), String(to.sequence)]),
+  ];
+}
+
+function editsMade(context, { items, total, omitted }) {
+  return [
+    notes(omitted ? [omitted] : []),
+    total > 0 && [el("h3", null, `${count(total, "change")} on the hub between them`), editList(context, items), more(items.length, total, "the newest first")],
   ];
 }

@@ -14,15 +14,21 @@ const periodOf = ({ place, frame, pinned }) => ({ from: place.from || frame.star
 const policyOf = ({ place }) => ({ namespace: place.namespace, name: place.name });
 
 export const compliance = {
-  ask: (context) => ({
-    checkpoint: context.ask("checkpoint"),
-    start: periodOf(context).from && context.ask("position", { at: periodOf(context).from }),
-    episodes: context.ask("episodes", { ...periodOf(context), ...policyOf(context), search: context.place.search, limit: context.place.limit }),
-  }),
+  ask(context) {
+    const question = { ...periodOf(context), ...policyOf(context), search: context.place.search };
+    const episodes = context.ask("episodes", { ...question, limit: context.place.limit });
+    return {
+      checkpoint: context.ask("checkpoint"),
+      start: question.from && context.ask("position", { at: question.from }),
+      episodes,
+      // The sums take every pair, so they leave the server to the list first.
+      sums: episodes.then(() => context.ask("compliance", question)),
+    };
+  },
   layOut,
 };
 
-function layOut(context, { checkpoint, start, episodes }) {
+function layOut(context, { checkpoint, start, episodes, sums }) {
   const { place, status, position } = context, period = periodOf(context), from = start?.moment ?? status.oldest.time;
   return [
     el("div.title", null, el("h1", null, "Compliance", place.name && ` of ${qualified(place)}`),
@@ -30,8 +36,8 @@ function layOut(context, { checkpoint, start, episodes }) {
     pointForm("Show", pointField("from", "From", from), pointField("at", "to", position.moment)),
     el("div", null, !period.from && pruned(context)),
     el("div.columns", null, report(context, period), proof(context, period, from, checkpoint)),
-    section("episodes", "NonCompliant episodes", episodes?.total > 0 && number(episodes.total),
-      awaited(episodes, "There is no report.", () => list(context, episodes)),
+    section("episodes", "NonCompliant episodes", sums?.episodes > 0 && number(sums.episodes),
+      awaited(episodes, "There is no report.", () => list(context, episodes, sums)),
       command(context, ["report", "compliance"], { policy: qualified(place), episodes: true, ...period })),
   ];
 }
@@ -66,12 +72,12 @@ function proof(context, period, from, answer) {
   }));
 }
 
-function list({ place, moment }, { items, total, notes }) {
+function list({ place, moment }, { items, more: cut, notes }, sums) {
   const boundary = (end, marks = []) => [timeLink(end, moment), marks.map((mark) => el("p.muted", null, mark))];
   const part = (seconds, what) => seconds > 0 && el("p.muted", null, `${duration(seconds)} of it ${what}`);
   return [
-    el("p.summary-notes", null, notes.join(" ")),
-    total === 0 ? empty(place.search ? `No episode's policy or cluster holds “${place.search}”.` : "No violation was observed in this period.") :
+    el("p.summary-notes", null, [...notes, ...(sums?.notes ?? [sums ? "The sums could not be made." : "Adding up…"])].join(" ")),
+    items.length === 0 ? empty(place.search ? `No episode's policy or cluster holds “${place.search}”.` : "No violation was observed in this period.") :
       table("episodes", ["Policy", "Opened", "Closed", "Duration", "What the cluster said"], items.map((episode) => {
         const key = { entity: "policy-cluster", namespace: episode.namespace, name: episode.policy, cluster: episode.cluster }, { closed } = episode;
         return [
@@ -83,6 +89,6 @@ function list({ place, moment }, { items, total, notes }) {
           [episode.messages[0].text, episode.messages.length > 1 && el("p.muted", null, `In the end: ${episode.messages.at(-1).text}`)],
         ];
       })),
-    more(items.length, total, "the open ones first"),
+    cut && (sums?.episodes ? more(items.length, sums.episodes, "the open ones first") : el("p.more", null, "There are more.")),
   ];
 }
