@@ -62,15 +62,20 @@ func TestTheIndexsShortCutsChangeNoAnswer(t *testing.T) {
 
 func TestTheLatestEpisodesAreThoseOfTheWholeReport(t *testing.T) {
 	t.Parallel()
-	hub, clusters, dice := sim.NewHub(start), strings.Split("abcdefgh", ""), rand.New(rand.NewPCG(1, 2)) //nolint:gosec // It must repeat.
+	hub, clusters, dice := sim.NewHub(start), strings.Split("abcdefghijklmnopqrstuvwxyz", ""), rand.New(rand.NewPCG(1, 2)) //nolint:gosec // It must repeat.
 	policies := []*sim.Policy{hub.Govern("sec", "tls", "", "", "", clusters...), hub.Govern("sec", "audit", "", "", "", clusters...)}
 	var recordings [][]byte
 	for step := 1; step <= 120; step++ {
 		hub.Wait(30 * time.Second)
-		policy, state := policies[dice.IntN(2)], []events.Compliance{events.Compliant, events.Compliant, events.NonCompliant}[dice.IntN(3)]
-		policy.Report(clusters[dice.IntN(len(clusters))], state, fmt.Sprint(step))
-		if step%25 == 0 {
-			policy.Select(clusters[:4]...)
+		policy, state := policies[dice.IntN(2)], []events.Compliance{events.Compliant, events.NonCompliant, events.NonCompliant}[dice.IntN(3)]
+		cluster := clusters[dice.IntN(len(clusters))]
+		policy.Report(cluster, state, fmt.Sprint(step))
+		if dice.IntN(4) > 0 {
+			hub.Wait(time.Millisecond)
+			policy.Report(cluster, events.Compliant, "")
+		}
+		if step%50 == 0 {
+			policy.Select(clusters[:20]...)
 			policy.Select(clusters...)
 		}
 		if step%60 == 0 {
@@ -79,7 +84,7 @@ func TestTheLatestEpisodesAreThoseOfTheWholeReport(t *testing.T) {
 	}
 	f, cutShort := serve(t, recordings...), 0
 	for range 30 {
-		from, limit := time.Duration(dice.IntN(50)), 1+dice.IntN(12)
+		from, limit := time.Duration(dice.IntN(50)), 1+dice.IntN(20)
 		span := "/episodes?from=" + point(from) + "&to=" + point(from+time.Duration(dice.IntN(int(60-from))))
 		// A search takes every pair, and this one finds them all.
 		latest, all := ask[episodeList](f, fmt.Sprint(span, "&limit=", limit)), ask[episodeList](f, span+"&search=sec")

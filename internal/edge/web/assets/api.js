@@ -20,3 +20,9 @@ export async function get(path, parameters, signal) {
   const text = problem.detail ?? `the server answered ${response.status}`;
   throw refusal(response.status, text[0].toUpperCase() + text.slice(1) + (text.endsWith(".") ? "" : "."), Boolean(problem.detail));
 }
+
+// About as long as it takes to draw an answer.
+const drawing = 150;
+
+/** Asks a heavy question once a lighter one is on the page, so that it takes no processor time from that. */
+export const after = (request, ask) => request.then(() => new Promise((resolve) => setTimeout(resolve, drawing))).then(ask);

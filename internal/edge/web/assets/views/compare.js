@@ -1,4 +1,5 @@
 // The net change from a moment that was kept to the one that the page shows.
+import * as api from "../api.js";
 import { command } from "../command.js";
 import { awaited, el, empty, table } from "../dom.js";
 import { count, number } from "../format.js";
@@ -12,8 +13,8 @@ export function askComparison({ ask, place, point }) {
   const { of, namespace, name, versus, limit } = place;
   if (!versus) return null;
   const span = { from: versus, to: point, limit: limit || 20 }, diff = ask("diff", { of, namespace, name, ...span });
-  // The whole hub's edits take every fact between the moments, so they leave the server to the states first.
-  return { versus: ask("position", { at: versus }), diff, editsBetween: !of && diff.then(() => ask("diff/edits", span)) };
+  // The whole hub's edits take every fact between the moments.
+  return { versus: ask("position", { at: versus }), diff, editsBetween: !of && api.after(diff, () => ask("diff/edits", span)) };
 }
 
 export function comparison(context, { versus, diff, editsBetween }) {

@@ -21,8 +21,8 @@ export const compliance = {
       checkpoint: context.ask("checkpoint"),
       start: question.from && context.ask("position", { at: question.from }),
       episodes,
-      // The sums take every pair, so they leave the server to the list first.
-      sums: episodes.then(() => context.ask("compliance", question)),
+      // These take every pair.
+      sums: api.after(episodes, () => context.ask("compliance", question)),
     };
   },
   layOut,
