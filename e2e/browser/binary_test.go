@@ -117,6 +117,10 @@ func TestThePageAgreesWithTheBinary(t *testing.T) {
 		p.expect("#notices p", "Archive. This is the file last march.jsonl, and not a live hub. It ends at 2024-03-01 12:45:00 UTC")
 		p.See("#connection", "Archive")
 		p.expect("#attention code", "fleetfold get --archive 'last march.jsonl'")
+		p.open("view=compliance")
+		p.expect("#proof p", "An archive holds no checkpoint")
+		p.open("view=hubs")
+		shell.paste(p.T, p.Texts(".command code")[0])
 	})
 	p.run("a paused process is noticed", func(p page) {
 		p = p.on("live", newScene(time.Now(), "a").recording())

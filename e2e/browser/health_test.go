@@ -89,6 +89,12 @@ func worstComesFirst(p page) {
 	p.expect("#policies tbody tr:first-child", "signed-images")
 	p.Click(".concerns .more a")
 	p.Await(`document.querySelectorAll(".concerns li").length === 52`)
+
+	// This hub has fewer concerns, and a worse one.
+	s = newScene(start, "a")
+	s.ExpireLease("a")
+	p.on("lost", s.recording()).open("view=hubs")
+	p.expect(".hubs h2", "lost", "crowd")
 }
 
 func aClusterHasItsOwn(p page) {
@@ -164,7 +170,8 @@ func durationsAreTheReports(p page) {
 
 func aListingFoundIt(p page) {
 	s := newScene(start, "a")
-	s.policy("audit", "a").Report("a", events.NonCompliant, "the policy is off")
+	audit := s.policy("audit", "a")
+	audit.Report("a", events.NonCompliant, "the policy is off")
 	shop := s.Place("", "shop", sim.PickAll(), "a")
 	shop.Begin("a")
 	shop.Fail("a", "no quota")
@@ -177,6 +184,13 @@ func aListingFoundIt(p page) {
 	p.lack(".since", "0s")
 	p.open(at(72 * time.Hour))
 	p.expect("#notices .doubt")
+
+	s.Wait(time.Hour)
+	audit.Report("a", events.Compliant, "")
+	s.Wait(time.Hour)
+	simtest.Relist(p.T, p.hub, s.Hub)
+	p.open("of=policy&namespace=security&name=audit")
+	p.expect("#feed li:has(.listed)", "14:00:00✓Compliant security/audit", "14:00:00✓Compliant security/audit on a")
 }
 
 func aLinkKeepsItsInstant(p page) {

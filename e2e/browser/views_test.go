@@ -49,8 +49,10 @@ func TestTheViews(t *testing.T) {
 	})
 	p.run("a change, its author and what followed", func(p page) {
 		p.open(storefront)
-		p.expect(".lane .words", "image storefront:1.0 -> storefront:1.1 by release-bot (probable)then 1 cluster failed")
+		p.expect(".lane .words", "image storefront:1.0 -> storefront:1.1 by release-bot (probable)then 1 cluster failed, 1m10s later")
 		p.See("#changes li", "Then 1 cluster failed")
+		p.open("of=policy&namespace=security&name=audit-logging")
+		p.See("#changes li", "Then 1 cluster failed, 25m5s later")
 		p.open(storefront + at(7*time.Minute))
 		p.Click("#changes li .aside")
 		p.See("#comparison tbody tr:first-child", "storefront on east-2✓Available✕Failing")
@@ -59,6 +61,18 @@ func TestTheViews(t *testing.T) {
 		p.See("#comparison", "Nothing differs")
 		p.open("versus=" + start.Add(4*time.Minute).Format(time.RFC3339) + at(7*time.Minute))
 		p.See("#comparison .edits", "by release-bot (probable)")
+	})
+	p.run("a command that gives more than the page says so", func(p page) {
+		for view, commands := range map[string][]string{
+			storefront + "&versus=100":   {"diff 100", "report evictions"},
+			"of=placement&name=checkout": {"get runs"},
+			"of=cluster&name=west-1":     {"history --edits"},
+			"of=run&name=checkout-v2":    {"history approvals"},
+			"versus=100":                 nil,
+		} {
+			p.open(view)
+			p.expect(".command:has(.wider)", commands...)
+		}
 	})
 	p.run("a staged run", func(p page) {
 		p.open("of=placement&name=checkout")
@@ -83,7 +97,7 @@ func TestTheViews(t *testing.T) {
 	})
 	p.run("compliance", func(p page) {
 		p.open("view=compliance")
-		p.expect("#episodes tbody tr", "signed-images on east-212:38:20✕NonCompliant still6m40s", "audit-logging on edge-212:25:05✓Compliant 12:33:458m40s")
+		p.expect("#episodes tbody tr", "signed-images on east-212:38:20✕NonCompliant still open6m40s", "audit-logging on edge-212:25:05✓Compliant 12:33:458m40s")
 		p.See("#proof", "Last signed through fact")
 		p.enter(`[name="from"]`, "12:35")
 		p.See(".summary-notes", "Episodes: 1.")
@@ -119,6 +133,10 @@ func TestTheViews(t *testing.T) {
 		p.See("#receivers tr", "Failingsince 2024-03-01 12:00:003 decisions2 firing, 1 waiting0it answered 503")
 		p.open("")
 		p.See("#notices", "Notifications are not reaching pager.")
+		p.on("fresh").open("view=hubs")
+		p.expect(`.hubs [data-id="prod"] .reason.doubt`, "Notifications are not reaching pager.")
+		p.Click(".hubs .reason a")
+		p.See("h1", "Status of hub prod")
 	})
 	p.run("each fits a phone", func(p page) {
 		p.Do(chromedp.EmulateViewport(360, 740))

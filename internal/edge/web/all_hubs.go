@@ -7,6 +7,7 @@ import (
 	"reflect"
 	"strings"
 
+	"github.com/fleetfold/fleetfold/eventlog"
 	"github.com/fleetfold/fleetfold/events"
 	"github.com/fleetfold/fleetfold/internal/hubs"
 	"github.com/fleetfold/fleetfold/internal/query"
@@ -23,7 +24,7 @@ func allHubsRoutes() []route {
 	const paging = " The limit is each hub's, and its next goes to its own route."
 	return []route{
 		get(allHubsPrefix+"/overview", "getAllOverviews", "Each hub's coverage and overview.",
-			ofEachHub((*Site).overview), at, searchParameter, limitParameter, alikeParameter),
+			ofEachHub((*Site).hubOverview), at, searchParameter, limitParameter, alikeParameter),
 		get(allHubsPrefix+"/state", "listAllStates", "Each hub's coverage, and the value of its keys at a moment."+paging,
 			ofEachHub((*Site).state), at, entityParameter, namespaceParameter, nameParameter, clusterParameter, stateParameter, limitParameter),
 		get(allHubsPrefix+"/decisions", "listAllDecisions", "Each hub's coverage and stored decisions."+paging,
@@ -56,6 +57,19 @@ func (r *request) last() replay.Point {
 		return r.to
 	}
 	return r.at
+}
+
+type hubOverview struct {
+	overview
+	Receivers []eventlog.ReceiverStatus `json:"receivers,omitempty" jsonschema_description:"As in the hub's status. A past moment has none."`
+}
+
+func (s *Site) hubOverview(ctx context.Context, r *request) (o hubOverview, err error) {
+	o.overview, err = s.overview(ctx, r)
+	if err == nil && r.at.IsHead() {
+		o.Receivers, err = r.log.Hub().Receivers(ctx)
+	}
+	return o, err
 }
 
 // A lagging answer can leave out the last facts.

@@ -29,6 +29,7 @@ type concern struct {
 	Clusters     []string   `json:"clusters,omitempty" jsonschema_description:"The first few that are at fault."`
 	More         int        `json:"more,omitzero" jsonschema_description:"How many further clusters are known to be."`
 	Reach        int        `json:"reach" jsonschema_description:"How many clusters it is about, those that a placement lacks included."`
+	Tier         int        `json:"tier" jsonschema_description:"How grave its type is, from 0 for the gravest. With the reach it orders concerns, those of different hubs too."`
 	Group        int        `json:"group" jsonschema_description:"Alike concerns share this number: those of one type and reach, about one sort of thing."`
 	Alike        int        `json:"alike" jsonschema_description:"The size of the group before any limit."`
 	Key          events.Key `json:"key" jsonschema_description:"The key to explain."`

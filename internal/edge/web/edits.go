@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"time"
 
 	"github.com/fleetfold/fleetfold/events"
 	"github.com/fleetfold/fleetfold/internal/core/fold"
@@ -21,10 +22,11 @@ type editList struct {
 
 type edit struct {
 	replay.Edit
-	Of         events.Key `json:"of,omitzero" jsonschema_description:"What the edited object belongs to."`
-	Gist       string     `json:"gist" jsonschema_description:"What changed and who did it, in the fewest words."`
-	By         string     `json:"by,omitempty" jsonschema_description:"The user and the tool, in words."`
-	ThenFailed int        `json:"thenFailed,omitzero" jsonschema_description:"On how many clusters that began to fail, before its next edit. The edit need not be the cause."`
+	Of          events.Key `json:"of,omitzero" jsonschema_description:"What the edited object belongs to."`
+	Gist        string     `json:"gist" jsonschema_description:"What changed and who did it, in the fewest words."`
+	By          string     `json:"by,omitempty" jsonschema_description:"The user and the tool, in words."`
+	ThenFailed  int        `json:"thenFailed,omitzero" jsonschema_description:"On how many clusters that began to fail, before its next edit. The edit need not be the cause."`
+	FirstFailed time.Time  `json:"firstFailed,omitzero" jsonschema_description:"When the first of them did."`
 }
 
 func newEdit(e replay.Edit, of events.Key) edit {
@@ -111,7 +113,7 @@ func (r *request) countFailures(ctx context.Context, own []edit, through uint64)
 		}
 		if row.State != row.PreviousState && !row.Correction {
 			failed.Add(row.Cluster)
-			own[0].ThenFailed = len(failed)
+			own[0].ThenFailed, own[0].FirstFailed = len(failed), cmp.Or(own[0].FirstFailed, row.Time)
 		}
 	}
 	return nil

@@ -17,7 +17,10 @@ type position struct {
 	progress
 	Answered   events.Position `json:"answered" jsonschema_description:"The fact that states at the point are of. It is an earlier one while a worker is behind."`
 	Unobserved []outage        `json:"unobserved" jsonschema_description:"The gaps that the moment lies in. States there are only the last ones known."`
+	Listings   []time.Time     `json:"listings" jsonschema_description:"The last 100 times up to the moment at which a listing was complete. What one found may have happened earlier."`
 }
+
+const mostListings = 100
 
 // An outage is a gap of which either end may not be known.
 type outage struct {
@@ -37,8 +40,11 @@ func (*Site) position(ctx context.Context, r *request) (p position, err error) {
 	if given, isTime := r.at.Time(); isTime {
 		p.Moment = given
 	}
+	listings, err := r.listings(ctx)
+	listings = slices.DeleteFunc(listings, p.Moment.Before)
+	p.Listings = listings[:min(len(listings), mostListings)]
 	// A listing is a look at the hub, even if it is an instant between two gaps.
-	if listings, err := r.listings(ctx); err != nil || listings.have(p.Moment) {
+	if err != nil || listings.have(p.Moment) {
 		return p, err
 	}
 	for _, f := range families {

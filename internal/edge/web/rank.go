@@ -59,7 +59,7 @@ func worstFirst(concerns []concern, alike int) (ordered []concern) {
 	for number, rank := range slices.SortedFunc(maps.Keys(groups), rank.compare) {
 		group := groups[rank]
 		for _, c := range group[:min(len(group), cmp.Or(alike, len(group)))] {
-			c.Group, c.Alike = number, len(group)
+			c.Tier, c.Group, c.Alike = rank.tier, number, len(group)
 			ordered = append(ordered, c)
 		}
 	}

@@ -17,8 +17,11 @@ function quote(word) {
 /** The kind and the name of a thing. A bare name would match in every namespace. */
 export const target = ({ of, namespace, name }) => (of === "cluster" ? ["members", name] : [plural(of), `${namespace ?? ""}/${name}`]);
 
-/** Takes the words after "fleetfold", and flags by name. A flag that is true has no value, and one that is empty is left out. */
-export function command({ hub, archive }, words, flags = {}) {
+/**
+ * Takes the words after "fleetfold", and flags by name. A flag that is true has no value, and one that is empty is left out.
+ * A command that cannot be narrowed to what the page shows is `wider`.
+ */
+export function command({ hub, archive }, words, flags = {}, { wider = false } = {}) {
   const store = archive ? { archive } : { hub: hub !== "default" && !flags["all-hubs"] && hub };
   const options = Object.entries({ ...flags, ...store }).filter(([, value]) => value)
     .flatMap(([name, value]) => [name.length > 1 ? `--${name}` : `-${name}`, ...(value === true ? [] : [value])]);
@@ -26,7 +29,7 @@ export function command({ hub, archive }, words, flags = {}) {
   const dashed = words.findIndex((word) => word.startsWith("-"));
   const all = dashed < 0 ? [...words, ...options] : [...words.slice(0, dashed), ...options, "--", ...words.slice(dashed)];
   return el("p.command", null, el("code", null, ["fleetfold", ...all].map((word) => quote(String(word))).join(" ")),
-    el("button.copy", { type: "button", "aria-label": "Copy the command" }, "Copy"));
+    el("button.copy", { type: "button", "aria-label": "Copy the command" }, "Copy"), wider && el("span.wider", null, "It gives the whole hub's."));
 }
 
 document.addEventListener("click", ({ target: button }) => {

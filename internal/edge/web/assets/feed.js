@@ -35,15 +35,16 @@ export async function feed(context) {
   const sealed = position.sequence > status.sealed?.through.sequence && status.sealed.through;
   const { items, next } = await ask("decisions", { ...filter(place), from: sealed ? sealed.sequence + 1 : "", to: point, order: "newest", limit: mostShown });
   return section("decisions", "Changes of state", place.at ? "up to this moment" : "the latest",
-    items.length > 0 ? el("ol.decisions", null, items.map((item) => entry(item, moment))) : empty("None."),
+    items.length > 0 ? el("ol.decisions", null, items.map((item) => entry(item, context))) : empty("None."),
     !next && (sealed ? el("p.note", null, "Earlier ones are sealed. Go to ", timeLink({ ...sealed, fact: sealed.sequence }, moment), " to see them.") : pruned(context)),
     history(context));
 }
 
-function entry({ event, detail }, moment) {
+function entry({ event, detail }, { moment, position }) {
   const { data } = event;
   const ended = data.entity === "warning" ? "Cleared" : "Removed", state = data.value?.unreachable ? "Unreachable" : data.state ?? ended;
   return el("li", null, timeLink({ time: event.time, fact: event.factseq }, moment),
     el("div", null, chip(state, route.why(data, event.factseq)), " ", about(data),
-      el("p.muted", null, data.previousState && data.previousState !== state && `Was ${data.previousState}. `, detail)));
+      el("p.muted", null, data.previousState && data.previousState !== state && `Was ${data.previousState}. `, detail),
+      data.previousState && position.listings.includes(event.time) && el("p.muted.listed", null, "A listing found this, so it may have happened earlier.")));
 }

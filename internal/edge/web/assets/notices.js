@@ -7,10 +7,11 @@ import * as route from "./route.js";
 export function notices({ place, archive, status, position, moment, doubt, behind }) {
   if (!position) return archive && el("p.past", null, ofArchive(archive));
   const ago = Date.parse(position.now) - moment;
-  const failing = (status.receivers ?? []).filter((receiver) => receiver.failingSince || !receiver.notifier).map((receiver) => receiver.name);
+  const failing = unreached(status);
   return [
     archive && el("p.past", null, ofArchive(archive), " ", !place.at && doubt),
-    place.at && el("p.past", null, `You are looking at the past: ${exactly(position.moment)}`, ago >= 0 && `, ${age(ago)} ago`, ` (fact ${position.sequence}).`),
+    place.at && el("p.past", null, ago >= 0 ? `You are looking at the past: ${exactly(position.moment)}, ${age(ago)} ago`
+      : `This moment has not come yet: ${exactly(position.moment)}`, ` (fact ${position.sequence}).`),
     doubt && (place.at || !archive) && el("p.doubt", null, el("b", null, "Unobserved. "), doubt),
     behind && el("p.doubt", null, `The worker is behind: this is as of ${zoned(position.answered.time)}, and leaves out ${count(position.behind, "fact")}.`),
     !status.worker && status.lag > 0 && el("p.doubt", null, `No worker is running: ${count(status.lag, "fact")} may lack decisions in the feed and in timelines.`),
@@ -18,5 +19,8 @@ export function notices({ place, archive, status, position, moment, doubt, behin
     failing.length > 0 && el("p.doubt", null, `Notifications are not reaching ${failing.join(", ")}. `, link("a", route.page("status"), null, "See the receivers")),
   ];
 }
+
+/** Names the receivers that are told nothing. */
+export const unreached = ({ receivers = [] }) => receivers.filter((receiver) => receiver.failingSince || !receiver.notifier).map((receiver) => receiver.name);
 
 const ofArchive = (name) => [el("b", null, "Archive. "), `This is the file ${name}, and not a live hub.`];

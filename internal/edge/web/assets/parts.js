@@ -1,6 +1,6 @@
 // The small pieces that all views share.
 import { el } from "./dom.js";
-import { age, clock, duration, exactly, number, qualified, second } from "./format.js";
+import { age, clock, count, duration, exactly, number, qualified, second } from "./format.js";
 import * as route from "./route.js";
 import { byTrouble, sign, tone } from "./states.js";
 
@@ -40,6 +40,12 @@ export function since({ since: at, orEarlier }, moment) {
   const span = moment - Date.parse(at);
   const length = orEarlier ? span >= second && el("b", null, `over ${age(span)}`) : el("b", null, age(span));
   return el("span.since", null, length, " since ", time(at, moment), orEarlier && " or earlier");
+}
+
+/** Says what failed after an edit, and how soon: a failure days later is seldom its doing. */
+export function aftermath({ time: edited, thenFailed, firstFailed }, onCluster) {
+  const delay = Date.parse(firstFailed) - Date.parse(edited), when = delay < second ? "at once" : `${age(delay)} later`;
+  return `${onCluster ? "it failed here" : `${count(thenFailed, "cluster")} failed`}, ${thenFailed > 1 ? "the first " : ""}${when}`;
 }
 
 export const section = (id, title, aside, ...content) =>

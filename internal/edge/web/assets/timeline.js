@@ -1,8 +1,8 @@
 // Draws rows of states over time. Height tells states apart as well as colour: the worse, the taller.
 import { el } from "./dom.js";
-import { count, duration, plural, qualified, second, stamp } from "./format.js";
+import { duration, plural, qualified, second, stamp } from "./format.js";
 import { rollUp } from "./keyed.js";
-import { chip, clusterLink, link, nameLink, times } from "./parts.js";
+import { aftermath, chip, clusterLink, link, nameLink, times } from "./parts.js";
 import * as route from "./route.js";
 import { Scale } from "./scale.js";
 import { tone } from "./states.js";
@@ -83,10 +83,10 @@ function drawChange(bunch, scale) {
 function lane(all, scale) {
   return el("div.row.lane", null, el("b", null, "Changes"), el("span"), el("div.track", null, all.map((bunch, i) => {
     const span = { from: bunch[0].time, to: all[i + 1]?.[0].time ?? scale.from + scale.length };
-    const { gist, thenFailed } = bunch.findLast((edit) => edit.thenFailed) ?? bunch.at(-1);
+    const named = bunch.findLast((edit) => edit.thenFailed) ?? bunch.at(-1);
     return [drawChange(bunch, scale), scale.share(span.to) - scale.share(span.from) >= roomForChange &&
-      el("span.words", { style: scale.box(span) }, gist, bunch.length > 1 && ` (+${bunch.length - 1})`,
-        thenFailed && el("b.bad", null, `then ${count(thenFailed, "cluster")} failed`))];
+      el("span.words", { style: scale.box(span) }, named.gist, bunch.length > 1 && ` (+${bunch.length - 1})`,
+        named.thenFailed && el("b.bad", null, `then ${aftermath(named)}`))];
   })));
 }
 

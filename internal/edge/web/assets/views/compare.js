@@ -47,7 +47,7 @@ function differences(context, { from, to, changes, counts, total, stale = [] }, 
       more(changes.length, total, "new failures first"),
     ],
     !context.place.of && awaited(edits, "The changes on the hub cannot be listed.", () => editsMade(context, edits)),
-    command(context, ["diff", String(from.sequence), String(to.sequence)]),
+    command(context, ["diff", String(from.sequence), String(to.sequence)], {}, { wider: Boolean(context.place.of) }),
   ];
 }
 

@@ -35,7 +35,7 @@ function layOut(context, { checkpoint, start, episodes, sums }) {
       place.name && link("a", { ...route.page("compliance"), from: place.from }, null, "All policies")),
     pointForm("Show", pointField("from", "From", from), pointField("at", "to", position.moment)),
     el("div", null, !period.from && pruned(context)),
-    el("div.columns", null, report(context, period), proof(context, period, from, checkpoint)),
+    el("div.columns", null, !episodes?.error && report(context, period), proof(context, period, from, checkpoint)),
     section("episodes", "NonCompliant episodes", sums?.episodes > 0 && number(sums.episodes),
       awaited(episodes, "There is no report.", () => list(context, episodes, sums)),
       command(context, ["report", "compliance"], { policy: qualified(place), episodes: true, ...period })),
@@ -54,6 +54,10 @@ function report(context, period) {
 
 function proof(context, period, from, answer) {
   if (answer?.error?.status === 404) {
+    if (context.archive) {
+      return section("proof", "Proof", null, el("p", null, "An archive holds no checkpoint. Check it against one that was kept, with ",
+        el("code", null, "verify --archive"), "."));
+    }
     return section("proof", "Proof", null, el("p", null, "This log has no signed checkpoint, so there is no evidence bundle. Give ",
       el("code", null, "up"), " or ", el("code", null, "worker"), " a ", el("code", null, "--signing-key"), "."));
   }
@@ -83,7 +87,7 @@ function list({ place, moment }, { items, more: cut, notes }, sums) {
         return [
           [nameLink("policy", key), " on ", clusterLink(episode.cluster)],
           boundary(episode.opened, episode.openedMarks),
-          closed ? [chip(closed.state, route.why(key, closed.fact)), " ", boundary(closed, episode.closedMarks)] : [chip("NonCompliant", route.why(key)), " still"],
+          closed ? [chip(closed.state, route.why(key, closed.fact)), " ", boundary(closed, episode.closedMarks)] : [chip("NonCompliant", route.why(key)), " still open"],
           [duration(episode.durationSeconds), episode.opened.time !== episode.from && el("p.muted", null, "in this period"),
             part(episode.unobservedSeconds, "unobserved"), part(episode.unreachableSeconds, "unreachable")],
           [episode.messages[0].text, episode.messages.length > 1 && el("p.muted", null, `In the end: ${episode.messages.at(-1).text}`)],

@@ -56,5 +56,5 @@ export function runsOf(context, answer) {
     table("runs", ["Name", "State", "Detail"], own.map((run) => [
       nameLink("run", run), chip(run.state, route.why(run)), el("span.muted", null, run.detail, " ", since(run.value, moment)),
     ])),
-    command(context, ["get", "runs"], { at: point }));
+    command(context, ["get", "runs"], { at: point }, { wider: true }));
 }

@@ -96,5 +96,5 @@ function evictions(context, timeline) {
       chip(mark.verdict, route.why({ entity: "eviction", name: mark.name }, mark.fact)),
       [timeLink(mark, moment), ` ${mark.name}${mark.carriedOut ? ", carried out" : ""}. `, el("span.muted", null, mark.message)],
     ])),
-    command(context, ["report", "evictions"], { cluster: onCluster && place.name, ...spanOf(context, timeline) }));
+    command(context, ["report", "evictions"], { cluster: onCluster && place.name, ...spanOf(context, timeline) }, { wider: !onCluster }));
 }
