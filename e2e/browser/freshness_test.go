@@ -110,7 +110,8 @@ func TestThePageNeverLooksFresherThanItIs(t *testing.T) {
 		p.expect(".failure")
 		p.See(".concerns .since", "30m since 12:30:00")
 		p.expect("#feed .note", "Earlier ones are sealed")
-		p.open("of=cluster&name=west-2&range=15m")
+		p.open("of=cluster&name=west-2")
+		p.Click("#timeline .unsealed")
 		p.expect(".row.overall .times", "Healthy 15m")
 	})
 	past.run("pruned time is explained", func(p page) {

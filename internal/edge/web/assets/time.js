@@ -27,6 +27,9 @@ export function frameOf({ hub, place, status, position }) {
   return { range, from, to, start: from > first ? iso(from) : "" };
 }
 
+/** Returns the longest range that, back from the present, stays clear of a time. */
+export const rangeAfter = (time, { head }) => [...ranges].findLast(([, length]) => Date.parse(head.time) - length > Date.parse(time))?.[0];
+
 export function showTime(context) {
   const { place, frame, position } = (shown = context);
   byId("time").hidden = false;

@@ -4,6 +4,7 @@ import { awaited, el, empty, table } from "../dom.js";
 import { count, number, qualified } from "../format.js";
 import { chip, clusterLink, counts, link, more, nameLink, notes, pruned, section, timeLink } from "../parts.js";
 import * as route from "../route.js";
+import { rangeAfter } from "../time.js";
 import { chart, legend } from "../timeline.js";
 import { changes } from "./changes.js";
 import { memberFacts, memberHistory } from "./cluster.js";
@@ -43,7 +44,8 @@ function layOut(context, answers) {
     place.of === "run" && stages(context, answers.run),
     changes(context, edits),
     section("timeline", "Timeline", timeline?.counts && counts(timeline.counts),
-      awaited(timeline, "The timeline cannot be shown.", () => history(context, timeline, edits?.items))),
+      awaited(timeline, "The timeline cannot be shown.", () => history(context, timeline, edits?.items)),
+      timeline?.error && unsealed(context)),
     runsOf(context, answers.runs),
     timeline?.evictions?.length > 0 && evictions(context, timeline),
     onCluster && [memberHistory(context, member), drain(context, answers.preview)],
@@ -59,6 +61,12 @@ function title(context, overall) {
     overall && doubt && el("b.doubt.toned", null, "as last known"),
     place.of === "policy" && link("a", { ...route.view("policy", place), view: "compliance" }, null, "Episodes and report"),
     command(context, ["get", ...target(place)], { at: point }));
+}
+
+/** The archive of segments can be away in the very incident that the page is opened for. */
+function unsealed({ status, frame }) {
+  const sealed = status.sealed?.through.time, range = frame.from <= Date.parse(sealed) && rangeAfter(sealed, status);
+  return range && el("p", null, link("a.unsealed", { range, at: "" }, null, `Look at the last ${range}, which needs no segment`));
 }
 
 function history(context, timeline, edits) {
