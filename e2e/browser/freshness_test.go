@@ -38,6 +38,15 @@ func TestThePageNeverLooksFresherThanItIs(t *testing.T) {
 		p.lack("body", "audit")
 		p.lack("#connection", "Following")
 	})
+	live.run("a bridge's end is noticed although the view is slow", func(p page) {
+		lease := logtest.Must(p.hub.Lease(p.T.Context(), eventlog.RoleBridge, "a test"))(p.T)
+		p.open("")
+		p.See("#connection.good", "Following")
+		p.slow.Lock()
+		defer p.slow.Unlock()
+		lease.Release()
+		p.See("#connection", "Not being observed")
+	})
 	live.run("a server that is away is noticed", func(p page) {
 		p.record()
 		p.open("")

@@ -29,6 +29,7 @@ func TestThePage(t *testing.T) {
 	p.run("times are in the viewer's zone", timesAreTheViewers)
 	p.run("it says what is wrong with a link", func(p page) {
 		for query, text := range map[string]string{
+			"view=compliance&name=zebra":    "The log shows no policy zebra",
 			"search=zebra":                  "No name holds",
 			"at=2020-01-01":                 "Nothing had been recorded",
 			storefront + "&at=2020-01-01":   "Nothing had been recorded",

@@ -41,6 +41,8 @@ type site struct {
 	away atomic.Bool
 	// frozen keeps every request waiting while it is locked, as a paused process does.
 	frozen sync.RWMutex
+	// slow does that to the question with which every view begins, as an index does whose process is paused.
+	slow sync.RWMutex
 }
 
 // A page is a tab that shows one hub of a site.
@@ -56,6 +58,10 @@ func newPage(t *testing.T, options web.Options) page {
 	options.Pasts = pasttest.Serve(t, s.Server)
 	handler := http.StripPrefix(prefix, web.New(options).Handler())
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if strings.HasSuffix(r.URL.Path, "/position") {
+			s.slow.RLock()
+			defer s.slow.RUnlock()
+		}
 		s.frozen.RLock()
 		away := s.away.Load()
 		s.frozen.RUnlock()

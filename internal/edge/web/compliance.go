@@ -15,7 +15,9 @@ type episodeList struct {
 	report.Header
 	Notes []string   `json:"notes" jsonschema_description:"What the report rests on, as the command prints it."`
 	Items []*episode `json:"items" jsonschema_description:"The open ones first, and then the newest."`
-	More  bool       `json:"more" jsonschema_description:"Whether there are others beyond the limit."`
+	// Unmatched keeps a mistyped name from reading as a clean record.
+	Unmatched bool `json:"unmatched,omitzero" jsonschema_description:"Whether the policy or the cluster that was asked for has no row in the span."`
+	More      bool `json:"more" jsonschema_description:"Whether there are others beyond the limit."`
 }
 
 type complianceSums struct {
@@ -78,6 +80,7 @@ func (*Site) episodes(ctx context.Context, r *request) (episodeList, error) {
 		return episodeList{}, err
 	}
 	list := episodeList{Header: result.Header, Notes: render.ReportNotes(result.Header)}
+	list.Unmatched = len(result.Rows) == 0 && (r.query.Name != "" || r.query.Cluster != "")
 	var open, closed []*episode
 	for _, row := range result.Rows {
 		if !r.findsRow(&row) {

@@ -49,7 +49,7 @@ func readBinding(binding *kube.Binding, _ events.Heartbeat) string {
 		case condition.Status == events.True:
 			passed = append(passed, condition.Type)
 		default:
-			others = append(others, condition.Type+"="+string(condition.Status))
+			others = append(others, strings.TrimSuffix(fmt.Sprintf("%s=%s (%s)", condition.Type, condition.Status, condition.Reason), " ()"))
 		}
 	}
 	if len(passed) > 0 {

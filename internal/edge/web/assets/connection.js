@@ -6,7 +6,8 @@ const patience = 4 * second;
 
 // heard is when the server last answered, and unheard why it has not since. error is why the last load failed.
 // shows has the context of what is on the page and when that was asked for, and news since when it has been outdated.
-const state = { heard: Date.now(), unheard: null, error: null, shows: null, news: null };
+// unrecorded names the hub if it has no bridge, which a slow view would tell too late.
+const state = { heard: Date.now(), unheard: null, unrecorded: null, error: null, shows: null, news: null };
 
 export function showConnection({ news, ...changes } = {}) {
   Object.assign(state, changes);
@@ -22,12 +23,12 @@ export function showConnection({ news, ...changes } = {}) {
     ` This was loaded at ${zoned(state.shows.asked)}. Trying again.`));
 }
 
-function describe({ shows, news }) {
+function describe({ shows, news, unrecorded }) {
   if (!shows) return ["", ""];
-  const { archive, place, doubt, position } = shows.context;
+  const { hub, archive, place, doubt, position } = shows.context;
   if (archive) return ["past", "Archive"];
   if (place.at || !position) return ["", ""];
-  if (doubt) return ["doubt", "Not being observed"];
+  if (doubt || unrecorded === hub) return ["doubt", "Not being observed"];
   return shows.context.behind || (news && Date.now() - news > patience) ? ["doubt", "Catching up"] : ["good", "Following"];
 }
 

@@ -14,7 +14,7 @@ async function beat(wanted) {
   const { hubs, default: preferred, archive } = await api.get("hubs", {}, signal);
   const hub = wanted || (hubs.includes(preferred) ? preferred : hubs[0] ?? preferred);
   const status = hubs.includes(hub) ? await api.get(api.hubPath(hub), {}, signal) : null;
-  showConnection({ heard: Date.now() });
+  showConnection({ heard: Date.now(), unrecorded: status && !status.bridge && hub });
   return { hub, hubs, archive, status, at: Date.now() };
 }
 

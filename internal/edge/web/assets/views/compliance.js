@@ -76,12 +76,17 @@ function proof(context, period, from, answer) {
   }));
 }
 
-function list({ place, moment }, { items, more: cut, notes }, sums) {
+function nothing(place, unmatched) {
+  if (unmatched) return `The log shows no policy ${qualified(place)} on any cluster in this period.`;
+  return place.search ? `No episode's policy or cluster holds “${place.search}”.` : "No violation was observed in this period.";
+}
+
+function list({ place, moment }, { items, more: cut, unmatched, notes }, sums) {
   const boundary = (end, marks = []) => [timeLink(end, moment), marks.map((mark) => el("p.muted", null, mark))];
   const part = (seconds, what) => seconds > 0 && el("p.muted", null, `${duration(seconds)} of it ${what}`);
   return [
     el("p.summary-notes", null, [...notes, ...(sums?.notes ?? [sums ? "The sums could not be made." : "Adding up…"])].join(" ")),
-    items.length === 0 ? empty(place.search ? `No episode's policy or cluster holds “${place.search}”.` : "No violation was observed in this period.") :
+    items.length === 0 ? empty(nothing(place, unmatched)) :
       table("episodes", ["Policy", "Opened", "Closed", "Duration", "What the cluster said"], items.map((episode) => {
         const key = { entity: "policy-cluster", namespace: episode.namespace, name: episode.policy, cluster: episode.cluster }, { closed } = episode;
         return [
