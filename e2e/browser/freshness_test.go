@@ -50,7 +50,7 @@ func TestThePageNeverLooksFresherThanItIs(t *testing.T) {
 	live.run("a server that is away is noticed", func(p page) {
 		p.record()
 		p.open("")
-		p.expect(".calm.good", "Nothing needs attention")
+		p.See(".calm.good", "Nothing needs attention")
 		p.away.Store(true)
 		p.See("#silence", "502")
 		p.away.Store(false)

@@ -14,8 +14,11 @@ const Facts = "facts"
 // Positions is the bucket of subscribers' durable positions.
 const Positions = "fleetfold_positions"
 
-// Receivers is the one stream of all hubs' journals of notifications, and ReceiverSubjects are its subjects.
-const Receivers, ReceiverSubjects = "fleetfold_receivers", "fleetfold.*.receivers.>"
+// The one stream of all hubs' journals of notifications, and its subjects.
+const (
+	Receivers        = "fleetfold_receivers"
+	ReceiverSubjects = "fleetfold.*.receivers.>"
+)
 
 // ReachedKey is the metadata in which a damaged fact stream says which sequence it once reached.
 const ReachedKey = "fleetfold.reached"
