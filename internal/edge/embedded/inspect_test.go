@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -93,6 +94,26 @@ func TestADamagedDescriptionIsMended(t *testing.T) {
 				t.Errorf("the description was %s, and is %s", before, after)
 			}
 		})
+	}
+}
+
+func TestABlockThatIsReplacedByOneOfItsSizeAndTimeIsSetAside(t *testing.T) {
+	t.Parallel()
+	// A stream that is created with a low cap has small blocks.
+	s := logtest.Open(t, t.TempDir(), eventlog.Options{MaxStreamBytes: 100_000})
+	s.Append(t, time.Now(), slices.Repeat([]events.Body{events.Tick{}}, 150)...)
+	block := factFile(s.Dir, "msgs/1.blk")
+	logtest.Eventually(t, "the first block is compressed", func() bool { return bytes.HasPrefix(logtest.Must(os.ReadFile(block))(t), []byte("cmp")) })
+	s.Folder.Close()
+	written := logtest.Must(os.Stat(block))(t).ModTime()
+	rewrite(t, block, func(content []byte) []byte {
+		content[len(content)-1] ^= 1
+		return content
+	})
+	logtest.Check(t, os.Chtimes(block, time.Time{}, written))
+	logtest.Open(t, s.Dir, eventlog.Options{}).Folder.Close()
+	if kept, _ := filepath.Glob(filepath.Join(s.Dir, "damaged", factStream, "1.blk.*")); len(kept) != 1 {
+		t.Errorf("set aside are %q", kept)
 	}
 }
 

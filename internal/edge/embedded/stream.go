@@ -77,15 +77,25 @@ func (s stream) empty() bool {
 	})
 }
 
-// fingerprint changes with the name, size or time of any file of the stream's messages.
+// fingerprint changes with the name, size, time or end of any file of the stream's messages. The end is a checksum,
+// and tells one block from another of its size that has taken its place.
 func (s stream) fingerprint() uint32 {
 	var listing []byte
 	for _, file := range s.files() {
 		if info, err := file.Info(); err == nil {
-			listing = fmt.Appendln(listing, file.Name(), info.Size(), info.ModTime().UnixNano())
+			listing = fmt.Appendln(listing, file.Name(), info.Size(), info.ModTime().UnixNano(), endOf(s.path("msgs", file.Name()), info.Size()))
 		}
 	}
 	return crc32.ChecksumIEEE(listing)
+}
+
+// endOf returns zeros for a file that cannot be read, which the inspection then reports.
+func endOf(path string, size int64) (end [checksumSize]byte) {
+	if file, err := os.Open(path); err == nil {
+		defer file.Close()
+		_, _ = file.ReadAt(end[:], max(size-checksumSize, 0))
+	}
+	return end
 }
 
 // forgetState has the server read every block at its next start, in place of trusting what it noted at its last stop.
