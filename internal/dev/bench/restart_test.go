@@ -89,16 +89,21 @@ func (h *history) holdAndRestart(b *testing.B) {
 
 func (h *history) awaitOverview(b *testing.B, up *service) {
 	var overview struct {
+		Behind int `json:"behind"`
 		Totals struct {
 			Placements int `json:"placements"`
 			Policies   int `json:"policies"`
 		} `json:"totals"`
 	}
-	for !up.get(b, "/api/v1/hubs/default/overview", &overview) {
-		time.Sleep(20 * time.Millisecond)
-	}
-	if overview.Totals.Placements != h.fleet.Placements || overview.Totals.Policies != h.fleet.Policies {
-		b.Fatalf("the overview has %+v, and the fleet is %+v", overview.Totals, h.fleet.Shape)
+	for ; ; time.Sleep(20 * time.Millisecond) {
+		overview.Behind = 0
+		switch {
+		case !up.get(b, "/api/v1/hubs/default/overview", &overview):
+		case overview.Totals.Placements == h.fleet.Placements && overview.Totals.Policies == h.fleet.Policies:
+			return
+		case overview.Behind == 0:
+			b.Fatalf("the overview has %+v, and the fleet is %+v", overview.Totals, h.fleet.Shape)
+		}
 	}
 }
 
