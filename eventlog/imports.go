@@ -2,7 +2,6 @@ package eventlog
 
 import (
 	"context"
-	"slices"
 
 	"github.com/fleetfold/fleetfold/events"
 	"github.com/fleetfold/fleetfold/internal/core/flow"
@@ -29,7 +28,7 @@ func (l *Log) UnfinishedImport(ctx context.Context) (uint64, error) {
 	}
 	for body, err := range flow.Map(l.FactsOn(ctx, fact.Sequence, Follow-1, events.FactSubject(events.Coverage{})), events.Fact.Body) {
 		coverage, _ := body.(events.Coverage)
-		if err != nil || slices.ContainsFunc(coverage.Kinds, func(kind events.KindCoverage) bool { return kind.Reason == streams.BridgeStarted }) {
+		if err != nil || streams.StartsBridge(coverage) {
 			return 0, err
 		}
 	}

@@ -3,6 +3,7 @@ package streams
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/fleetfold/fleetfold/events"
@@ -25,6 +26,11 @@ const ReachedKey = "fleetfold.reached"
 
 // BridgeStarted is the reason of the coverage with which a bridge begins to record.
 const BridgeStarted = "the bridge has started"
+
+// StartsBridge reports whether a coverage is such a one.
+func StartsBridge(coverage events.Coverage) bool {
+	return slices.ContainsFunc(coverage.Kinds, func(kind events.KindCoverage) bool { return kind.Reason == BridgeStarted })
+}
 
 // Name names a hub's stream or bucket. Hub names hold no underscore.
 func Name(hub, part string) string { return "fleetfold_" + hub + "_" + part }

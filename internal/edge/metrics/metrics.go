@@ -127,7 +127,7 @@ func (e *Exporter) collectLog(ctx context.Context, name string, out chan<- prome
 }
 
 func collectSealing(ctx context.Context, log *eventlog.Log, out chan<- prometheus.Metric) error {
-	var through, failing float64
+	var through float64
 	pruning, err := log.Pruning(ctx)
 	if err != nil {
 		return err
@@ -139,10 +139,7 @@ func collectSealing(ctx context.Context, log *eventlog.Log, out chan<- prometheu
 	if err != nil {
 		return err
 	}
-	if fault != nil {
-		failing = 1
-	}
 	out <- series{family: sealedFacts}.metric(log.Hub().Name(), through)
-	out <- series{family: sealingFault}.metric(log.Hub().Name(), failing)
+	out <- series{family: sealingFault}.metric(log.Hub().Name(), oneIf(fault != nil))
 	return nil
 }

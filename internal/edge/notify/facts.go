@@ -70,7 +70,7 @@ func (f *facts) scan(ctx context.Context) error {
 			return err
 		}
 		coverage, isCoverage := body.(events.Coverage)
-		started := slices.ContainsFunc(coverage.Kinds, func(kind events.KindCoverage) bool { return kind.Reason == streams.BridgeStarted })
+		started := streams.StartsBridge(coverage)
 		if importing := len(f.turns)%2 == 1; importing && started || !importing && !isCoverage {
 			f.turns = append(f.turns, fact.Sequence)
 		}
