@@ -4,10 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"iter"
-	"maps"
-	"slices"
 
 	"github.com/nats-io/nats.go/jetstream"
 
@@ -163,17 +160,17 @@ func (d *Decisions) ReadKept(ctx context.Context, pruning Pruning, through uint6
 		return d.readDormant(ctx, 0, 0, nil)
 	}
 	return flow.Fallible(func(yield func(StoredDecision, error) bool) error {
-		var spans map[string]span
+		var last map[string]uint64
 		purged, err := d.isPurged(ctx, pruning, through)
 		if err == nil && !purged {
-			spans, err = d.spans(ctx, through, filters)
+			last, err = d.lastSequences(ctx, through, filters)
 		}
 		if err != nil {
 			return err
 		}
 		for msg, err := range d.stream.read(ctx, query{through: through, filters: d.subjects(filters)}) {
 			var decision StoredDecision
-			if err == nil && !purged && spans[msg.subject].last != msg.sequence {
+			if err == nil && !purged && last[msg.subject] != msg.sequence {
 				continue
 			}
 			if err == nil {
@@ -197,57 +194,16 @@ func (d *Decisions) isPurged(ctx context.Context, pruning Pruning, floor uint64)
 	return err == nil && info.State.Msgs+floor == info.State.LastSeq+mark.Kept, err
 }
 
-// A span has the sequences of the last decision on a subject, and of the one before or 0.
-type span struct{ superseded, last uint64 }
-
-func (d *Decisions) spans(ctx context.Context, through uint64, filters []string) (map[string]span, error) {
-	spans := map[string]span{}
+// lastSequences returns that of the last decision on each subject, up to one.
+func (d *Decisions) lastSequences(ctx context.Context, through uint64, filters []string) (map[string]uint64, error) {
+	last := map[string]uint64{}
 	for msg, err := range d.stream.read(ctx, query{through: through, filters: d.subjects(filters)}) {
 		if err != nil {
 			return nil, err
 		}
-		spans[msg.subject] = span{spans[msg.subject].last, msg.sequence}
+		last[msg.subject] = msg.sequence
 	}
-	return spans, nil
-}
-
-// Purge removes the decisions up to the stream's floor that a later one up to there supersedes. It
-// reports whether any were left.
-//
-// Deprecated: internal to fleetfold. Use archive.Prune.
-func (d *Decisions) Purge(ctx context.Context) (bool, error) {
-	log, err := d.hub.Log(ctx)
-	if err != nil {
-		return false, err
-	}
-	pruning, err := log.Pruning(ctx)
-	if err != nil {
-		return false, err
-	}
-	floor, err := d.Floor(ctx, pruning)
-	if floor == 0 {
-		return false, err
-	}
-	if purged, err := d.isPurged(ctx, pruning, floor); purged || err != nil {
-		return false, err
-	}
-	spans, err := d.spans(ctx, floor, nil)
-	first := floor
-	for _, span := range spans {
-		first = min(first, span.last)
-	}
-	maps.DeleteFunc(spans, func(_ string, s span) bool { return s.superseded == 0 })
-	if len(spans) == 0 {
-		return false, err
-	}
-	// One request drops whole blocks, and spares many of the slower ones by subject.
-	err = d.stream.purgeBefore(ctx, first)
-	for _, subject := range slices.SortedFunc(maps.Keys(spans), func(a, b string) int { return cmp.Compare(spans[a].superseded, spans[b].superseded) }) {
-		if span := spans[subject]; span.superseded > first && err == nil {
-			err = d.stream.purgeBefore(ctx, span.last, jetstream.WithPurgeSubject(subject))
-		}
-	}
-	return true, err
+	return last, nil
 }
 
 // explainHole returns nil if a read may pass from one decision to another that does not follow it.
@@ -268,25 +224,6 @@ func (d *Decisions) explainHole(ctx context.Context, resumed bool, last, next ui
 		return d.missing(max(last+1, *floor))
 	case resumed:
 		return pruning.Refusal()
-	}
-	return nil
-}
-
-// purgeBefore removes the messages before a sequence. In an empty stream, it makes that the next one.
-func (s *stream) purgeBefore(ctx context.Context, sequence uint64, options ...jetstream.StreamPurgeOpt) error {
-	// To the server, a purge before 0 or 1 is one without a bound.
-	if sequence <= 1 {
-		return nil
-	}
-	return s.purge(ctx, append(options, jetstream.WithPurgeSequence(sequence))...)
-}
-
-func (s *stream) purge(ctx context.Context, options ...jetstream.StreamPurgeOpt) error {
-	if _, err := s.current(ctx); err != nil {
-		return err
-	}
-	if _, err := retry(ctx, s.js, func(ctx context.Context) (any, error) { return nil, s.api.Purge(ctx, options...) }); err != nil {
-		return fmt.Errorf("purge stream %s: %w", s.name(), err)
 	}
 	return nil
 }

@@ -6,6 +6,7 @@ import (
 	"runtime/debug"
 	"runtime/metrics"
 	"testing"
+	"time"
 
 	"github.com/fleetfold/fleetfold/internal/dev/logtest"
 )
@@ -13,7 +14,7 @@ import (
 func TestTheMemoryLimitFollowsTheLiveHeap(t *testing.T) {
 	t.Setenv("GOGC", "")
 	t.Setenv("GOMEMLIMIT", "")
-	stop := boundGarbage(garbageRoom)
+	stop := boundGarbage(busyRoom)
 	defer stop()
 	const held = 1 << 30
 	expect := func(what string, above, below int64) {
@@ -24,14 +25,24 @@ func TestTheMemoryLimitFollowsTheLiveHeap(t *testing.T) {
 		})
 	}
 
-	heap := make([]byte, held)
+	bytes := make([]byte, held)
 	expect("the limit leaves a large heap room, but not to double", held+held/garbageShare-limitStep, 2*held)
-	runtime.KeepAlive(heap)
-	expect("the limit falls with the heap", garbageRoom-limitStep, held)
+	runtime.KeepAlive(bytes)
+	expect("the limit falls with the heap", restingRoom-limitStep, held)
 
 	stop()
 	if debug.SetMemoryLimit(-1) != math.MaxInt64 {
 		t.Error("the limit outlived its keeper")
+	}
+}
+
+func TestTheRoomForGarbageFollowsItsPace(t *testing.T) {
+	earlier := heap{at: time.Now(), allocated: 1 << 30}
+	for passed, want := range map[time.Duration]int64{0: busyRoom, time.Second: busyRoom, collectionPace: 100 << 20, time.Minute: restingRoom} {
+		now := heap{at: earlier.at.Add(passed), allocated: earlier.allocated + 100<<20}
+		if got := now.roomAfter(earlier, busyRoom); got != want {
+			t.Errorf("100 MiB in %s leave a room of %d, not %d", passed, got, want)
+		}
 	}
 }
 

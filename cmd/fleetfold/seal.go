@@ -56,7 +56,7 @@ func (f *sealingFlags) check(cmd *cobra.Command) error {
 }
 
 func (f *sealingFlags) options(signing *signingFlags) sealer.Options {
-	return sealer.Options{SealOptions: f.SealOptions, Keys: signing.keys, Destinations: signing.destinations, Begin: liftBound}
+	return sealer.Options{SealOptions: f.SealOptions, Keys: signing.keys, Destinations: signing.destinations}
 }
 
 // during seals one hub's log, or with no name all of them, for as long as work runs.

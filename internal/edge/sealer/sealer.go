@@ -29,13 +29,10 @@ type Options struct {
 	// Keys, if there are any, sign a checkpoint after each seal. It goes into the archive and to the destinations.
 	Keys         []signed.PrivateKey
 	Destinations []signer.Destination
-	// Begin is called before each attempt, and what it returns afterwards.
-	Begin func() (done func())
 }
 
 // Once seals what is due, and notes in the store whether that failed.
 func Once(ctx context.Context, log *eventlog.Log, options Options) (archive.SealResult, error) {
-	defer options.Begin()()
 	result, err := archive.Seal(ctx, log, options.SealOptions)
 	if _, held := errors.AsType[*eventlog.HeldError](err); held || ctx.Err() != nil {
 		return result, err
