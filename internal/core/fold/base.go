@@ -81,7 +81,7 @@ func (e *Engine) standingFacts(facts iter.Seq2[events.Fact, error]) ([]standingF
 		var added uint64
 		switch body := body.(type) {
 		case events.ObjectChange:
-			object := e.world.objects[body.Ref]
+			object := e.world.objects.get(body.Ref)
 			if object == nil {
 				continue
 			}

@@ -98,7 +98,7 @@ func (l *baseLoader) loadFact(record bases.Record) error {
 	case events.ObjectChange:
 		if input.object != nil && l.engine.rules.needs(l.engine.scope, body.Kind) {
 			input.object.Added = record.Added
-			world.objects[body.Ref] = input.object
+			world.objects.put(input.object)
 		}
 	case events.Settings:
 		world.Settings = body

@@ -34,7 +34,7 @@ func (s *standingRequests) takeChange(ref events.Ref, at time.Time) {
 
 func (s *standingRequests) take(sequence uint64, request events.Request) {
 	s.last = []standingFact{{sequence: sequence}}
-	if s.world.objects[request.Ref] != nil || s.isRecent(request.Completed) {
+	if s.world.objects.get(request.Ref) != nil || s.isRecent(request.Completed) {
 		s.near[request.Ref] = append(s.near[request.Ref], standingRequest{s.last[0], request.Completed})
 	}
 }

@@ -15,11 +15,11 @@ func (e *Engine) Difference(whole *Engine) string {
 		return "the settings or the coverage"
 	}
 	objects := 0
-	for ref, object := range whole.world.objects {
+	for object := range whole.world.Objects() {
 		if !e.rules.needs(e.scope, object.Kind) {
 			continue
 		}
-		if !object.equal(e.world.objects[ref]) {
+		if !object.equal(e.world.objects.get(object.Ref)) {
 			return "the hub's objects"
 		}
 		objects++

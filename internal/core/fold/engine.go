@@ -24,8 +24,7 @@ type Engine struct {
 // New returns an engine that has seen no fact.
 func (r *Rules) New(scope Scope) *Engine {
 	e := &Engine{rules: r, scope: scope, world: World{
-		Header:  Header{Settings: events.DefaultSettings(), Coverage: map[events.Kind]*Coverage{}, Steps: map[string]Step{}},
-		objects: map[events.Ref]*Object{},
+		Header: Header{Settings: events.DefaultSettings(), Coverage: map[events.Kind]*Coverage{}, Steps: map[string]Step{}},
 	}}
 	for _, spec := range r.Specs {
 		e.runners = append(e.runners, newRunner(spec, &e.world, !scope.runs(spec.Name)))
@@ -60,7 +59,7 @@ func (e *Engine) Runs(projection events.Projection) bool { return e.ledger(proje
 func (e *Engine) World() *World { return &e.world }
 
 // Size returns the number of objects in the world.
-func (e *Engine) Size() int { return len(e.world.objects) }
+func (e *Engine) Size() int { return e.world.objects.size() }
 
 // Apply folds the next fact.
 func (e *Engine) Apply(input Fact) []Output {
@@ -99,6 +98,13 @@ func (e *Engine) Apply(input Fact) []Output {
 	return outputs
 }
 
+// Absorb is [Engine.Apply] for a caller that wants only the state, and is spared working out the changes.
+func (e *Engine) Absorb(input Fact) {
+	e.world.unwatched = true
+	defer func() { e.world.unwatched = false }()
+	e.Apply(input)
+}
+
 // IncludeOmitted has the engine decide the keys that the settings leave out, now and from now on. Its outputs
 // are then no longer the log's decisions, so it is for an engine that only answers questions.
 func (e *Engine) IncludeOmitted() {
@@ -110,6 +116,8 @@ func (e *Engine) IncludeOmitted() {
 	runners := slices.DeleteFunc(slices.Clone(e.runners), func(r *runner) bool {
 		return !slices.Contains(events.EntityCandidate.Projections(), r.spec.Name)
 	})
+	e.world.unwatched = true
+	defer func() { e.world.unwatched = false }()
 	e.rebuild(runners)
 	for _, r := range runners {
 		// One that is stale has no last known candidates to show, so it decides on the objects as they are.
@@ -135,20 +143,20 @@ func (e *Engine) cover(changes []events.KindCoverage) {
 
 func (e *Engine) changeObject(change events.ObjectChange, after *Object) {
 	e.world.confirm(change.Kind, e.world.Now())
-	before := e.world.objects[change.Ref]
+	before := e.world.objects.get(change.Ref)
 	if after != nil && !e.rules.needs(e.scope, after.Kind) {
 		after = nil
 	}
 	switch {
 	case after == nil:
-		delete(e.world.objects, change.Ref)
+		e.world.objects.remove(change.Ref)
 	case before != nil && change.Change == events.ObjectChanged:
 		continued := *after
 		continued.Added = before.Added
 		after = &continued
 		fallthrough
 	default:
-		e.world.objects[change.Ref] = after
+		e.world.objects.put(after)
 	}
 	for _, r := range e.runners {
 		if r.spec.Requests == change.Kind && !r.skipped {
@@ -192,7 +200,7 @@ func (e *Engine) rebuild(runners []*runner) {
 	for _, r := range runners {
 		e.guard(r, r.reset)
 	}
-	for _, object := range e.world.objects {
+	for object := range e.world.Objects() {
 		e.notify(runners, nil, object)
 	}
 }

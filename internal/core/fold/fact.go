@@ -18,6 +18,9 @@ type Fact struct {
 	object *Object
 }
 
+// Position returns the fact's place in its log.
+func (f *Fact) Position() events.Position { return f.position }
+
 func (r *Rules) parseInSteps(fact events.Fact) (Fact, error) {
 	body, err := fact.Body()
 	change, isObject := body.(events.ObjectChange)

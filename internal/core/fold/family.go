@@ -50,7 +50,8 @@ type family struct {
 	entries []entry
 	// lent is set while others may be reading entries. The next write copies them first.
 	lent bool
-	// overwritten has what each write since the last takeChanges replaced, in the order of the writes.
+	// written is set by a write since the last takeChanges, and overwritten has what each replaced, in their order.
+	written     bool
 	overwritten []entry
 	// recent is where the last search ended. A projection mostly goes on with that key or the next.
 	recent int
@@ -81,18 +82,18 @@ func (f *family) lend() []entry {
 }
 
 // write replaces what [family.find] gave for a part. A nil value removes the key.
-func (f *family) write(i int, p part, before, after events.Value) {
+func (f *family) write(i int, p part, before, after events.Value) (replaced entry) {
 	if f.lent {
 		f.entries, f.lent = slices.Clone(f.entries), false
 	}
 	if before == nil {
 		f.entries = slices.Insert(f.entries, i, entry{part: unique.Make(p)})
 	}
-	f.overwritten = append(f.overwritten, f.entries[i])
-	f.entries[i].value = after
+	replaced, f.entries[i].value = f.entries[i], after
 	if after == nil {
 		f.entries = slices.Delete(f.entries, i, i+1)
 	}
+	return replaced
 }
 
 // takeChanges appends the net changes since the last call, in key order.
@@ -109,6 +110,6 @@ func (f *family) takeChanges(changes []events.Change) []events.Change {
 		}
 		rest = rest[writes:]
 	}
-	f.overwritten = nil
+	f.written, f.overwritten = false, nil
 	return changes
 }

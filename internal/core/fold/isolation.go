@@ -1,10 +1,6 @@
 package fold
 
-import (
-	"maps"
-
-	"github.com/fleetfold/fleetfold/events"
-)
+import "github.com/fleetfold/fleetfold/events"
 
 // guard runs a projection's own code, and drops the projection if that panics and the rules ask for it.
 func (e *Engine) guard(r *runner, call func()) {
@@ -27,17 +23,21 @@ func (e *Engine) Drop(projection events.Projection) {
 		}
 	}
 	e.scope.Projections = e.Projections()
-	maps.DeleteFunc(e.world.objects, func(_ events.Ref, object *Object) bool { return !e.rules.needs(e.scope, object.Kind) })
+	for object := range e.world.Objects() {
+		if !e.rules.needs(e.scope, object.Kind) {
+			e.world.objects.remove(object.Ref)
+		}
+	}
 }
 
 // Merge takes over the projections of an engine that has folded the same facts, and which must not be used again.
 func (e *Engine) Merge(other *Engine) {
 	if len(e.Projections()) == 0 {
-		clear(e.world.objects)
+		e.world.objects = objectSet{}
 	}
-	for ref, object := range other.world.objects {
-		if e.world.objects[ref] == nil {
-			e.world.objects[ref] = object
+	for object := range other.world.Objects() {
+		if e.world.objects.get(object.Ref) == nil {
+			e.world.objects.put(object)
 		}
 	}
 	var taken []*runner

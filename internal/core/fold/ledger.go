@@ -87,10 +87,12 @@ func (l *Ledger) write(f *family, p part, value events.Value) {
 	if Equal(current, value) {
 		return
 	}
-	if len(f.overwritten) == 0 {
-		l.written = append(l.written, f)
+	if !f.written {
+		f.written, l.written = true, append(l.written, f)
 	}
-	f.write(i, p, current, value)
+	if replaced := f.write(i, p, current, value); !l.world.unwatched {
+		f.overwritten = append(f.overwritten, replaced)
+	}
 }
 
 // takeChanges returns the net changes since the last call, in key order.
@@ -99,18 +101,22 @@ func (l *Ledger) takeChanges() []events.Change {
 		return nil
 	}
 	slices.SortFunc(l.written, func(a, b *family) int { return a.compare(b.familyName) })
-	// One more leaves room for a change of freshness, which would otherwise have a million copied.
-	writes := 1
+	writes := 0
 	for _, f := range l.written {
 		writes += len(f.overwritten)
 	}
-	changes := make([]events.Change, 0, writes)
+	var changes []events.Change
+	if writes > 0 {
+		// One more leaves room for a change of freshness, which would otherwise have a million copied.
+		changes = make([]events.Change, 0, writes+1)
+	}
 	for _, f := range l.written {
 		changes = f.takeChanges(changes)
 		if len(f.entries) == 0 {
 			delete(l.families, f.familyName)
 		}
 	}
-	l.written = nil
+	clear(l.written)
+	l.written = l.written[:0]
 	return changes
 }

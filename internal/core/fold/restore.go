@@ -59,8 +59,7 @@ func (l *loader) load(data []byte) error {
 		record.Value(&l.engine.world.Header)
 	case sort == recordObjects:
 		for wanted := rules.needs(scope, events.Kind(about)); wanted && record.More(); {
-			object := rules.readObject(record, events.Kind(about))
-			l.engine.world.objects[object.Ref] = object
+			l.engine.world.objects.put(rules.readObject(record, events.Kind(about)))
 		}
 	case sort == recordEnd:
 		l.ended = true

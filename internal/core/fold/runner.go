@@ -133,7 +133,7 @@ func (r *runner) freshness(before *events.Freshness) *events.Freshness {
 func (r *runner) decideMalformed() {
 	for _, ref := range r.malformed.Take() {
 		key := events.Key{Entity: events.EntityMalformed, Namespace: ref.Namespace, Name: ref.Name, Item: string(ref.Kind)}
-		if object := r.ledger.world.objects[ref]; object != nil && object.View == nil {
+		if object := r.ledger.world.objects.get(ref); object != nil && object.View == nil {
 			r.ledger.Set(key, &events.Malformed{Error: object.Error})
 		} else {
 			r.ledger.Remove(key)

@@ -63,11 +63,13 @@ type Header struct {
 // A World is what the facts so far say about a hub. Projections only read it.
 type World struct {
 	Header
-	objects map[events.Ref]*Object
+	objects objectSet
 	// moment has the objects of an explanation's world, which holds none itself.
 	moment Moment
 	// includeOmitted is set by [Engine.IncludeOmitted].
 	includeOmitted bool
+	// unwatched is set while nobody wants to know what changes.
+	unwatched bool
 }
 
 // OmitsCandidates reports whether those keys are to have no values.
@@ -82,11 +84,11 @@ func (w *World) Object(kind events.Kind, namespace, name string) *Object {
 	if w.moment != nil {
 		return w.moment.Object(ref)
 	}
-	return w.objects[ref]
+	return w.objects.get(ref)
 }
 
 // Objects yields every object, in no order.
-func (w *World) Objects() iter.Seq[*Object] { return maps.Values(w.objects) }
+func (w *World) Objects() iter.Seq[*Object] { return w.objects.all }
 
 // Statuses returns the coverage of each kind that a fact has mentioned, in the order of the kinds.
 func (h *Header) Statuses() (kinds []events.KindStatus) {

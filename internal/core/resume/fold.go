@@ -65,7 +65,7 @@ func Advance(ctx context.Context, log *eventlog.Log, engine *fold.Engine, throug
 		if err := cmp.Or(err, context.Cause(ctx)); err != nil {
 			return err
 		}
-		engine.Apply(fact)
+		engine.Absorb(fact)
 		if progress != nil {
 			progress(engine.World().Position.Sequence)
 		}

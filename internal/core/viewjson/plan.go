@@ -41,6 +41,9 @@ type plan struct {
 	fields  []field
 }
 
+// maxFields have a bit each in the set of those seen.
+const maxFields = 64
+
 type field struct {
 	name  string
 	index []int
@@ -60,6 +63,9 @@ func planFor(t reflect.Type) *plan {
 	switch p.method {
 	case asStruct:
 		p.fields = fieldsOf(t, nil)
+		if len(p.fields) > maxFields {
+			p.method = byLibrary
+		}
 	case asPointer, asList, asFirst:
 		p.element = planFor(t.Elem())
 	default:

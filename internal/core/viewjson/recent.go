@@ -5,20 +5,20 @@ import (
 	"reflect"
 )
 
-// maxShared is the size beyond which a string or a list's trace is not likely to come again.
+// maxShared is the size beyond which a string or a trace is not likely to come again.
 const maxShared = 1024
 
-// recent holds the string and the list last seen under each hash. What is found there is equal to
+// recent holds the string, and the list or pointer, last seen under each hash. What is found there is equal to
 // what was looked for, so neither the seed nor what other folds have decoded shows in any output.
 type recent struct {
 	strings [1 << 14]struct {
 		hash uint64
 		text string
 	}
-	lists [1 << 12]struct {
+	values [1 << 12]struct {
 		hash  uint64
 		plan  *plan
-		trace string
+		trace []byte
 		value reflect.Value
 	}
 }
@@ -37,21 +37,26 @@ func (r *recent) sharedString(data []byte) string {
 	return slot.text
 }
 
-// sharedList returns a slice that is equal to elements, and has no memory in common with it.
-func (r *recent) sharedList(p *plan, trace []byte, elements reflect.Value) reflect.Value {
+// share returns a list or a pointer that is equal to one, and has no memory of its own in common with it.
+func (r *recent) share(p *plan, trace []byte, gathered reflect.Value) reflect.Value {
 	if len(trace) > maxShared {
-		return clone(elements)
+		return clone(gathered)
 	}
 	hash := maphash.Bytes(seed, trace)
-	slot := &r.lists[hash%uint64(len(r.lists))]
-	if slot.hash != hash || slot.plan != p || slot.trace != string(trace) {
-		slot.hash, slot.plan, slot.trace, slot.value = hash, p, string(trace), clone(elements)
+	slot := &r.values[hash%uint64(len(r.values))]
+	if slot.hash != hash || slot.plan != p || string(slot.trace) != string(trace) {
+		slot.hash, slot.plan, slot.trace, slot.value = hash, p, append(slot.trace[:0], trace...), clone(gathered)
 	}
 	return slot.value
 }
 
-func clone(slice reflect.Value) reflect.Value {
-	copied := reflect.MakeSlice(slice.Type(), slice.Len(), slice.Len())
-	reflect.Copy(copied, slice)
+func clone(v reflect.Value) reflect.Value {
+	if v.Kind() == reflect.Pointer {
+		copied := reflect.New(v.Type().Elem())
+		copied.Elem().Set(v.Elem())
+		return copied
+	}
+	copied := reflect.MakeSlice(v.Type(), v.Len(), v.Len())
+	reflect.Copy(copied, v)
 	return copied
 }

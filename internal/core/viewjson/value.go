@@ -11,19 +11,19 @@ import (
 	"github.com/fleetfold/fleetfold/events/kube"
 )
 
+// value replaces what v holds, which within a list or a pointer is what the last of its kind had.
 func (d *decoder) value(p *plan, v reflect.Value) error {
 	switch p.method {
 	case asString:
-		text, err := d.text()
-		v.SetString(text)
+		data, err := d.text()
+		if v.String() != string(data) {
+			v.SetString(d.sharedString(data))
+		}
 		return err
 	case asStruct:
 		return d.fields(p, v)
-	case asList, asFirst, asLabels:
-		return d.list(p, v)
-	case asPointer:
-		v.Set(reflect.New(v.Type().Elem()))
-		return d.value(p.element, v.Elem())
+	case asList, asFirst, asLabels, asPointer:
+		return d.sharedValue(p, v)
 	case asHeld:
 		return d.value(planFor(v.Elem().Type().Elem()), v.Elem().Elem())
 	default:
@@ -41,10 +41,10 @@ func (d *decoder) note(data []byte) {
 	d.trace = append(binary.AppendUvarint(d.trace, uint64(len(data))), data...)
 }
 
-func (d *decoder) text() (string, error) {
+func (d *decoder) text() ([]byte, error) {
 	data, err := d.StrBytes()
 	d.note(data)
-	return d.sharedString(data), err
+	return data, err
 }
 
 // fromRaw has short cuts for the commonest spellings.
@@ -55,6 +55,7 @@ func fromRaw(m method, raw []byte, v reflect.Value) error {
 	case m == asTime && len(raw) == len(`"2006-01-02T15:04:05Z"`) && raw[len(raw)-2] == 'Z':
 		return v.Addr().Interface().(*time.Time).UnmarshalJSON(raw)
 	default:
+		v.SetZero()
 		return json.Unmarshal(raw, v.Addr().Interface())
 	}
 	return nil
@@ -72,41 +73,58 @@ func (d *decoder) fields(p *plan, v reflect.Value) error {
 				return errUnusual
 			}
 			seen |= 1 << i
-			if d.Next() == jx.Null {
-				return d.Null()
-			}
 			d.trace = binary.AppendVarint(d.trace, int64(i+1))
 			return d.value(f.plan, v.FieldByIndex(f.index))
 		}
 		return d.Skip()
 	})
 	d.trace = append(d.trace, 0)
+	for i := range p.fields {
+		if d.gathering > 0 && seen&(1<<i) == 0 {
+			v.FieldByIndex(p.fields[i].index).SetZero()
+		}
+	}
 	return err
 }
 
-func (d *decoder) list(p *plan, v reflect.Value) (err error) {
+// sharedValue decodes a list or a pointer in its plan's scratch memory, and copies that only if it knows no equal one.
+func (d *decoder) sharedValue(p *plan, v reflect.Value) (err error) {
+	gathered, start := d.scratchFor(p, v.Type()), len(d.trace)
+	d.gathering++
+	switch p.method {
+	case asPointer:
+		err = d.value(p.element, gathered.Elem())
+	case asLabels:
+		err = d.labels(gathered.Addr().Interface().(*kube.Labels))
+	default:
+		err = d.elements(p, gathered)
+	}
+	d.gathering--
+	d.trace = append(d.trace, 0)
+	if err != nil || (p.method == asLabels || p.method == asFirst) && gathered.Len() == 0 {
+		v.SetZero()
+	} else {
+		v.Set(d.share(p, d.trace[start:], gathered))
+	}
+	return err
+}
+
+func (d *decoder) scratchFor(p *plan, t reflect.Type) reflect.Value {
 	for len(d.scratch) <= p.number {
 		d.scratch = append(d.scratch, reflect.Value{})
 	}
-	if !d.scratch[p.number].IsValid() {
-		d.scratch[p.number] = reflect.New(v.Type()).Elem()
+	switch {
+	case d.scratch[p.number].IsValid():
+	case p.method == asPointer:
+		d.scratch[p.number] = reflect.New(t.Elem())
+	default:
+		d.scratch[p.number] = reflect.New(t).Elem()
 	}
-	elements, start := d.scratch[p.number], len(d.trace)
-	elements.Clear()
-	elements.SetLen(0)
-	if p.method == asLabels {
-		err = d.labels(elements.Addr().Interface().(*kube.Labels))
-	} else {
-		err = d.elements(p, elements)
-	}
-	d.trace = append(d.trace, 0)
-	if err == nil && (elements.Len() > 0 || p.method == asList) {
-		v.Set(d.sharedList(p, d.trace[start:], elements))
-	}
-	return err
+	return d.scratch[p.number]
 }
 
 func (d *decoder) elements(p *plan, into reflect.Value) error {
+	into.SetLen(0)
 	return d.Arr(func(*jx.Decoder) error {
 		i, end := into.Len(), len(d.trace)
 		into.Grow(1)
@@ -114,7 +132,6 @@ func (d *decoder) elements(p *plan, into reflect.Value) error {
 		d.trace = append(d.trace, 1)
 		err := d.value(p.element, into.Index(i))
 		if p.method == asFirst && i > 0 {
-			into.Index(i).SetZero()
 			into.SetLen(i)
 			d.trace = d.trace[:end]
 		}
@@ -123,6 +140,7 @@ func (d *decoder) elements(p *plan, into reflect.Value) error {
 }
 
 func (d *decoder) labels(into *kube.Labels) error {
+	*into = (*into)[:0]
 	return d.ObjBytes(func(_ *jx.Decoder, data []byte) error {
 		d.trace = append(d.trace, 1)
 		d.note(data)
@@ -132,7 +150,7 @@ func (d *decoder) labels(into *kube.Labels) error {
 			return errUnusual
 		}
 		value, err := d.text()
-		*into = append(*into, kube.Label{Name: name, Value: value})
+		*into = append(*into, kube.Label{Name: name, Value: d.sharedString(value)})
 		return err
 	})
 }

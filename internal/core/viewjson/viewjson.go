@@ -1,5 +1,5 @@
 // Package viewjson decodes facts several times faster than package json, into values that take a third
-// of the memory, since equal strings and lists share theirs. What it decodes must not be modified.
+// of the memory, since equal strings, lists and pointers share theirs. What it decodes must not be modified.
 //
 // It explains nothing, and gives up on anything unusual. Its caller then asks package json.
 package viewjson
@@ -21,8 +21,9 @@ type decoder struct {
 	recent
 	// trace spells out all that has been kept of the input, so that lists with equal traces are equal.
 	trace []byte
-	// scratch has, by a list's [plan.number], where its elements are gathered.
-	scratch []reflect.Value
+	// scratch has, by [plan.number], where a list or a pointer is gathered. gathering counts those under way.
+	scratch   []reflect.Value
+	gathering int
 }
 
 // idle holds decoders between uses. A [sync.Pool] would drop them, and all that they have to share.

@@ -28,7 +28,8 @@ func expectSame[T any](t rapid.TB, text string) bool {
 
 func TestWhatIsTakenAndWhatIsLeftToTheLibrary(t *testing.T) {
 	for text, taken := range map[string]bool{
-		`{"metadata":{"creationTimestamp":null,"labels":{},"generation":12},"status":null}`:           true,
+		`{"metadata":{"creationTimestamp":null,"labels":{},"generation":12},"status":{}}`: true,
+		`{"status":null}`: false,
 		` { "metadata" : { "uid" : "a\"\u00e9\n" , "creationTimestamp" : "2026-01-02T03:04:05Z" } } `: true,
 		`{"metadata":{"creationTimestamp":"2026-01-02T03:04:05.5+02:00"},"Spec":7}`:                   true,
 		`{"status":{"details":[{"history":[{"message":"new"},{"message":"old"}]},{"history":[]}]}}`:   true,
@@ -51,23 +52,29 @@ func TestWhatIsTakenAndWhatIsLeftToTheLibrary(t *testing.T) {
 	}
 }
 
-// The values are few and alike, so that a list which is shared wrongly shows.
-func TestListsThatDifferAreNotShared(t *testing.T) {
+// The values are few and alike, so that one which is shared wrongly, or left over from the last, shows.
+func TestValuesThatDifferAreNotShared(t *testing.T) {
 	type leaf struct {
-		A string   `json:"a,omitempty"`
-		B []string `json:"b,omitzero"`
-		C *int32   `json:"c,omitzero"`
+		A string          `json:"a,omitempty"`
+		B []string        `json:"b,omitzero"`
+		C *int32          `json:"c,omitzero"`
+		D map[string]bool `json:"d,omitempty"`
+		E kube.Labels     `json:"e,omitzero"`
 	}
 	type tree struct {
 		Leaves []leaf `json:"leaves"`
+		Top    *leaf  `json:"top,omitzero"`
 	}
 	text := rapid.SampledFrom([]string{"", "\x00", "\x01", "\x02", "\x01\x00", "1"})
 	leaves := rapid.Custom(func(t *rapid.T) leaf {
-		return leaf{text.Draw(t, "a"), rapid.SliceOfN(text, 0, 2).Draw(t, "b"), rapid.Ptr(rapid.Int32Range(0, 1), true).Draw(t, "c")}
+		return leaf{
+			text.Draw(t, "a"), rapid.SliceOfN(text, 0, 2).Draw(t, "b"), rapid.Ptr(rapid.Int32Range(0, 1), true).Draw(t, "c"),
+			rapid.MapOfN(text, rapid.Bool(), 0, 1).Draw(t, "d"), append(kube.Labels{}, kube.LabelsOf(rapid.MapOfN(text, text, 0, 1).Draw(t, "e"))...),
+		}
 	})
 	seeded.Check(t, func(t *rapid.T) {
 		for range 20 {
-			data, err := events.Marshal(tree{rapid.SliceOfN(leaves, 0, 2).Draw(t, "leaves")})
+			data, err := events.Marshal(tree{rapid.SliceOfN(leaves, 0, 2).Draw(t, "leaves"), rapid.Ptr(leaves, true).Draw(t, "top")})
 			if err != nil || !expectSame[tree](t, string(data)) {
 				t.Fatalf("%s was not taken (%v)", data, err)
 			}

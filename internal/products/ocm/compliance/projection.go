@@ -195,5 +195,9 @@ func (p *projection) Decide(ledger *fold.Ledger) {
 	for name, work := range p.dirty {
 		p.decide(ledger, name, work)
 	}
-	p.dirty = nil
+	// Most facts mark one policy, and a map that has held many is slow to go through.
+	if len(p.dirty) > 1 {
+		p.dirty = nil
+	}
+	clear(p.dirty)
 }

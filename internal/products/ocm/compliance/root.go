@@ -126,7 +126,7 @@ func replicaRef(namespace, name, cluster string) events.Ref {
 }
 
 func (p *projection) decideCluster(ledger *fold.Ledger, r *root, cluster string) {
-	entry := &events.PolicyCluster{
+	entry := events.PolicyCluster{
 		Unreachable: unavailable(p.world.Object(events.KindManagedCluster, "", cluster)) != nil,
 		ExcludedBy:  r.excluded[cluster],
 	}
@@ -135,8 +135,18 @@ func (p *projection) decideCluster(ledger *fold.Ledger, r *root, cluster string)
 	if replica != nil && replica.Status != nil {
 		entry.Compliant, entry.Message = replica.Status.Compliant, complaints(replica.Status)
 	}
-	r.count(entry, 1)
-	ledger.Set(key(events.EntityPolicyCluster, r.name, cluster), entry)
+	r.count(&entry, 1)
+	ledger.Set(key(events.EntityPolicyCluster, r.name, cluster), shared(entry))
+}
+
+// compliant is the entry of nearly every cluster.
+var compliant = &events.PolicyCluster{Compliant: events.Compliant}
+
+func shared(entry events.PolicyCluster) *events.PolicyCluster {
+	if entry == *compliant {
+		return compliant
+	}
+	return new(entry)
 }
 
 // complaints joins the newest message of each template that is not compliant.
