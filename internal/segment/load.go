@@ -92,8 +92,8 @@ func (r *Reader) damaged(entry *Entry, cause error) error {
 	return r.fault(entry, fmt.Errorf("%w: %w", ErrDamaged, cause))
 }
 
-// part returns an extent's content, checked and inflated.
-func (r *Reader) part(ctx context.Context, entry *Entry, extent Extent) ([]byte, error) {
+// part appends an extent's content, checked and inflated.
+func (r *Reader) part(ctx context.Context, entry *Entry, extent Extent, into []byte) ([]byte, error) {
 	if extent.Offset < 0 || extent.Size <= 0 || extent.Size > maxPart {
 		return nil, r.damaged(entry, errors.New("it names a part that cannot be"))
 	}
@@ -112,7 +112,7 @@ func (r *Reader) part(ctx context.Context, entry *Entry, extent Extent) ([]byte,
 	if err != nil {
 		return nil, err
 	}
-	data, err := decoder.DecodeAll(compressed, nil)
+	data, err := decoder.DecodeAll(compressed, into)
 	if err != nil {
 		return nil, r.damaged(entry, err)
 	}
@@ -126,7 +126,7 @@ func (r *Reader) table(ctx context.Context, entry *Entry) (*table, error) {
 	if t != nil {
 		return t, nil
 	}
-	data, err := r.part(ctx, entry, entry.Table)
+	data, err := r.part(ctx, entry, entry.Table, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -154,7 +154,7 @@ func load[T any](ctx context.Context, r *Reader, entry *Entry, extent Extent, se
 			return known, nil
 		}
 	}
-	data, err := r.part(ctx, entry, extent)
+	data, err := r.part(ctx, entry, extent, nil)
 	if err != nil {
 		return nil, err
 	}

@@ -58,28 +58,20 @@ func (r *Reader) each(ctx context.Context, reverse bool, wanted func(*Entry) boo
 	return nil
 }
 
-// Facts yields the selected facts, each checked against the chain.
-func (r *Reader) Facts(ctx context.Context, s Selection) iter.Seq2[events.Fact, error] {
+// A placedBlock is a block of facts, and its segment.
+type placedBlock struct {
+	*factBlock
+	entry *Entry
+}
+
+// factBlocks yields those that may have selected facts.
+func (r *Reader) factBlocks(ctx context.Context, s Selection) iter.Seq2[placedBlock, error] {
 	wanted := func(entry *Entry) bool { return s.overlaps(entry.After.Sequence+1, entry.Through.Sequence) }
-	return flow.Fallible(func(yield func(events.Fact, error) bool) error {
+	return flow.Fallible(func(yield func(placedBlock, error) bool) error {
 		return r.each(ctx, s.Reverse, wanted, func(entry *Entry, t *table) (bool, error) {
 			for _, block := range inOrder(t.Facts, s.Reverse) {
-				if !s.overlaps(block.After.Sequence+1, block.Through.Sequence) || !block.Summary.mayHave(s.Filter) {
-					continue
-				}
-				facts, err := r.factsOf(ctx, entry, &block, s.isSearch())
-				if err != nil {
-					return false, err
-				}
-				for _, fact := range inOrder(facts, s.Reverse) {
-					if !s.overlaps(fact.Sequence, fact.Sequence) || !s.Matches(fact.Type, fact.Subject) {
-						continue
-					}
-					// One event that is kept must not keep its block.
-					fact.Data = bytes.Clone(fact.Data)
-					if !yield(fact, nil) {
-						return false, nil
-					}
+				if s.overlaps(block.After.Sequence+1, block.Through.Sequence) && block.Summary.mayHave(s.Filter) && !yield(placedBlock{&block, entry}, nil) {
+					return false, nil
 				}
 			}
 			return true, nil
@@ -87,8 +79,33 @@ func (r *Reader) Facts(ctx context.Context, s Selection) iter.Seq2[events.Fact, 
 	})
 }
 
+// Facts yields the selected facts, each checked against the chain.
+func (r *Reader) Facts(ctx context.Context, s Selection) iter.Seq2[events.Fact, error] {
+	read := func(block placedBlock) ([]events.Fact, error) {
+		return r.factsOf(ctx, block.entry, block.factBlock, s.isSearch())
+	}
+	return flow.Fallible(func(yield func(events.Fact, error) bool) error {
+		for facts, err := range flow.Map(r.factBlocks(ctx, s), read) {
+			if err != nil {
+				return err
+			}
+			for _, fact := range inOrder(facts, s.Reverse) {
+				if !s.overlaps(fact.Sequence, fact.Sequence) || !s.Matches(fact.Type, fact.Subject) {
+					continue
+				}
+				// One event that is kept must not keep its block.
+				fact.Data = bytes.Clone(fact.Data)
+				if !yield(fact, nil) {
+					return nil
+				}
+			}
+		}
+		return nil
+	})
+}
+
 func (r *Reader) factsOf(ctx context.Context, entry *Entry, block *factBlock, search bool) ([]events.Fact, error) {
-	return load(ctx, r, entry, block.Extent, search, func(data []byte) ([]events.Fact, error) { return decodeFacts(data, block) })
+	return load(ctx, r, entry, block.Extent, search, func(data []byte) ([]events.Fact, error) { return decodeFacts(nil, data, block) })
 }
 
 // Locate returns the last sealed fact up to both a sequence and a time, or the place before the first. A zero time sets no bound.

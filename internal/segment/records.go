@@ -119,7 +119,7 @@ func (d *decoder) time() time.Time {
 
 // The events that these return share the block's memory.
 
-func decodeFacts(data []byte, block *factBlock) (facts []events.Fact, _ error) {
+func decodeFacts(facts []events.Fact, data []byte, block *factBlock) ([]events.Fact, error) {
 	d, position := decoder{data: data}, block.After
 	for len(d.data) > 0 {
 		fact := position.Link(d.time(), d.text(), d.text(), d.bytes())

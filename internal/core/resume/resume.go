@@ -3,12 +3,10 @@ package resume
 
 import (
 	"context"
-	"iter"
 	"slices"
 
 	"github.com/fleetfold/fleetfold/eventlog"
 	"github.com/fleetfold/fleetfold/events"
-	"github.com/fleetfold/fleetfold/internal/core/flow"
 	"github.com/fleetfold/fleetfold/internal/core/fold"
 )
 
@@ -55,23 +53,4 @@ func Engines(ctx context.Context, log *eventlog.Log, options Options) (engines [
 		rest = slices.DeleteFunc(slices.Clone(rest), func(projection events.Projection) bool { return slices.Contains(scope.Projections, projection) })
 	}
 	return engines, nil
-}
-
-// readAhead facts may be read and decoded while an engine is at work.
-const readAhead = 1024
-
-// Facts reads, checks and decodes in the background those that an engine has yet to fold, up to and including one.
-func Facts(ctx context.Context, log *eventlog.Log, engine *fold.Engine, through uint64) *flow.Queue[fold.Fact] {
-	after, parse := engine.World().Position, engine.Parser()
-	return flow.Ahead(ctx, readAhead, func(ctx context.Context) iter.Seq2[fold.Fact, error] {
-		if through == eventlog.Follow {
-			return flow.Map(log.Facts(ctx, after, through), parse)
-		}
-		// Checking and decoding are each a third of the work. A follower would pay for the hand-over in latency.
-		return func(yield func(fold.Fact, error) bool) {
-			checked := flow.Ahead(ctx, readAhead, func(ctx context.Context) iter.Seq2[events.Fact, error] { return log.Facts(ctx, after, through) })
-			defer checked.Stop()
-			flow.Map(checked.All, parse)(yield)
-		}
-	})
 }
