@@ -44,7 +44,10 @@ func varint[N int64 | uint64](d *Decoder, read func([]byte) (N, int)) N {
 }
 
 // Int reads a number.
-func (d *Decoder) Int() int { return int(varint(d, binary.Varint)) }
+func (d *Decoder) Int() int { return int(d.Int64()) }
+
+// Int64 reads one that an int may not hold.
+func (d *Decoder) Int64() int64 { return varint(d, binary.Varint) }
 
 // Count reads how many things follow. Each takes a byte at least, so a damaged count allocates little.
 func (d *Decoder) Count() int {
@@ -88,7 +91,7 @@ func (d *Decoder) value(v reflect.Value) {
 	case reflect.Bool:
 		v.SetBool(d.flag())
 	case reflect.Int, reflect.Int32, reflect.Int64:
-		v.SetInt(varint(d, binary.Varint))
+		v.SetInt(d.Int64())
 	case reflect.Uint8, reflect.Uint64:
 		v.SetUint(varint(d, binary.Uvarint))
 	case reflect.Pointer:
@@ -115,7 +118,7 @@ func (d *Decoder) flag() bool { return d.Int() != 0 }
 
 func (d *Decoder) fields(v reflect.Value) {
 	if v.Type() == timeType {
-		t := time.Unix(varint(d, binary.Varint), varint(d, binary.Varint)).UTC()
+		t := time.Unix(d.Int64(), d.Int64()).UTC()
 		if offset := d.Int(); offset != 0 {
 			t = t.In(time.FixedZone("", offset))
 		}

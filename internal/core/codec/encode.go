@@ -34,14 +34,23 @@ type sliceIdentity struct {
 	length int
 }
 
-// Reset makes the encoder a new one that writes over its bytes.
-func (e *Encoder) Reset() { *e = Encoder{data: e.data[:0]} }
+// NewEncoder returns one that appends to some bytes.
+func NewEncoder(data []byte) *Encoder { return &Encoder{data: data} }
+
+// Reset makes the encoder a new one that reuses its memory.
+func (e *Encoder) Reset() {
+	clear(e.strings)
+	*e = Encoder{data: e.data[:0], strings: e.strings}
+}
 
 // Bytes returns all that has been written.
 func (e *Encoder) Bytes() []byte { return e.data }
 
 // Int writes a number.
-func (e *Encoder) Int(n int) { e.data = binary.AppendVarint(e.data, int64(n)) }
+func (e *Encoder) Int(n int) { e.Int64(int64(n)) }
+
+// Int64 writes one that an int may not hold.
+func (e *Encoder) Int64(n int64) { e.data = binary.AppendVarint(e.data, n) }
 
 // String writes a string: a new one as its length and bytes, and a known one as a negative number.
 func (e *Encoder) String(s string) {
@@ -77,7 +86,7 @@ func (e *Encoder) value(v reflect.Value) {
 	case reflect.Bool:
 		e.flag(v.Bool())
 	case reflect.Int, reflect.Int32, reflect.Int64:
-		e.data = binary.AppendVarint(e.data, v.Int())
+		e.Int64(v.Int())
 	case reflect.Uint8, reflect.Uint64:
 		e.data = binary.AppendUvarint(e.data, v.Uint())
 	case reflect.Pointer:
@@ -113,7 +122,7 @@ func (e *Encoder) fields(v reflect.Value) {
 	if v.Type() == timeType {
 		t := timeIn(v)
 		_, offset := t.Zone()
-		e.data = binary.AppendVarint(e.data, t.Unix())
+		e.Int64(t.Unix())
 		e.Int(t.Nanosecond())
 		e.Int(offset)
 		return

@@ -2,9 +2,7 @@
 package apiserver
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
@@ -15,7 +13,6 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/fleetfold/fleetfold/events"
-	"github.com/fleetfold/fleetfold/internal/products"
 	"github.com/fleetfold/fleetfold/k8sbridge/internal/trim"
 	"github.com/fleetfold/fleetfold/k8sbridge/internal/untyped"
 )
@@ -96,49 +93,6 @@ func pathOf(version schema.GroupVersion) string {
 		return "/api/" + version.Version
 	}
 	return "/apis/" + version.String()
-}
-
-// A Page is part of a consistent listing.
-type Page struct {
-	Objects         []*trim.Observation
-	ResourceVersion string
-	// Continue asks for the next page. The last has none.
-	Continue string
-}
-
-// List returns one page.
-func (a *Client) List(ctx context.Context, e Endpoint, options metav1.ListOptions) (Page, error) {
-	options.Limit = 500
-	if known := products.Find(e.Kind); known != nil {
-		options.Limit = cmp.Or(known.PageSize, options.Limit)
-	}
-	page, items, err := fetchList(ctx, e, a.read(e, options), requestTimeout)
-	for _, item := range items {
-		page.Objects = append(page.Objects, e.observeObject(item))
-	}
-	return page, err
-}
-
-// Probe returns the revision that a kind has reached on the hub.
-func (a *Client) Probe(ctx context.Context, e Endpoint) (uint64, error) {
-	page, _, err := fetchList(ctx, e, a.read(e, metav1.ListOptions{Limit: 1}).SetHeader("Accept", acceptMetadataList), pollTimeout)
-	return trim.Revision(page.ResourceVersion), err
-}
-
-// fetchList decodes the answer itself, since client-go's serializers go over it again and again.
-func fetchList(ctx context.Context, e Endpoint, request *rest.Request, timeout time.Duration) (_ Page, items []untyped.Object, _ error) {
-	body, err := fetch(ctx, request, timeout)
-	if err != nil {
-		return Page{}, nil, e.explain("list", err)
-	}
-	decoded, err := untyped.Decode(body)
-	list, _ := decoded.(untyped.Object)
-	metadata := untyped.Map(list, "metadata")
-	page := Page{ResourceVersion: untyped.Text(metadata, "resourceVersion"), Continue: untyped.Text(metadata, "continue")}
-	if kind := untyped.Text(list, "kind"); page.ResourceVersion == "" || kind == "" || kind == "Status" {
-		return Page{}, nil, cmp.Or(err, errors.New("the hub's answer is not a listing with a resourceVersion"))
-	}
-	return page, untyped.Maps(list["items"]), nil
 }
 
 // observeObject names the kind, which metadata and the items of a built-in kind's list lack.

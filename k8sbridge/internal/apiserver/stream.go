@@ -68,7 +68,7 @@ func (a *Client) Watch(ctx context.Context, e Endpoint, after string, lasting, o
 func (s *Stream) Next() (*Event, error) {
 	// Time spent between two calls is not the hub's silence.
 	s.silence.Reset(max(time.Until(s.due), 0) + s.overdue)
-	raw, err := s.decoder.ReadValue()
+	decoded, err := untyped.Read(s.decoder)
 	s.silence.Stop()
 	switch finished := err == io.EOF; { //nolint:errorlint // Only the decoder's own EOF is a clean end.
 	case finished && time.Now().Before(s.earliest):
@@ -78,7 +78,6 @@ func (s *Stream) Next() (*Event, error) {
 	case err != nil:
 		return nil, cmp.Or(context.Cause(s.request), err)
 	}
-	decoded, err := untyped.Decode(raw)
 	fields, _ := decoded.(untyped.Object)
 	change, o := untyped.Text(fields, "type"), untyped.Map(fields, "object")
 	event := &Event{Added: change == "ADDED", Deleted: change == "DELETED", ResourceVersion: untyped.Text(untyped.Map(o, "metadata"), "resourceVersion")}
@@ -88,7 +87,7 @@ func (s *Stream) Next() (*Event, error) {
 	case event.ResourceVersion != "" && (event.Added || event.Deleted || change == "MODIFIED"):
 		event.Object = s.endpoint.observeObject(o)
 	case event.ResourceVersion == "" || change != "BOOKMARK":
-		return nil, cmp.Or(err, fmt.Errorf("a watch event of the type %q cannot be read", change))
+		return nil, fmt.Errorf("a watch event of the type %q cannot be read", change)
 	}
 	return event, nil
 }

@@ -104,7 +104,7 @@ func (i *importer) checkNothingCreatedSince(past *record.State) error {
 	var newest events.Ref
 	highest := listedAt
 	for kind, ofKind := range past.Objects {
-		for name, last := range ofKind {
+		for name, last := range ofKind.All() {
 			ref := events.Ref{Kind: kind, Namespace: name.Namespace, Name: name.Name}
 			if last.Revision > highest && i.input.listed[ref] == nil && !i.confirmedEmpty(kind) {
 				newest, highest = ref, last.Revision
@@ -146,7 +146,7 @@ func (i *importer) checkAllNamespaces(past *record.State) error {
 		}
 	}
 	for kind, ofKind := range past.Objects {
-		for name := range ofKind {
+		for name := range ofKind.All() {
 			if name.Namespace != "" && !listed[name.Namespace] && products.Find(kind) != nil && !i.confirmedEmpty(kind) {
 				others[name.Namespace] = true
 			}

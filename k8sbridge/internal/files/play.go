@@ -207,7 +207,7 @@ func (p *player) spareNewerThanListing() {
 	listedAt := p.input.listingVersion()
 	for ref, newest := range p.newest {
 		if p.input.listed[ref] != nil || 0 < listedAt && listedAt < newest.version {
-			p.recorder.Listings[ref.Kind][events.NamespacedName{Namespace: ref.Namespace, Name: ref.Name}] = true
+			p.recorder.CountAsListed(ref)
 		}
 	}
 }

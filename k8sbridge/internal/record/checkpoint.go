@@ -52,44 +52,44 @@ func (r *State) Size() (objects int) {
 func (r *State) Checkpoint(hub *eventlog.Hub, head events.Position) (save func(context.Context) error) {
 	r.checkpointed = head.Sequence
 	records := r.records()
-	return func(ctx context.Context) error {
-		return hub.SaveCheckpoint(ctx, head, checkpointFormat(), func(yield func([]byte, error) bool) {
-			for _, record := range records {
-				if !yield(record.Bytes(), nil) {
-					return
-				}
+	return func(ctx context.Context) error { return hub.SaveCheckpoint(ctx, head, checkpointFormat(), records) }
+}
+
+// records begins with one of all but the objects. Each of the others has a kind and some of its objects,
+// and is encoded only when it is taken.
+func (r *State) records() eventlog.Lines {
+	first, entries := new(codec.Encoder), map[events.Kind][]string{}
+	first.Int(r.Size())
+	first.Value(&r.stated)
+	for kind, ofKind := range r.Objects {
+		entries[kind] = slices.AppendSeq(make([]string, 0, len(ofKind)), maps.Values(ofKind))
+	}
+	return func(yield func([]byte, error) bool) {
+		more := yield(first.Bytes(), nil)
+		for _, kind := range slices.Sorted(maps.Keys(entries)) {
+			for some := range slices.Chunk(entries[kind], checkpointRecord) {
+				more = more && yield(objectsRecord(kind, some), nil)
 			}
-		})
+		}
 	}
 }
 
-// records begins with one of all but the objects. Each of the others has a kind and some of its objects.
-func (r *State) records() []*codec.Encoder {
-	first := new(codec.Encoder)
-	first.Int(r.Size())
-	first.Value(&r.stated)
-	records := []*codec.Encoder{first}
-	for _, kind := range slices.Sorted(maps.Keys(r.Objects)) {
-		count := 0
-		for name, last := range r.Objects[kind] {
-			count++
-			if count%checkpointRecord == 1 {
-				records = append(records, new(codec.Encoder))
-				records[len(records)-1].String(string(kind))
-			}
-			record := records[len(records)-1]
-			record.String(name.Namespace)
-			record.String(name.Name)
-			record.Raw([]byte(last.UID))
-			record.Raw(last.Content[:])
-			record.Raw(last.Usage[:])
-			record.Value(&last.Revision)
-			record.Value(&last.Stamp)
-			record.String(string(last.Heartbeat))
-			record.Value(&last.at)
-		}
+func objectsRecord(kind events.Kind, entries []string) []byte {
+	record := new(codec.Encoder)
+	record.String(string(kind))
+	for _, packed := range entries {
+		name, last := unpack(packed)
+		record.String(name.Namespace)
+		record.String(name.Name)
+		record.Raw([]byte(last.UID))
+		record.Raw(last.Content[:])
+		record.Raw(last.Usage[:])
+		record.Value(&last.Revision)
+		record.Value(&last.Stamp)
+		record.String(string(last.Heartbeat))
+		record.Value(&last.at)
 	}
-	return records
+	return record.Bytes()
 }
 
 func readCheckpoint(records eventlog.Lines) (*State, error) {

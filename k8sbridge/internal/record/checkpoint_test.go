@@ -44,7 +44,7 @@ func TestACheckpointChangesNothingThatIsLoaded(t *testing.T) {
 	expectLoaded(middle.Sequence)
 
 	firstOnly := func(yield func([]byte, error) bool) {
-		yield(logtest.Must(record.Load(ctx, s.Hub))(t).Records()[0].Bytes(), nil)
+		yield(logtest.Collect(t, logtest.Must(record.Load(ctx, s.Hub))(t).Records())[0], nil)
 	}
 	foreign := head
 	foreign.Hash[0]++

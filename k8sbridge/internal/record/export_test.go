@@ -1,6 +1,6 @@
 package record
 
-import "github.com/fleetfold/fleetfold/internal/core/codec"
+import "github.com/fleetfold/fleetfold/eventlog"
 
 const CheckpointEvery = checkpointEvery
 
@@ -8,4 +8,4 @@ var CheckpointFormat, ReadCheckpoint = checkpointFormat, readCheckpoint
 
 func (r *State) Checkpointed() *uint64 { return &r.checkpointed }
 
-func (r *State) Records() []*codec.Encoder { return r.records() }
+func (r *State) Records() eventlog.Lines { return r.records() }

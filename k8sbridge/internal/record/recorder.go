@@ -36,8 +36,8 @@ type Recorder struct {
 	// Coverage has what this recorder has said of each kind, and Confirmed covers those being watched, in UTC.
 	Coverage  map[events.Kind]events.KindCoverage
 	Confirmed map[events.Kind]time.Time
-	// Listings holds the objects seen so far in each open listing.
-	Listings map[events.Kind]map[events.NamespacedName]bool
+	// Listings holds the keys of the objects seen so far in each open listing.
+	Listings map[events.Kind]map[string]bool
 	// listedBefore marks the kinds whose next listing finds changes that were missed.
 	listedBefore map[events.Kind]bool
 	// clusters holds the latest version, recorded or not, of each object with a heartbeat, since time
@@ -55,7 +55,7 @@ func New(past *State, to Sink, usageInterval time.Duration) *Recorder {
 		State: past, Sink: to, usageInterval: usageInterval,
 		Coverage:     map[events.Kind]events.KindCoverage{},
 		Confirmed:    map[events.Kind]time.Time{},
-		Listings:     map[events.Kind]map[events.NamespacedName]bool{},
+		Listings:     map[events.Kind]map[string]bool{},
 		listedBefore: map[events.Kind]bool{},
 		clusters:     map[events.Ref]*trim.Observation{},
 		series:       map[string]*series{},
@@ -93,7 +93,7 @@ func (r *Recorder) Cover(at time.Time, changes ...events.KindCoverage) {
 		delete(r.Confirmed, kind)
 		switch change.State {
 		case events.Listing:
-			r.Listings[kind] = map[events.NamespacedName]bool{}
+			r.Listings[kind] = map[string]bool{}
 		case events.Watching:
 			r.Confirmed[kind], r.listedBefore[kind] = at.UTC(), true
 		case events.Absent:
@@ -110,15 +110,21 @@ func (r *Recorder) Cover(at time.Time, changes ...events.KindCoverage) {
 
 // Listed takes in an object of an open listing.
 func (r *Recorder) Listed(at time.Time, seen *trim.Observation) {
-	r.Listings[seen.Kind][nameOf(seen.Ref)] = true
 	r.record(at, seen, r.continued || r.listedBefore[seen.Kind], 0)
+	r.CountAsListed(seen.Ref)
+}
+
+// CountAsListed keeps an object from being removed at the end of its kind's open listing.
+func (r *Recorder) CountAsListed(ref events.Ref) {
+	r.Listings[ref.Kind][r.Objects[ref.Kind].storedKey(ref)] = true
 }
 
 // RemoveUnlisted records as deleted the objects of a kind that its open listing has not shown.
 func (r *Recorder) RemoveUnlisted(at time.Time, kind events.Kind) {
 	var missing []events.Ref
-	for name := range r.Objects[kind] {
-		if !r.Listings[kind][name] {
+	for key, packed := range r.Objects[kind] {
+		if !r.Listings[kind][key] {
+			name, _ := unpack(packed)
 			missing = append(missing, events.Ref{Kind: kind, Namespace: name.Namespace, Name: name.Name})
 		}
 	}

@@ -18,8 +18,7 @@ import (
 
 // A State is as much of a log's present as it takes to tell what is new.
 type State struct {
-	// Objects are pointers, since up to half of a map's room is empty.
-	Objects  map[events.Kind]map[events.NamespacedName]*Entry
+	Objects  map[events.Kind]Entries
 	Settings events.Settings
 	// stated holds the data of the last settings and catalog, by subject.
 	stated map[string]string
@@ -29,18 +28,10 @@ type State struct {
 	checkpointed uint64
 }
 
-// An Entry describes the last fact about an object that exists.
-type Entry struct {
-	trim.Digests
-	UID       string
-	Heartbeat events.Heartbeat
-	at        time.Time
-}
-
 // NewState returns that of an empty log.
 func NewState() *State {
 	return &State{
-		Objects:  map[events.Kind]map[events.NamespacedName]*Entry{},
+		Objects:  map[events.Kind]Entries{},
 		stated:   map[string]string{},
 		Settings: events.DefaultSettings(),
 	}
@@ -110,7 +101,7 @@ func (r *State) takeIn(facts iter.Seq2[events.Fact, error]) error {
 
 func (r *State) remember(at time.Time, change events.ObjectChange, sums trim.Digests) {
 	if change.Change == events.ObjectDeleted {
-		delete(r.Objects[change.Kind], nameOf(change.Ref))
+		r.Objects[change.Kind].remove(change.Ref)
 	} else {
 		r.put(change.Ref, Entry{Digests: sums, UID: change.UID, Heartbeat: change.Heartbeat, at: at})
 	}
@@ -118,22 +109,13 @@ func (r *State) remember(at time.Time, change events.ObjectChange, sums trim.Dig
 
 func (r *State) put(ref events.Ref, last Entry) {
 	if r.Objects[ref.Kind] == nil {
-		r.Objects[ref.Kind] = map[events.NamespacedName]*Entry{}
+		r.Objects[ref.Kind] = Entries{}
 	}
-	r.Objects[ref.Kind][nameOf(ref)] = &last
+	r.Objects[ref.Kind].put(ref, last)
 }
 
 // Last returns the zero value for an object that does not exist.
-func (r *State) Last(ref events.Ref) (_ Entry, exists bool) {
-	if last := r.Objects[ref.Kind][nameOf(ref)]; last != nil {
-		return *last, true
-	}
-	return Entry{}, false
-}
-
-func nameOf(ref events.Ref) events.NamespacedName {
-	return events.NamespacedName{Namespace: ref.Namespace, Name: ref.Name}
-}
+func (r *State) Last(ref events.Ref) (_ Entry, exists bool) { return r.Objects[ref.Kind].get(ref) }
 
 // Resources returns the last catalog, and the kinds besides the hub's own that the log does not call absent.
 func (r *State) Resources(ctx context.Context, hub *eventlog.Hub, head events.Position) ([]events.Kind, events.Catalog, error) {

@@ -26,7 +26,7 @@ const simulationPoll = 500 * time.Millisecond
 
 func checkSimulated(past *record.State) error {
 	for _, ofKind := range past.Objects {
-		for _, last := range ofKind {
+		for _, last := range ofKind.All() {
 			if uid, err := uuid.Parse(last.UID); err != nil || uid.Version() != 5 {
 				return errRealHistory
 			}

@@ -39,6 +39,8 @@ func (s *session) startWatcher(ctx context.Context, e apiserver.Endpoint) {
 func (s *session) runWatcher(ctx context.Context, w *watch.Watcher, e apiserver.Endpoint) {
 	var stream *apiserver.Stream
 	defer func() { stream.Close() }()
+	// limit suits the next page. After a failure it is that of a first.
+	var limit int64
 	for event := any(watch.Ready{}); ctx.Err() == nil; {
 		report, request := w.Step(time.Now(), event)
 		if request != (watch.Receive{}) {
@@ -48,7 +50,9 @@ func (s *session) runWatcher(ctx context.Context, w *watch.Watcher, e apiserver.
 		var err error
 		switch request := request.(type) {
 		case watch.List:
-			event, err = s.API.List(ctx, e, metav1.ListOptions{Continue: request.Continue})
+			var page apiserver.Page
+			page, err = s.API.List(ctx, e, metav1.ListOptions{Continue: request.Continue, Limit: limit})
+			event, limit = page, page.Limit
 		case watch.Probe:
 			var revision uint64
 			revision, err = s.API.Probe(ctx, e)

@@ -51,11 +51,14 @@ func Decode(data []byte) (any, error) {
 	return d.value, err
 }
 
+// Read is [Decode] for a decoder's next value.
+func Read(decoder *jsontext.Decoder) (any, error) { return decodeValue(decoder, inDocument) }
+
 type decoded struct{ value any }
 
 // UnmarshalJSONFrom implements [json.UnmarshalerFrom].
 func (d *decoded) UnmarshalJSONFrom(decoder *jsontext.Decoder) (err error) {
-	d.value, err = decodeValue(decoder, inDocument)
+	d.value, err = Read(decoder)
 	return err
 }
 
