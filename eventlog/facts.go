@@ -57,10 +57,18 @@ func checkReached(info *jetstream.StreamInfo) error {
 	return streams.Lost(info.Config.Name, info.State.LastSeq, reached)
 }
 
+// checkFormat reads a stream's first fact only once, since the server inflates a block for it.
 func (l *Log) checkFormat(ctx context.Context) error {
+	readable, info := l.hub.store.readable, &l.stream.info
+	if created, known := readable.Load(l.hub.name); known && created.(time.Time).Equal(info.Created) && info.State.FirstSeq == 1 {
+		return nil
+	}
 	first, err := l.LastStored(ctx, events.FactSubject(events.LogOpened{}))
 	if first != nil {
-		return events.Position{}.Check(*first)
+		if err = (events.Position{}).Check(*first); err == nil {
+			readable.Store(l.hub.name, info.Created)
+		}
+		return err
 	}
 	if err != nil {
 		return err

@@ -75,6 +75,8 @@ type Store struct {
 	saving *sync.Map
 	// catalogs has a [knownCatalog] for each hub.
 	catalogs *sync.Map
+	// readable has, for each hub, when the stream was created whose format this release is known to read.
+	readable *sync.Map
 }
 
 // Open returns the store behind a connection, which the caller keeps and closes. It creates nothing.
@@ -89,7 +91,7 @@ func Open(conn *nats.Conn, options Options) (*Store, error) {
 	if err != nil {
 		return nil, fmt.Errorf("open JetStream: %w", err)
 	}
-	return &Store{js: js, options: options, saving: &sync.Map{}, catalogs: &sync.Map{}}, nil
+	return &Store{js: js, options: options, saving: &sync.Map{}, catalogs: &sync.Map{}, readable: &sync.Map{}}, nil
 }
 
 func checkServer(version string, maxPayload int64) error {

@@ -49,8 +49,23 @@ func coreAttributes(id string, log uuid.UUID, eventType, subject string, at time
 	)
 }
 
-func source(log uuid.UUID) string    { return sourcePrefix + log.String() }
+func source(log uuid.UUID) string    { return string(appendSource(make([]byte, 0, 64), log)) }
 func formatTime(at time.Time) string { return at.UTC().Format(time.RFC3339Nano) }
+
+// These spare every event that is read some allocations.
+
+func appendSource(text []byte, log uuid.UUID) []byte {
+	text = hex.AppendEncode(append(text, sourcePrefix...), log[:4])
+	for _, group := range [...][]byte{log[4:6], log[6:8], log[8:10], log[10:]} {
+		text = hex.AppendEncode(append(text, '-'), group)
+	}
+	return text
+}
+
+func appendTime(text []byte, at time.Time) []byte {
+	return at.UTC().AppendFormat(text, time.RFC3339Nano)
+}
+func appendNumber(text []byte, n uint64) []byte { return strconv.AppendUint(text, n, 10) }
 
 func binaryMode(attributes []attribute) Header {
 	header := make(Header, len(attributes)+2)
@@ -126,6 +141,8 @@ func CheckNoOthers(header, known Header) error {
 type attributeReader struct {
 	header Header
 	err    error
+	// spelling is where a value is written again.
+	spelling [2 * len(Hash{})]byte
 }
 
 func readAttributes(header Header) *attributeReader {
@@ -153,41 +170,35 @@ func (r *attributeReader) expect(name, want string) {
 
 // parsed reads an attribute with parse. A value that does not parse cannot survive the round trip
 // through format either, so one comparison reports both faults.
-func parsed[T any](r *attributeReader, name string, parse func(string) (T, error), format func(T) string) T {
-	value, _ := parse(r.text(name))
-	r.expect(name, format(value))
+func parsed[T any](r *attributeReader, name string, parse func(string) (T, error), format func([]byte, T) []byte) T {
+	text := r.text(name)
+	value, _ := parse(text)
+	if again := format(r.spelling[:0], value); string(again) != text {
+		r.expect(name, string(again))
+	}
 	return value
 }
 
 func (r *attributeReader) number(name string) uint64 {
-	return parsed(r, name, func(s string) (uint64, error) { return strconv.ParseUint(s, 10, 64) }, formatNumber)
+	return parsed(r, name, func(s string) (uint64, error) { return strconv.ParseUint(s, 10, 64) }, appendNumber)
 }
 
 func (r *attributeReader) integer(name string) int {
-	return parsed(r, name, strconv.Atoi, strconv.Itoa)
+	return parsed(r, name, strconv.Atoi, func(text []byte, n int) []byte { return strconv.AppendInt(text, int64(n), 10) })
 }
 
 func (r *attributeReader) boolean(name string) bool {
-	return parsed(r, name, strconv.ParseBool, strconv.FormatBool)
+	return parsed(r, name, strconv.ParseBool, strconv.AppendBool)
 }
 
-// hash is [parsed] without its allocations, since every fact has two.
-func (r *attributeReader) hash(name string) (hash Hash) {
-	var digits, again [2 * len(hash)]byte
-	text := r.text(name)
-	copy(digits[:], text)
-	_, _ = hex.Decode(hash[:], digits[:]) // What does not decode does not come back either.
-	hex.Encode(again[:], hash[:])
-	if string(again[:]) != text {
-		r.expect(name, hash.String())
-	}
-	return hash
+func (r *attributeReader) hash(name string) Hash {
+	return parsed(r, name, ParseHash, func(text []byte, hash Hash) []byte { return hex.AppendEncode(text, hash[:]) })
 }
 
-func (r *attributeReader) log() uuid.UUID { return parsed(r, headerSource, uuid.Parse, source) }
+func (r *attributeReader) log() uuid.UUID { return parsed(r, headerSource, uuid.Parse, appendSource) }
 
 func (r *attributeReader) time() time.Time {
-	return parsed(r, headerTime, func(s string) (time.Time, error) { return time.Parse(time.RFC3339Nano, s) }, formatTime)
+	return parsed(r, headerTime, func(s string) (time.Time, error) { return time.Parse(time.RFC3339Nano, s) }, appendTime)
 }
 
 func formatNumber(n uint64) string { return strconv.FormatUint(n, 10) }

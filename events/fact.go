@@ -5,7 +5,6 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
-	"strconv"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -123,16 +122,17 @@ func checkOpening(first Fact) error {
 }
 
 func (f Fact) sum() Hash {
-	lines := strconv.AppendUint(make([]byte, 0, 512), f.Sequence, 10)
-	for _, line := range [...]string{source(f.Log), f.Type, f.Subject} {
+	lines := appendNumber(make([]byte, 0, 512), f.Sequence)
+	lines = appendSource(append(lines, '\n'), f.Log)
+	for _, line := range [...]string{f.Type, f.Subject} {
 		lines = append(append(lines, '\n'), line...)
 	}
-	lines = f.Time.UTC().AppendFormat(append(lines, '\n'), time.RFC3339Nano)
+	lines = appendTime(append(lines, '\n'), f.Time)
 	lines = append(hex.AppendEncode(append(lines, '\n'), f.Previous[:]), '\n')
 	hash := sha256.New()
 	hash.Write(lines)
 	hash.Write(f.Data)
-	return Hash(hash.Sum(nil))
+	return Hash(hash.Sum(lines[:0]))
 }
 
 func (f Fact) attributes() []attribute {
@@ -172,7 +172,7 @@ type Hash [sha256.Size]byte
 
 // ParseHash reads 64 hex digits.
 func ParseHash(text string) (Hash, error) {
-	raw, err := hex.DecodeString(text)
+	raw, err := hex.AppendDecode(make([]byte, 0, sha256.Size), append(make([]byte, 0, 2*sha256.Size), text...))
 	if err != nil || len(raw) != sha256.Size {
 		return Hash{}, fmt.Errorf("%q is not a hash of 64 hex digits", text)
 	}

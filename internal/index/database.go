@@ -63,7 +63,9 @@ func openDatabase(dir string, logger *slog.Logger) (*database, error) {
 	d := &database{dir: dir, closed: make(chan struct{})}
 	options := &pebble.Options{
 		DisableWAL: true, FormatMajorVersion: pebble.FormatNewest, Logger: pebbleLog{logger, d},
-		CacheSize: 48 << 20, MemTableSize: 16 << 20,
+		CacheSize: 48 << 20, MemTableSize: 8 << 20,
+		// The defaults would rewrite keys that come in no order after every other of those small tables.
+		L0CompactionThreshold: 12, L0StopWritesThreshold: 32,
 		// Without these, Pebble ends the process at a bad checksum, and tries a failed write for ever in silence.
 		EventListener: &pebble.EventListener{
 			DataCorruption: func(pebble.DataCorruptionInfo) { d.broken.Store(true) },

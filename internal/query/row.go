@@ -43,7 +43,11 @@ func NewRow(stored eventlog.StoredDecision) (Row, error) {
 	if found {
 		head, row.Value = append(slices.Clip(head), '}'), string(bytes.TrimSuffix(value, []byte("}")))
 	}
-	err := json.Unmarshal(head, &row.Head)
+	var err error
+	if !viewjson.Unmarshal(head, &row.Head) {
+		row.Head = Head{}
+		err = json.Unmarshal(head, &row.Head)
+	}
 	if err == nil && (row.Entity == "" || found == (row.Event == events.KeyRemoved)) {
 		err = errors.New("it is not a change")
 	}
