@@ -133,22 +133,14 @@ func readBy(projections []events.Projection) func(events.Kind) bool {
 // A gap is learnt afterwards, so only that fact can tell whether an earlier moment was observed.
 func observationEnd(ctx context.Context, past *query.Past, after uint64, reads func(events.Kind) bool) (_ events.Position, interrupted bool, _ error) {
 	end := past.Head.Sequence
-	for fact, err := range past.Facts(ctx, query.FactSelection{Subject: events.FactSubject(events.Coverage{}), Through: end}) {
-		if err == nil && fact.Sequence <= after {
-			break
-		}
-		var body events.Body
-		if err == nil {
-			body, err = fact.Body()
-		}
+	for change, err := range past.CoverageChanges(ctx, after, end) {
 		if err != nil {
 			return events.Position{}, false, err
 		}
-		changes, _ := body.(events.Coverage)
-		if slices.ContainsFunc(changes.Kinds, func(change events.KindCoverage) bool {
-			return reads(change.Kind) && (change.State == events.Listing || change.State == events.Forbidden)
+		if slices.ContainsFunc(change.Kinds, func(kind events.KindCoverage) bool {
+			return reads(kind.Kind) && (kind.State == events.Listing || kind.State == events.Forbidden)
 		}) {
-			end, interrupted = fact.Sequence-1, true
+			end, interrupted = change.Sequence-1, true
 		}
 	}
 	position, err := past.Find(ctx, query.Bound{Fact: end})

@@ -11,14 +11,11 @@ import (
 
 // Header returns the settings and the coverage at a fact. A kind may be confirmed for longer than it says.
 func (p *Past) Header(ctx context.Context, at events.Position) (fold.Header, error) {
-	var facts []events.Fact
-	for fact, err := range p.Facts(ctx, FactSelection{Subject: events.FactSubject(events.Coverage{}), Through: at.Sequence}) {
-		if err != nil {
-			return fold.Header{}, err
-		}
-		facts = append(facts, fact)
+	changes, err := Collect(p.CoverageChanges(ctx, 0, at.Sequence))
+	if err != nil {
+		return fold.Header{}, err
 	}
-	ticks, err := p.lastTicks(ctx, at.Sequence, facts)
+	facts, err := p.lastTicks(ctx, at.Sequence, changes)
 	if err != nil {
 		return fold.Header{}, err
 	}
@@ -26,7 +23,9 @@ func (p *Past) Header(ctx context.Context, at events.Position) (fold.Header, err
 	if err != nil {
 		return fold.Header{}, err
 	}
-	facts = append(facts, ticks...)
+	for _, change := range changes {
+		facts = append(facts, change.Fact)
+	}
 	if settings.Sequence > 0 {
 		facts = append(facts, settings)
 	}
@@ -59,11 +58,8 @@ func (p *Past) baseAt(fact uint64) Reach {
 
 // lastTicks returns the last tick up to a fact, and the last that names each watched kind which that leaves out.
 // An import's ticks name only the kinds in its files. It begins with one of the facts about coverage, which are given newest first.
-func (p *Past) lastTicks(ctx context.Context, at uint64, coverage []events.Fact) (ticks []events.Fact, _ error) {
-	unnamed, err := watchedSince(coverage)
-	if err != nil {
-		return nil, err
-	}
+func (p *Past) lastTicks(ctx context.Context, at uint64, coverage []CoverageChange) (ticks []events.Fact, _ error) {
+	unnamed := watchedSince(coverage)
 	for through := at; ; {
 		fact, err := First(p.Facts(ctx, FactSelection{Subject: events.FactSubject(events.Tick{}), Through: through}))
 		if err != nil || fact.Sequence == 0 {
@@ -80,7 +76,7 @@ func (p *Past) lastTicks(ctx context.Context, at uint64, coverage []events.Fact)
 				delete(unnamed, kind)
 			}
 		}
-		earlier := slices.IndexFunc(coverage, func(change events.Fact) bool { return change.Sequence < fact.Sequence })
+		earlier := slices.IndexFunc(coverage, func(change CoverageChange) bool { return change.Sequence < fact.Sequence })
 		if len(unnamed) == 0 || coverage[earlier].Sequence <= p.baseAt(at).Pruning.Through.Sequence {
 			return ticks, nil
 		}
@@ -89,21 +85,16 @@ func (p *Past) lastTicks(ctx context.Context, at uint64, coverage []events.Fact)
 }
 
 // watchedSince takes the facts about coverage, newest first, and returns the one since which each watched kind has been so.
-func watchedSince(coverage []events.Fact) (map[events.Kind]uint64, error) {
+func watchedSince(coverage []CoverageChange) map[events.Kind]uint64 {
 	since := map[events.Kind]uint64{}
-	for _, fact := range slices.Backward(coverage) {
-		body, err := fact.Body()
-		if err != nil {
-			return nil, err
-		}
-		changes, _ := body.(events.Coverage)
-		for _, change := range changes.Kinds {
-			if change.State == events.Watching {
-				since[change.Kind] = fact.Sequence
+	for _, change := range slices.Backward(coverage) {
+		for _, kind := range change.Kinds {
+			if kind.State == events.Watching {
+				since[kind.Kind] = change.Sequence
 			} else {
-				delete(since, change.Kind)
+				delete(since, kind.Kind)
 			}
 		}
 	}
-	return since, nil
+	return since
 }

@@ -3,11 +3,29 @@ package query
 import (
 	"cmp"
 	"context"
+	"iter"
 	"slices"
 
 	"github.com/fleetfold/fleetfold/events"
+	"github.com/fleetfold/fleetfold/internal/core/flow"
 	"github.com/fleetfold/fleetfold/internal/core/fold"
 )
+
+// A CoverageChange is a fact about coverage, with the kinds that it names.
+type CoverageChange struct {
+	events.Fact
+	Kinds []events.KindCoverage
+}
+
+// CoverageChanges yields those after one fact, up to and including another, the newest first.
+func (p *Past) CoverageChanges(ctx context.Context, after, through uint64) iter.Seq2[CoverageChange, error] {
+	facts := p.Facts(ctx, FactSelection{Subject: events.FactSubject(events.Coverage{}), Through: through})
+	return flow.Map(downTo(facts, after), func(fact events.Fact) (CoverageChange, error) {
+		body, err := fact.Body()
+		coverage, _ := body.(events.Coverage)
+		return CoverageChange{fact, coverage.Kinds}, err
+	})
+}
 
 // Sightings say how the bridge learned of each change.
 type Sightings struct {
@@ -24,17 +42,12 @@ type covered struct {
 // Sightings returns those up to a fact.
 func (p *Past) Sightings(ctx context.Context, through uint64) (Sightings, error) {
 	s := Sightings{map[events.Kind][]covered{}, p.Pruning.Through.Sequence}
-	for fact, err := range p.Facts(ctx, FactSelection{Subject: events.FactSubject(events.Coverage{}), Through: through}) {
-		var body events.Body
-		if err == nil {
-			body, err = fact.Body()
-		}
+	for change, err := range p.CoverageChanges(ctx, 0, through) {
 		if err != nil {
 			return s, err
 		}
-		changes, _ := body.(events.Coverage)
-		for _, change := range changes.Kinds {
-			s.coverage[change.Kind] = append(s.coverage[change.Kind], covered{fact.Sequence, change.State})
+		for _, kind := range change.Kinds {
+			s.coverage[kind.Kind] = append(s.coverage[kind.Kind], covered{change.Sequence, kind.State})
 		}
 	}
 	return s, nil

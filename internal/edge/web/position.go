@@ -93,17 +93,12 @@ type listings []time.Time
 func (l listings) have(t time.Time) bool { return slices.ContainsFunc(l, t.Equal) }
 
 func (r *request) listings(ctx context.Context) (all listings, _ error) {
-	for fact, err := range r.past.Facts(ctx, query.FactSelection{Subject: events.FactSubject(events.Coverage{}), Through: query.End}) {
-		var body events.Body
-		if err == nil {
-			body, err = fact.Body()
-		}
+	for change, err := range r.past.CoverageChanges(ctx, 0, query.End) {
 		if err != nil {
 			return nil, err
 		}
-		coverage, _ := body.(events.Coverage)
-		if slices.ContainsFunc(coverage.Kinds, func(kind events.KindCoverage) bool { return kind.State == events.Watching }) {
-			all = append(all, fact.Time)
+		if slices.ContainsFunc(change.Kinds, func(kind events.KindCoverage) bool { return kind.State == events.Watching }) {
+			all = append(all, change.Time)
 		}
 	}
 	return all, nil
