@@ -16,7 +16,6 @@ import (
 
 	"github.com/fleetfold/fleetfold/eventlog"
 	"github.com/fleetfold/fleetfold/events"
-	"github.com/fleetfold/fleetfold/internal/edge/pasts"
 	"github.com/fleetfold/fleetfold/internal/edge/progress"
 	"github.com/fleetfold/fleetfold/internal/edge/render"
 	"github.com/fleetfold/fleetfold/internal/hubs"
@@ -101,8 +100,6 @@ func (a allHubs) ask(ctx context.Context, q hubsQuestion, c *hubs.Coverage, prin
 	if err != nil {
 		return err
 	}
-	way := &pasts.Command{Options: a.pastOptions(warnings(a.cmd).With("hub", c.Hub)), Log: log}
-	defer way.Close()
 	question := pastQuestion{about: q.about, timeout: q.timeout, answer: func(ctx context.Context, past *query.Past) error {
 		if err := c.Assess(ctx, past, q.about, q.projections); err != nil {
 			return err
@@ -114,11 +111,7 @@ func (a allHubs) ask(ctx context.Context, q hubsQuestion, c *hubs.Coverage, prin
 		}
 		return answer(ctx, past)
 	}}
-	for {
-		if err := question.ask(ctx, io.Discard, way); *printed || !way.Retries(err) {
-			return err
-		}
-	}
+	return question.ask(ctx, log, a.pastOptions(warnings(a.cmd).With("hub", c.Hub)), io.Discard, printed)
 }
 
 // gather puts a question to each hub, and shows how many have answered.

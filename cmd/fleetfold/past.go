@@ -29,40 +29,36 @@ type pastQuestion struct {
 	answer  func(context.Context, *query.Past) error
 }
 
-// withPast opens the hub's past for the length of a question. If the index fails before anything is printed, it asks again.
+// withPast opens the hub's past for the length of a question.
 func (f *storeFlags) withPast(cmd *cobra.Command, q pastQuestion) error {
 	return f.withStore(cmd, func(s *store, log *eventlog.Log) error {
-		way := &pasts.Command{Options: s.pastOptions(warnings(cmd)), Log: log}
-		defer way.Close()
 		out := &countingWriter{Writer: cmd.OutOrStdout()}
 		cmd.SetOut(out)
-		for {
-			if err := q.ask(cmd.Context(), cmd.ErrOrStderr(), way); out.written || !way.Retries(err) {
-				return err
-			}
-		}
+		return q.ask(cmd.Context(), log, s.pastOptions(warnings(cmd)), cmd.ErrOrStderr(), &out.written)
 	})
 }
 
-// ask shows the progress of indexing on meters.
-func (q pastQuestion) ask(ctx context.Context, meters io.Writer, way *pasts.Command) error {
-	queries, err := q.open(ctx, meters, way)
-	if err != nil {
-		return err
+// ask shows the progress of indexing on meters. If the index fails before *printed is set, it asks again.
+func (q pastQuestion) ask(ctx context.Context, log *eventlog.Log, options pasts.Options, meters io.Writer, printed *bool) error {
+	way := &pasts.Command{Options: options, Log: log}
+	defer way.Close()
+	for {
+		if err := q.askOnce(ctx, way, meters); *printed || !way.Retries(err) {
+			return err
+		}
 	}
-	defer query.Close(queries)
-	past, err := query.NewPast(ctx, way.Log, queries)
-	if err != nil {
-		return err
-	}
-	return q.answer(query.With(ctx, past), past)
 }
 
-func (q pastQuestion) open(ctx context.Context, meters io.Writer, way *pasts.Command) (query.Queries, error) {
+func (q pastQuestion) askOnce(ctx context.Context, way *pasts.Command, meters io.Writer) error {
 	meter := progress.Start(meters, "Indexing")
-	defer meter.Stop()
 	way.Progress = meter.Set
-	return query.Await(ctx, pasts.Needs(q.about), cmp.Or(q.timeout, time.Second), way.Queries)
+	past, err := query.Open(ctx, way.Log, pasts.Needs(q.about), cmp.Or(q.timeout, time.Second), way.Queries)
+	meter.Stop()
+	if err != nil {
+		return err
+	}
+	defer query.Close(past.Queries)
+	return q.answer(query.With(ctx, past), past)
 }
 
 // pastOptions keep the index of an external server in the user's cache, and none of an archive.

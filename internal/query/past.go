@@ -28,11 +28,12 @@ type Past struct {
 	sealed *unsealed
 }
 
-// NewPast returns one that reads through any segments, folds in silence, and keeps no fold for another.
+// NewPast returns one that reads through any segments, folds in silence, and keeps no fold for another. If it fails, it closes the queries.
 func NewPast(ctx context.Context, log *eventlog.Log, queries Queries) (_ *Past, err error) {
 	past := &Past{Queries: queries, Log: log, Folder: new(Folder)}
 	if queries.Reach().Pruning.Sealed != nil {
 		if past.sealed, err = unseal(ctx, log, queries); err != nil {
+			Close(queries)
 			return nil, err
 		}
 		past.Queries = past.sealed
@@ -113,11 +114,7 @@ func Of(ctx context.Context, log *eventlog.Log) (context.Context, *Past, error) 
 	if past := In(ctx, log.Hub()); past != nil {
 		return ctx, past, nil
 	}
-	queries, err := Await(ctx, End, workerTimeout, func(ctx context.Context) (Queries, error) { return Scan(ctx, log) })
-	if err != nil {
-		return ctx, nil, err
-	}
-	past, err := NewPast(ctx, log, queries)
+	past, err := Open(ctx, log, End, workerTimeout, func(ctx context.Context) (Queries, error) { return Scan(ctx, log) })
 	if err != nil {
 		return ctx, nil, err
 	}
@@ -132,9 +129,9 @@ func In(ctx context.Context, hub *eventlog.Hub) *Past {
 	return nil
 }
 
-// Await opens queries, again and again for a while if a running worker has yet to decide on the facts up to
-// one, or on those that were there at first.
-func Await(ctx context.Context, through uint64, timeout time.Duration, open func(context.Context) (Queries, error)) (Queries, error) {
+// Open returns the past of some queries, which the caller must [Close]. It opens them again and again for a while if a
+// running worker has yet to decide on the facts up to one, or on those that were there at first.
+func Open(ctx context.Context, log *eventlog.Log, through uint64, timeout time.Duration, open func(context.Context) (Queries, error)) (*Past, error) {
 	for deadline, pause := time.Now().Add(timeout), 2*time.Millisecond; ; pause = min(2*pause, 100*time.Millisecond) {
 		queries, err := open(ctx)
 		if err != nil {
@@ -147,7 +144,7 @@ func Await(ctx context.Context, through uint64, timeout time.Duration, open func
 			return stream.Decided < through && stream.Stopped == "" && stream.Damage == nil
 		})
 		if !behind || !reach.Working || time.Now().After(deadline) {
-			return queries, nil
+			return NewPast(ctx, log, queries)
 		}
 		Close(queries)
 		if err := wait.For(ctx, pause); err != nil {

@@ -135,7 +135,7 @@ func (s *Server) Past(ctx context.Context, log *eventlog.Log, through uint64) (*
 	if s.Live != nil && log.Hub().Name() == s.Home.Name() {
 		timeout = 50 * time.Millisecond
 	}
-	queries, err := query.Await(ctx, through, timeout, func(ctx context.Context) (query.Queries, error) {
+	past, err := query.Open(ctx, log, through, timeout, func(ctx context.Context) (query.Queries, error) {
 		if k.follower != nil {
 			return k.follower.Queries(ctx)
 		}
@@ -145,11 +145,6 @@ func (s *Server) Past(ctx context.Context, log *eventlog.Log, through uint64) (*
 		return query.Scan(ctx, log)
 	})
 	if err != nil {
-		return nil, err
-	}
-	past, err := query.NewPast(ctx, log, queries)
-	if err != nil {
-		query.Close(queries)
 		return nil, err
 	}
 	past.Folder = k.folder
