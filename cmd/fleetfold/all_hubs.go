@@ -171,9 +171,3 @@ func exitOf(all []hubs.Coverage, answered bool) error {
 	}
 	return nil
 }
-
-// writeOfHub writes one of a series, with the member hub added. In a CloudEvent that is an extension attribute.
-func (f format) writeOfHub(w io.Writer, hub string, object []byte) error {
-	// A hub's name needs no escape, and no such object is empty.
-	return f.writeItem(w, slices.Concat([]byte(`{"hub":"`+hub+`",`), object[1:]))
-}

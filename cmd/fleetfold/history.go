@@ -6,12 +6,15 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"iter"
 	"slices"
+	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
 
 	"github.com/fleetfold/fleetfold/events"
+	"github.com/fleetfold/fleetfold/internal/core/flow"
 	"github.com/fleetfold/fleetfold/internal/edge/render"
 	"github.com/fleetfold/fleetfold/internal/query"
 	"github.com/fleetfold/fleetfold/replay"
@@ -55,20 +58,12 @@ func newHistory() *cobra.Command {
 				return err
 			}
 			defer allowGarbage()()
+			question := historyQuestion{query: q, edits: &made, output: flags.output}
 			if flags.all {
-				return flags.withAllHubs(cmd, func(a allHubs) error {
-					return (&allHubsHistory{allHubs: a, query: q, edits: &made, output: flags.output}).print()
-				})
+				return flags.withAllHubs(cmd, func(a allHubs) error { return (&allHubsHistory{allHubs: a, historyQuestion: question}).printAll() })
 			}
 			return flags.withPast(cmd, pastQuestion{about: q.To, answer: func(ctx context.Context, past *query.Past) error {
-				if made.only {
-					return printEdits(ctx, cmd, past, made.query(q), flags.output)
-				}
-				between, err := made.amongDecisions(ctx, cmd, notesOf(cmd), past, q, flags.output)
-				if err != nil {
-					return err
-				}
-				return printHistory(ctx, cmd, past, q, between, flags.output)
+				return question.print(ctx, cmd, past)
 			}})
 		},
 	}
@@ -99,31 +94,91 @@ func transitionEntities(ofKind []events.Entity) []events.Entity {
 	}
 }
 
-func printHistory(ctx context.Context, cmd *cobra.Command, past *query.Past, q replay.Query, between []replay.Edit, output format) error {
+// A historyQuestion is what the command line asks of one hub, or of each.
+type historyQuestion struct {
+	query  replay.Query
+	edits  *editFlags
+	output format
+}
+
+// A historyLine is a hub's edit, or else its decision.
+type historyLine struct {
+	// hub is set only among the lines of other hubs.
+	hub   string
+	time  time.Time
+	edit  *replay.Edit
+	entry replay.Entry
+}
+
+func (l historyLine) write(feed *render.Feed, output format) error {
+	switch {
+	case l.edit == nil:
+		return output.writeDecision(feed, l.entry.Decision, l.entry.Change)
+	case output == formatTable:
+		return feed.WriteEdit(l.edit)
+	}
+	return output.writeValue(feed.W, feed.Hub, l.edit)
+}
+
+// lines yields one hub's in order, each edit before the decisions of its fact.
+func (h historyQuestion) lines(ctx context.Context, cmd *cobra.Command, note noter, past *query.Past) iter.Seq2[historyLine, error] {
+	return flow.Fallible(func(yield func(historyLine, error) bool) error {
+		edits, err := h.readEdits(ctx, cmd, note, past)
+		if err != nil {
+			return err
+		}
+		yieldEdits := func(through uint64) bool {
+			for ; len(edits) > 0 && edits[0].Fact <= through; edits = edits[1:] {
+				if !yield(historyLine{time: edits[0].Time, edit: &edits[0]}, nil) {
+					return false
+				}
+			}
+			return true
+		}
+		if !h.edits.only {
+			for entry, err := range replay.History(ctx, past.Log.Hub(), h.query) {
+				if err != nil || !yieldEdits(entry.Fact) || !yield(historyLine{time: entry.Time, entry: entry}, nil) {
+					return err
+				}
+			}
+		}
+		yieldEdits(query.End)
+		return nil
+	})
+}
+
+func (h historyQuestion) print(ctx context.Context, cmd *cobra.Command, past *query.Past) error {
 	w := bufio.NewWriter(cmd.OutOrStdout())
 	defer w.Flush()
-	feed := &render.Feed{W: w, Transitions: q.Transitions, Edits: between}
-	write, found := output.decisionWriter(feed), false
-	var first uint64
-	for entry, err := range replay.History(ctx, past.Log.Hub(), q) {
+	feed, found := &render.Feed{W: w, Transitions: h.query.Transitions}, false
+	var firstDecided uint64
+	for line, err := range h.lines(ctx, cmd, notesOf(cmd), past) {
 		if err == nil {
-			first = cmp.Or(first, entry.Fact)
-			found, err = true, write(entry.Decision, entry.Change)
+			firstDecided = cmp.Or(firstDecided, line.entry.Fact)
+			found, err = true, line.write(feed, h.output)
 		}
 		if err != nil {
 			return err
 		}
 	}
-	if err := cmp.Or(feed.Finish(), w.Flush()); err != nil {
+	if err := w.Flush(); err != nil {
 		return err
 	}
-	if !found {
+	if h.edits.only {
+		if !found {
+			note(cmd, "No recorded edit matches.")
+		}
+		notePrunedEdits(notesOf(cmd), past, h.query.From)
+		note(cmd, "Recorded through fact %d, %s.", past.Head.Sequence, render.Time(past.Head.Time))
+		return nil
+	}
+	if firstDecided == 0 {
 		note(cmd, "No stored decision matches.")
 	}
-	if err := noteLeftOut(ctx, notesOf(cmd), past, q); err != nil {
+	if err := noteLeftOut(ctx, notesOf(cmd), past, h.query); err != nil {
 		return err
 	}
-	noteDecided(cmd, past, first, projectionsRead(q)...)
+	noteDecided(cmd, past, firstDecided, projectionsRead(h.query)...)
 	return nil
 }
 
@@ -146,22 +201,34 @@ func noteLeftOut(ctx context.Context, note noter, past *query.Past, q replay.Que
 	return nil
 }
 
-// decisionWriter writes a table through the feed, and the other formats to the feed's writer.
-func (f format) decisionWriter(feed *render.Feed) func(events.Decision, events.Change) error {
+// writeDecision writes a table through the feed, and the other formats to the feed's writer.
+func (f format) writeDecision(feed *render.Feed, decision events.Decision, change events.Change) error {
 	if f == formatTable {
-		return feed.Write
+		return feed.Write(decision, change)
 	}
-	return func(decision events.Decision, _ events.Change) error {
-		event, err := decision.Structured()
-		if err != nil {
-			return err
-		}
-		return f.writeItem(feed.W, event)
+	event, err := decision.Structured()
+	if err != nil {
+		return err
 	}
+	return f.writeItem(feed.W, feed.Hub, event)
 }
 
-// writeItem writes one of a series, as a line of JSON or a YAML document.
-func (f format) writeItem(w io.Writer, item jsontext.Value) error {
+// writeValue is [format.writeItem] for an item that is not encoded yet.
+func (f format) writeValue(w io.Writer, hub string, value any) error {
+	item, err := events.Marshal(value)
+	if err != nil {
+		return err
+	}
+	return f.writeItem(w, hub, item)
+}
+
+// writeItem writes one of a series, as a line of JSON or a YAML document. A hub, unless empty, is added as a member.
+// In a CloudEvent that is an extension attribute.
+func (f format) writeItem(w io.Writer, hub string, item jsontext.Value) error {
+	if hub != "" {
+		// A hub's name needs no escape, and no such object is empty.
+		item = slices.Concat([]byte(`{"hub":"`+hub+`",`), item[1:])
+	}
 	if f == formatJSON {
 		return render.JSONLine(w, item)
 	}

@@ -22,58 +22,23 @@ import (
 	"github.com/fleetfold/fleetfold/replay"
 )
 
-// A historyLine is a hub's edit, or else its decision.
-type historyLine struct {
-	hub   string
-	time  time.Time
-	edit  *replay.Edit
-	entry replay.Entry
-}
-
-func (l historyLine) write(feed *render.HubsFeed, output format) error {
-	switch {
-	case l.edit == nil:
-		return writeDecisionOfHub(feed, l.hub, l.entry.Decision, l.entry.Change, output)
-	case output == formatTable:
-		return feed.Of(l.hub).WriteEdit(l.edit)
-	}
-	object, err := events.Marshal(l.edit)
-	if err != nil {
-		return err
-	}
-	return output.writeOfHub(feed.W, l.hub, object)
-}
-
-func writeDecisionOfHub(feed *render.HubsFeed, hub string, decision events.Decision, change events.Change, output format) error {
-	if output == formatTable {
-		return feed.Of(hub).Write(decision, change)
-	}
-	event, err := decision.Structured()
-	if err != nil {
-		return err
-	}
-	return output.writeOfHub(feed.W, hub, event)
-}
-
 // An allHubsHistory merges the hubs' histories by time as it reads them, since together they may not fit in memory.
 type allHubsHistory struct {
 	allHubs
-	query  replay.Query
-	edits  *editFlags
-	output format
+	historyQuestion
 	// opening has a place for each hub that may be bringing its index up to date. All are read at once after that.
 	opening  chan struct{}
 	answered atomic.Bool
 }
 
-func (h *allHubsHistory) print() error {
+func (h *allHubsHistory) printAll() error {
 	const readAhead = 256
 	h.opening = make(chan struct{}, hubs.AtOnce)
 	coverage := make([]hubs.Coverage, len(h.names))
 	var all []iter.Seq2[historyLine, error]
 	for i, name := range h.names {
 		coverage[i].Hub = name
-		queue := flow.Ahead(h.cmd.Context(), readAhead, func(ctx context.Context) iter.Seq2[historyLine, error] { return h.lines(ctx, &coverage[i]) })
+		queue := flow.Ahead(h.cmd.Context(), readAhead, func(ctx context.Context) iter.Seq2[historyLine, error] { return h.linesOf(ctx, &coverage[i]) })
 		defer queue.Stop()
 		all = append(all, queue.All)
 	}
@@ -82,7 +47,7 @@ func (h *allHubsHistory) print() error {
 	feed, found := render.NewHubsFeed(w, h.names, h.query.Transitions), false
 	for line, err := range query.Merge(func(a, b *historyLine) int { return a.time.Compare(b.time) }, all...) {
 		if err == nil {
-			found, err = true, line.write(feed, h.output)
+			found, err = true, line.write(feed.Of(line.hub), h.output)
 		}
 		if err != nil {
 			return err
@@ -101,8 +66,8 @@ func (h *allHubsHistory) print() error {
 	return err
 }
 
-// lines never yields an error: that goes into the hub's coverage.
-func (h *allHubsHistory) lines(ctx context.Context, c *hubs.Coverage) iter.Seq2[historyLine, error] {
+// linesOf never yields an error: that goes into the hub's coverage.
+func (h *allHubsHistory) linesOf(ctx context.Context, c *hubs.Coverage) iter.Seq2[historyLine, error] {
 	return func(yield func(historyLine, error) bool) {
 		h.opening <- struct{}{}
 		opened := sync.OnceFunc(func() { <-h.opening })
@@ -130,41 +95,23 @@ func (h *allHubsHistory) lines(ctx context.Context, c *hubs.Coverage) iter.Seq2[
 	}
 }
 
-// read gives one hub's lines in order, each edit before the decisions of its fact.
-func (h *allHubsHistory) read(ctx context.Context, past *query.Past, c *hubs.Coverage, emit func(historyLine) bool) (err error) {
-	var edits []replay.Edit
-	if h.edits.only {
-		edits, err = listEdits(ctx, past, h.edits.query(h.query))
-	} else {
-		edits, err = h.edits.amongDecisions(ctx, h.cmd, c.Notef, past, h.query, h.output)
-	}
-	if _, unaudited := errors.AsType[notAudited](err); unaudited {
-		return hubs.NotRecorded(err.Error())
-	} else if err != nil {
-		return err
-	}
-	emitEdits := func(through uint64) bool {
-		for ; len(edits) > 0 && edits[0].Fact <= through; edits = edits[1:] {
-			if !emit(historyLine{time: edits[0].Time, edit: &edits[0]}) {
-				return false
-			}
+// read emits one hub's lines, and then adds the notes on them to its coverage.
+func (h *allHubsHistory) read(ctx context.Context, past *query.Past, c *hubs.Coverage, emit func(historyLine) bool) error {
+	var firstDecided uint64
+	for line, err := range h.lines(ctx, h.cmd, c.Notef, past) {
+		if _, unaudited := errors.AsType[notAudited](err); unaudited {
+			return hubs.NotRecorded(err.Error())
 		}
-		return true
+		if err != nil || !emit(line) {
+			return err
+		}
+		firstDecided = cmp.Or(firstDecided, line.entry.Fact)
 	}
 	if h.edits.only {
-		emitEdits(query.End)
 		notePrunedEdits(c.Notef, past, h.query.From)
 		return nil
 	}
-	var first uint64
-	for entry, err := range replay.History(ctx, past.Log.Hub(), h.query) {
-		if err != nil || !emitEdits(entry.Fact) || !emit(historyLine{time: entry.Time, entry: entry}) {
-			return err
-		}
-		first = cmp.Or(first, entry.Fact)
-	}
-	emitEdits(query.End)
-	noteAmiss(c.Notef, past, first, projectionsRead(h.query)...)
+	noteAmiss(c.Notef, past, firstDecided, projectionsRead(h.query)...)
 	return noteLeftOut(ctx, c.Notef, past, h.query)
 }
 
@@ -210,11 +157,7 @@ func writeMemberHistoryOfHubs(w io.Writer, history []render.OfHub[members.Event]
 		return render.MemberHistoryOfHubs(w, history)
 	}
 	for _, event := range history {
-		object, err := events.Marshal(event.Item)
-		if err == nil {
-			err = output.writeOfHub(w, event.Hub, object)
-		}
-		if err != nil {
+		if err := output.writeValue(w, event.Hub, event.Item); err != nil {
 			return err
 		}
 	}

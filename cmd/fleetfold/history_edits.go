@@ -1,8 +1,6 @@
 package main
 
 import (
-	"bufio"
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -11,7 +9,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/fleetfold/fleetfold/events"
-	"github.com/fleetfold/fleetfold/internal/edge/render"
 	"github.com/fleetfold/fleetfold/internal/edits"
 	"github.com/fleetfold/fleetfold/internal/query"
 	"github.com/fleetfold/fleetfold/replay"
@@ -73,14 +70,22 @@ func (f *editFlags) query(q replay.Query) replay.EditQuery {
 	}
 }
 
-// amongDecisions returns the edits that a history of decisions shows too.
-func (f *editFlags) amongDecisions(
-	ctx context.Context, cmd *cobra.Command, note noter, past *query.Past, q replay.Query, output format,
-) ([]replay.Edit, error) {
-	if output != formatTable || filtersDecisions(cmd) {
+// readEdits returns those that the history lists, alone or among its decisions.
+func (h historyQuestion) readEdits(ctx context.Context, cmd *cobra.Command, note noter, past *query.Past) ([]replay.Edit, error) {
+	switch {
+	case h.edits.only:
+		audited, err := past.Audited(ctx)
+		if err == nil && !audited && h.edits.user != "" {
+			err = notAudited(past.Log.Hub().Name())
+		}
+		if err != nil {
+			return nil, err
+		}
+		return replay.Edits(ctx, past.Log, h.edits.query(h.query))
+	case h.output != formatTable || filtersDecisions(cmd):
 		return nil, nil
 	}
-	listed, err := replay.Edits(ctx, past.Log, f.query(q))
+	listed, err := replay.Edits(ctx, past.Log, h.edits.query(h.query))
 	omission, err := edits.Omission(err)
 	if omission != "" {
 		note("%s", omission)
@@ -95,52 +100,8 @@ func (hub notAudited) Error() string {
 	return fmt.Sprintf("hub %s has no audit events, so its log names no user: record them with --audit-listen, or import them with --audit", string(hub))
 }
 
-func listEdits(ctx context.Context, past *query.Past, q replay.EditQuery) ([]replay.Edit, error) {
-	audited, err := past.Audited(ctx)
-	if err == nil && !audited && q.User != "" {
-		err = notAudited(past.Log.Hub().Name())
-	}
-	if err != nil {
-		return nil, err
-	}
-	return replay.Edits(ctx, past.Log, q)
-}
-
 func notePrunedEdits(note noter, past *query.Past, from replay.Point) {
 	if pruning := past.Pruning; pruning.Fact > 0 && from.IsHead() {
 		note("The edits up to fact %d are in the archive %s.", pruning.Through.Sequence, pruning.Archive)
 	}
-}
-
-func printEdits(ctx context.Context, cmd *cobra.Command, past *query.Past, q replay.EditQuery, output format) error {
-	listed, err := listEdits(ctx, past, q)
-	if err != nil {
-		return err
-	}
-	w := bufio.NewWriter(cmd.OutOrStdout())
-	if err := cmp.Or(writeEdits(w, listed, output), w.Flush()); err != nil {
-		return err
-	}
-	if len(listed) == 0 {
-		note(cmd, "No recorded edit matches.")
-	}
-	notePrunedEdits(notesOf(cmd), past, q.From)
-	note(cmd, "Recorded through fact %d, %s.", past.Head.Sequence, render.Time(past.Head.Time))
-	return nil
-}
-
-func writeEdits(w *bufio.Writer, listed []replay.Edit, output format) error {
-	if output == formatTable {
-		return (&render.Feed{W: w, Edits: listed}).Finish()
-	}
-	for _, edit := range listed {
-		line, err := events.Marshal(edit)
-		if err == nil {
-			err = output.writeItem(w, line)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
 }

@@ -139,11 +139,7 @@ func printMemberHistory(cmd *cobra.Command, flags *hubsFlags, from, to replay.Po
 		}
 		w := bufio.NewWriter(cmd.OutOrStdout())
 		for _, event := range history {
-			line, err := events.Marshal(event)
-			if err == nil {
-				err = flags.output.writeItem(w, line)
-			}
-			if err != nil {
+			if err := flags.output.writeValue(w, "", event); err != nil {
 				return err
 			}
 		}

@@ -94,14 +94,17 @@ func noteMissingLog(cmd *cobra.Command, s *store) {
 
 var errArchiveEnds = errors.New("an archive gets no new decisions")
 
+// write passes over a decision that the subscriber's filter cannot tell from the target's.
+func (t *target) write(feed *render.Feed, delivery subscribe.Delivery, output format) error {
+	if !t.keys.Has(delivery.Decision.Projection, delivery.Change.Key) {
+		return nil
+	}
+	return output.writeDecision(feed, delivery.Decision, delivery.Change)
+}
+
 func follow(cmd *cobra.Command, subscriber *subscribe.Subscriber, what *target, output format) error {
-	write := output.decisionWriter(&render.Feed{W: cmd.OutOrStdout()})
-	err := subscriber.Run(cmd.Context(), func(_ context.Context, delivery subscribe.Delivery) error {
-		if !what.keys.Has(delivery.Decision.Projection, delivery.Change.Key) {
-			return nil
-		}
-		return write(delivery.Decision, delivery.Change)
-	})
+	feed := &render.Feed{W: cmd.OutOrStdout()}
+	err := subscriber.Run(cmd.Context(), func(_ context.Context, delivery subscribe.Delivery) error { return what.write(feed, delivery, output) })
 	if errors.Is(err, errArchiveEnds) {
 		return nil
 	}
@@ -117,12 +120,7 @@ func followAllHubs(cmd *cobra.Command, s *store, follower *hubs.Follower, what *
 		note(cmd, "Waiting: %v in %s.", eventlog.ErrNoLog, s.place)
 	}
 	feed := render.NewHubsFeed(cmd.OutOrStdout(), names, false)
-	follower.Deliver = func(hub string, delivery subscribe.Delivery) error {
-		if !what.keys.Has(delivery.Decision.Projection, delivery.Change.Key) {
-			return nil
-		}
-		return writeDecisionOfHub(feed, hub, delivery.Decision, delivery.Change, output)
-	}
+	follower.Deliver = func(hub string, delivery subscribe.Delivery) error { return what.write(feed.Of(hub), delivery, output) }
 	follower.Report = func(c hubs.Coverage) error {
 		note(cmd, "%s", render.CoverageLine(c))
 		return nil

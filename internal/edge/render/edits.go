@@ -2,7 +2,6 @@ package render
 
 import (
 	"fmt"
-	"math"
 	"strings"
 
 	"github.com/fleetfold/fleetfold/replay"
@@ -22,19 +21,7 @@ func (p *page) edits(heading string, edits []replay.Edit) {
 	}
 }
 
-// Finish writes the edits that no decision has followed.
-func (f *Feed) Finish() error { return f.writeEdits(math.MaxUint64) }
-
-func (f *Feed) writeEdits(through uint64) error {
-	for ; len(f.Edits) > 0 && f.Edits[0].Fact <= through; f.Edits = f.Edits[1:] {
-		if err := f.WriteEdit(&f.Edits[0]); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// WriteEdit adds an edit at once.
+// WriteEdit adds an edit.
 func (f *Feed) WriteEdit(e *replay.Edit) error {
 	var parts []string
 	if by := e.By(); by != "" {

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/fleetfold/fleetfold/events"
-	"github.com/fleetfold/fleetfold/replay"
 )
 
 // A Feed writes decisions one a line. Its columns have fixed widths, since it cannot wait for the last row.
@@ -15,22 +14,18 @@ type Feed struct {
 	W io.Writer
 	// Transitions says that the feed is given only those, so that each line must name what changed.
 	Transitions bool
-	// Edits are in order. Each is written before the decisions of its fact.
-	Edits   []replay.Edit
+	// Hub is empty unless the feed is one of a [HubsFeed]'s.
+	Hub     string
 	started bool
 	buffer  []byte
 	// suspended has the keys that were last shown as unreachable or disabled.
 	suspended map[events.Key]bool
 	// shared is nil unless the feed is one hub's among others.
 	shared *HubsFeed
-	hub    string
 }
 
 // Write adds a decision, after the header if it is the first.
 func (f *Feed) Write(decision events.Decision, change events.Change) error {
-	if err := f.writeEdits(decision.Fact); err != nil {
-		return err
-	}
 	subject := events.QualifiedName(change.Namespace, change.Name)
 	if change.Cluster != "" {
 		subject += " on " + change.Cluster
@@ -94,7 +89,7 @@ func (f *Feed) line(time, fact, entity, subject, transition, detail string) erro
 			return err
 		}
 	}
-	return f.columns(f.hub, time, fact, entity, subject, transition, detail)
+	return f.columns(f.Hub, time, fact, entity, subject, transition, detail)
 }
 
 func (f *Feed) columns(hub, time, fact, entity, subject, transition, detail string) error {

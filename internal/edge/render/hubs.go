@@ -167,7 +167,7 @@ func NewHubsFeed(w io.Writer, names []string, transitions bool) *HubsFeed {
 // Of returns a hub's feed.
 func (f *HubsFeed) Of(hub string) *Feed {
 	if f.feeds[hub] == nil {
-		f.feeds[hub], f.width = &Feed{W: f.W, Transitions: f.transitions, hub: hub, shared: f}, max(f.width, len(hub))
+		f.feeds[hub], f.width = &Feed{W: f.W, Transitions: f.transitions, Hub: hub, shared: f}, max(f.width, len(hub))
 	}
 	return f.feeds[hub]
 }
