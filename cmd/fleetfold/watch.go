@@ -45,7 +45,7 @@ func newWatch() *cobra.Command {
 			}
 			options.Hub, options.Filter, options.Logger = flags.hub, what.keys.Filter, warnings(cmd)
 			if cmd.Flags().Changed("from") {
-				options.Start = startAt(from)
+				options.Start = hubs.StartAt(from)
 			}
 			if flags.isArchive(cmd) {
 				options.CaughtUp = func(context.Context, subscribe.Position) error { return errArchiveEnds }
@@ -134,16 +134,6 @@ func adviseRestart(err error) error {
 		return fmt.Errorf("%w: start again, with --reset if it is durable", err)
 	}
 	return err
-}
-
-func startAt(point replay.Point) subscribe.Start {
-	if t, isTime := point.Time(); isTime {
-		return subscribe.FromTime(t)
-	}
-	if sequence, isFact := point.Fact(); isFact {
-		return subscribe.FromFact(sequence)
-	}
-	return subscribe.OnlyNew()
 }
 
 // awaitFolder lets watch be started beside the up that makes the folder. It reports whether the folder came.

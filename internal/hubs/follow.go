@@ -86,16 +86,22 @@ func (f *Follower) Run(ctx context.Context, names []string) ([]Coverage, error) 
 
 // start has a hub that appears late begin with its first decision, since all of them are new.
 func (f *Follower) start(late bool) subscribe.Start {
-	if f.From != nil {
-		if from, isTime := f.From.Time(); isTime {
-			return subscribe.FromTime(from)
-		}
-	}
 	switch {
-	case late:
+	case late && (f.From == nil || f.From.IsHead()):
 		return subscribe.Beginning()
 	case f.From == nil:
 		return subscribe.Present()
+	}
+	return StartAt(*f.From)
+}
+
+// StartAt has a subscriber begin with the decisions at a point, or with new ones for the head.
+func StartAt(point replay.Point) subscribe.Start {
+	if t, isTime := point.Time(); isTime {
+		return subscribe.FromTime(t)
+	}
+	if sequence, isFact := point.Fact(); isFact {
+		return subscribe.FromFact(sequence)
 	}
 	return subscribe.OnlyNew()
 }

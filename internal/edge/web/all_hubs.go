@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/fleetfold/fleetfold/eventlog"
-	"github.com/fleetfold/fleetfold/events"
 	"github.com/fleetfold/fleetfold/internal/hubs"
 	"github.com/fleetfold/fleetfold/internal/query"
 	"github.com/fleetfold/fleetfold/replay"
@@ -146,13 +145,6 @@ func (s *Site) subscribeToAll(route route, r *http.Request, out *eventStream) (f
 	if _, err := subscribe.New(s.Conn, options); err != nil {
 		return nil, refuse(http.StatusBadRequest, "%v", err)
 	}
-	send := func(event string, value any) error {
-		data, err := events.Marshal(value)
-		if err != nil {
-			return err
-		}
-		return out.write("event: %s\ndata: %s\n\n", event, data)
-	}
 	follower := &hubs.Follower{
 		Conn: s.Conn, Store: s.Store, Options: options, From: &request.from,
 		Deliver: func(hub string, delivery subscribe.Delivery) error {
@@ -160,14 +152,14 @@ func (s *Site) subscribeToAll(route route, r *http.Request, out *eventStream) (f
 			if err != nil {
 				return err
 			}
-			return send("decision", hubDecision{hub, item})
+			return out.send("decision", "", hubDecision{hub, item})
 		},
-		Report:   func(coverage hubs.Coverage) error { return send("coverage", coverage) },
-		CaughtUp: func(hub string) error { return send("caught-up", map[string]string{"hub": hub}) },
+		Report:   func(coverage hubs.Coverage) error { return out.send("coverage", "", coverage) },
+		CaughtUp: func(hub string) error { return out.send("caught-up", "", map[string]string{"hub": hub}) },
 	}
 	names, err := s.Store.KnownHubs(ctx)
 	return func(ctx context.Context) error {
-		if err := send("hubs", hubList{names, s.Hub, s.Archive}); err != nil {
+		if err := out.send("hubs", "", hubList{names, s.Hub, s.Archive}); err != nil {
 			return err
 		}
 		_, err := follower.Run(ctx, names)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/fleetfold/fleetfold/events"
 	"github.com/fleetfold/fleetfold/internal/core/wait"
+	"github.com/fleetfold/fleetfold/internal/hubs"
 	"github.com/fleetfold/fleetfold/subscribe"
 )
 
@@ -59,13 +60,9 @@ func (s *Site) subscribe(route route, r *http.Request, out *eventStream) (func(c
 	if err := readOpaque("Last-Event-ID", r.Header.Get("Last-Event-ID"), &position); err != nil {
 		return nil, err
 	}
-	options := subscribe.Options{Hub: request.log.Hub().Name(), Filter: request.query.Filter, Start: subscribe.OnlyNew(), CaughtUp: out.caughtUp}
+	options := subscribe.Options{Hub: request.log.Hub().Name(), Filter: request.query.Filter, Start: hubs.StartAt(request.from), CaughtUp: out.caughtUp}
 	if len(position.Streams) > 0 {
 		options.Start = subscribe.After(position)
-	} else if from, isTime := request.from.Time(); isTime {
-		options.Start = subscribe.FromTime(from)
-	} else if from, isFact := request.from.Fact(); isFact {
-		options.Start = subscribe.FromFact(from)
 	}
 	options.Domain = s.Store.Domain()
 	subscriber, err := subscribe.New(s.Conn, options)
@@ -107,17 +104,24 @@ func (e *eventStream) deliver(_ context.Context, delivery subscribe.Delivery) er
 	if err != nil {
 		return err
 	}
-	// JSON escapes line breaks, so a hub's text cannot start a field.
-	data, err := events.Marshal(item)
-	if err != nil {
-		return err
-	}
-	return e.write("event: decision\nid: %s\ndata: %s\n\n", opaque(delivery.Position), data)
+	return e.send("decision", opaque(delivery.Position), item)
 }
 
 // caughtUp gives the client an id to resume from, even if no decision comes before it is cut off.
 func (e *eventStream) caughtUp(_ context.Context, position subscribe.Position) error {
-	return e.write("event: caught-up\nid: %s\ndata: {}\n\n", opaque(position))
+	return e.send("caught-up", opaque(position), struct{}{})
+}
+
+// send writes an event, with an id unless that is empty. JSON escapes line breaks, so a hub's text cannot start a field.
+func (e *eventStream) send(event, id string, value any) error {
+	data, err := events.Marshal(value)
+	if err != nil {
+		return err
+	}
+	if id == "" {
+		return e.write("event: %s\ndata: %s\n\n", event, data)
+	}
+	return e.write("event: %s\nid: %s\ndata: %s\n\n", event, id, data)
 }
 
 func (e *eventStream) write(format string, args ...any) error {
