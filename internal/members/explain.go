@@ -116,9 +116,9 @@ func (e *Explanation) describeLeft(history []Event) {
 // Load says what is on the cluster, as in "2 placements, 1 policy", or nothing.
 func (m Member) Load() string {
 	var counts []string
-	for _, entity := range carriedEntities() {
-		if n := m.Carries[carried[entity]]; n > 0 {
-			counts = append(counts, strings.Replace(fold.Count(n, string(carried[entity])), "policys", "policies", 1))
+	for _, family := range query.Families {
+		if n := m.Carries[family.RollUp]; n > 0 {
+			counts = append(counts, strings.Replace(fold.Count(n, string(family.RollUp)), "policys", "policies", 1))
 		}
 	}
 	return strings.Join(counts, ", ")
@@ -144,7 +144,7 @@ func Doubts(ctx context.Context, past *query.Past, state query.State) (doubts []
 			return nil, err
 		}
 		freshness, _ := item.Value.(*events.Freshness)
-		carries := slices.ContainsFunc(carriedEntities(), func(entity events.Entity) bool { return entity.Projections()[0] == item.Projection })
+		carries := slices.ContainsFunc(query.Families, func(family query.Family) bool { return family.Projection() == item.Projection })
 		if carries && freshness != nil && freshness.Stale {
 			doubts = append(doubts, fmt.Sprintf("The %s projection has been out of date since %s, so its problems are as last known.", item.Name, fold.Stamp(freshness.Since)))
 		}

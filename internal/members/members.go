@@ -58,15 +58,6 @@ func (p Problem) String() string {
 	return fmt.Sprintf("%s %s (%s)", p.Of, events.QualifiedName(p.Namespace, p.Name), p.State)
 }
 
-// carried are the entities of what can be on a cluster, each with that of its roll-up.
-var carried = map[events.Entity]events.Entity{
-	events.EntityPlacementCluster: events.EntityPlacement,
-	events.EntityPolicyCluster:    events.EntityPolicy,
-	events.EntityWorkCluster:      events.EntityWork,
-}
-
-func carriedEntities() []events.Entity { return slices.Sorted(maps.Keys(carried)) }
-
 // Kinds returns those that stand for clusters.
 func Kinds() (kinds []events.Kind) {
 	for _, known := range products.Kinds {
@@ -188,9 +179,9 @@ func addCarried(ctx context.Context, state query.State, all map[string]*Member) 
 		if err != nil {
 			return err
 		}
-		if m, of := all[tally.Cluster], carried[tally.Entity]; m != nil && of != "" {
+		if m, family := all[tally.Cluster], query.FamilyOf(tally.Entity); m != nil && family.Part != "" {
 			for _, count := range tally.Counts {
-				m.Carries[of] += count
+				m.Carries[family.RollUp] += count
 			}
 		}
 	}
@@ -198,15 +189,13 @@ func addCarried(ctx context.Context, state query.State, all map[string]*Member) 
 }
 
 func addProblems(ctx context.Context, state query.State, name string, all map[string]*Member) error {
-	failing := query.Selection{
-		Filter: events.Filter{Entities: carriedEntities(), Cluster: name}, States: []string{string(events.PhaseFailing), string(events.NonCompliant)},
-	}
+	failing := query.Selection{Filter: events.Filter{Entities: query.Parts(), Cluster: name}, States: query.Failures}
 	warnings := query.Selection{Filter: events.Filter{Entities: []events.Entity{events.EntityWarning}}}
 	for item, err := range query.Concat(state.Items(ctx, failing), state.Items(ctx, warnings)) {
 		if err != nil {
 			return err
 		}
-		problem := Problem{carried[item.Entity], item.Namespace, item.Name, item.Value.State(), item.Value.Detail()}
+		problem := Problem{query.FamilyOf(item.Entity).RollUp, item.Namespace, item.Name, item.Value.State(), item.Value.Detail()}
 		clusters := []string{item.Cluster}
 		if warning, ok := item.Value.(*events.Warning); ok {
 			problem.Of, clusters = warning.About, warning.Clusters

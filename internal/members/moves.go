@@ -33,7 +33,7 @@ type tracer struct {
 
 // trace returns what the cluster gained and lost.
 func (t *tracer) trace(ctx context.Context, cluster string) (moves []Event, _ error) {
-	selection := query.Selection{Filter: events.Filter{Entities: append(carriedEntities(), events.EntityCandidate), Cluster: cluster}, Through: t.through}
+	selection := query.Selection{Filter: events.Filter{Entities: append(query.Parts(), events.EntityCandidate), Cluster: cluster}, Through: t.through}
 	if err := t.past.Check(selection.Reads()...); err != nil {
 		return nil, err
 	}
@@ -96,14 +96,14 @@ func (t *tracer) takeCandidate(row query.Row) {
 
 func (t *tracer) takeChange(row query.Row) error {
 	shown, err := row.Shown()
-	t.noteEffect(row, fmt.Sprintf("It is now %s for %s", shown, carried[row.Entity]))
+	t.noteEffect(row, fmt.Sprintf("It is now %s for %s", shown, query.FamilyOf(row.Entity).RollUp))
 	return err
 }
 
 func (t *tracer) move(ctx context.Context, row query.Row) (Event, error) {
 	move := Event{
 		Citation: fold.Citation{Fact: row.Fact, Time: row.Time}, Cluster: row.Cluster, What: Gained,
-		Detail: fmt.Sprintf("The %s %s.", carried[row.Entity], events.QualifiedName(row.Namespace, row.Name)),
+		Detail: fmt.Sprintf("The %s %s.", query.FamilyOf(row.Entity).RollUp, events.QualifiedName(row.Namespace, row.Name)),
 	}
 	if row.Event == events.KeyRemoved {
 		move.What = Lost

@@ -1,17 +1,16 @@
 package notify
 
 import (
-	"slices"
-
 	"github.com/fleetfold/fleetfold/events"
+	"github.com/fleetfold/fleetfold/internal/query"
 )
 
 // A kind is what a rule can be about. It has the word that "get" has for it.
 type kind struct {
 	plural string
-	// entity has a key for each object, and perCluster, if set, one for each of the object's clusters.
-	entity, perCluster events.Entity
-	states             []string
+	// entity has a key for each object.
+	entity events.Entity
+	states []string
 }
 
 func words[T ~string](values ...T) (all []string) {
@@ -28,14 +27,14 @@ var (
 		events.PhaseDiffReported, events.PhaseDeleting, events.PhaseFaulty, events.PhaseInvalid, events.PhaseUnknown)
 
 	kinds = []*kind{
-		{"placements", events.EntityPlacement, events.EntityPlacementCluster, phases},
-		{"works", events.EntityWork, events.EntityWorkCluster, phases},
-		{"policies", events.EntityPolicy, events.EntityPolicyCluster, append(words(events.Compliant, events.NonCompliant, events.Pending), "Excluded", stateUnknown)},
-		{"evictions", events.EntityEviction, "", append(words(events.Allowed, events.Blocked, events.Invalid, events.Undetermined), stateUnknown)},
-		{"runs", events.EntityRun, "", words(events.RunPending, events.RunInitialized, events.RunProgressing, events.RunWaiting, events.RunStuck,
+		{"placements", events.EntityPlacement, phases},
+		{"works", events.EntityWork, phases},
+		{"policies", events.EntityPolicy, append(words(events.Compliant, events.NonCompliant, events.Pending), "Excluded", stateUnknown)},
+		{"evictions", events.EntityEviction, append(words(events.Allowed, events.Blocked, events.Invalid, events.Undetermined), stateUnknown)},
+		{"runs", events.EntityRun, words(events.RunPending, events.RunInitialized, events.RunProgressing, events.RunWaiting, events.RunStuck,
 			events.RunStopping, events.RunStopped, events.RunSucceeded, events.RunFailed, events.RunDeleting, events.RunUnknown)},
-		{"approvals", events.EntityApproval, "", words(events.ApprovalPending, events.Approved, events.ApprovalObsolete)},
-		{"warnings", events.EntityWarning, "", words(events.WarningTypes()...)},
+		{"approvals", events.EntityApproval, words(events.ApprovalPending, events.Approved, events.ApprovalObsolete)},
+		{"warnings", events.EntityWarning, words(events.WarningTypes()...)},
 	}
 )
 
@@ -44,10 +43,7 @@ func about(change events.Change) events.Entity {
 	if warning, is := change.Value.(*events.Warning); is {
 		return warning.About
 	}
-	if i := slices.IndexFunc(kinds, func(k *kind) bool { return k.perCluster == change.Entity }); i >= 0 {
-		return kinds[i].entity
-	}
-	return change.Entity
+	return query.FamilyOf(change.Entity).RollUp
 }
 
 // unseen reports whether a state is Unknown for lack of a report or of a kind, which is no recovery. That of a

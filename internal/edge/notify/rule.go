@@ -14,6 +14,7 @@ import (
 
 	"github.com/fleetfold/fleetfold/events"
 	"github.com/fleetfold/fleetfold/internal/core/age"
+	"github.com/fleetfold/fleetfold/internal/query"
 )
 
 // A Rule selects keys that match all its fields. With states it fires and resolves. Without, it tells of every change of state.
@@ -110,11 +111,12 @@ func (r *Rule) checkKind() error {
 			continue
 		}
 		r.entity = k.entity
+		perCluster := query.FamilyOf(k.entity).Part
 		switch byCluster := len(r.Clusters) > 0 || r.ClusterLabels != ""; {
-		case k.perCluster == "" && (r.PerCluster || byCluster):
+		case perCluster == "" && (r.PerCluster || byCluster):
 			return fmt.Errorf("%s have no state for each cluster, so perCluster, clusters and clusterLabels do not apply", k.plural)
 		case r.PerCluster:
-			r.entity = k.perCluster
+			r.entity = perCluster
 		case byCluster:
 			return errors.New("clusters and clusterLabels need perCluster: true")
 		}

@@ -37,7 +37,7 @@ func (s *Site) attention(ctx context.Context, r *request) (attention, error) {
 	a := attention{At: state.At, progress: progress}
 	a.Items, a.Total, err = all.attend(ctx, r, scope{
 		whole: func(c *concern) bool {
-			return c.subject() == r.subject() || c.Type == concernStale && (r.of == ofCluster || c.Name == string(familyOf(r.of).projection()))
+			return c.subject() == r.subject() || c.Type == concernStale && (r.of == ofCluster || c.Name == string(query.FamilyOf(r.of).Projection()))
 		},
 		cluster: func(name string) bool { return r.of == ofCluster && name == r.query.Name },
 	})
@@ -108,7 +108,7 @@ func (all *survey) failingIn(ctx context.Context, in scope) (map[events.Key][]st
 	}
 	failing := map[events.Key][]string{}
 	for _, cluster := range found {
-		for item, err := range all.Items(ctx, query.Selection{Filter: events.Filter{Entities: partEntities(), Cluster: cluster}, States: failures}) {
+		for item, err := range all.Items(ctx, query.Selection{Filter: events.Filter{Entities: query.Parts(), Cluster: cluster}, States: query.Failures}) {
 			if err != nil {
 				return nil, err
 			}

@@ -159,7 +159,7 @@ func (t transition) weight() trouble {
 		return settled - 1
 	case t.Entity == events.EntityWarning && t.State != "":
 		return failing
-	case slices.Contains(partEntities(), familyOf(t.Entity).part) || t.Entity == events.EntityRun:
+	case slices.Contains(query.Parts(), query.FamilyOf(t.Entity).Part) || t.Entity == events.EntityRun:
 		return troubleOf(t.State)
 	}
 	return settled

@@ -93,16 +93,16 @@ func (r *request) edited(ctx context.Context, w *replay.Window) ([]events.Key, e
 
 // countFailures takes one owner's edits in order. If the request is of a cluster, only that counts.
 func (r *request) countFailures(ctx context.Context, own []edit, through uint64) error {
-	if len(own) == 0 || familyOf(own[0].Of.Entity).part == "" {
+	if len(own) == 0 || query.FamilyOf(own[0].Of.Entity).Part == "" {
 		return nil
 	}
 	parts := own[0].Of
-	parts.Entity = familyOf(parts.Entity).part
+	parts.Entity = query.FamilyOf(parts.Entity).Part
 	if r.of == ofCluster {
 		parts.Cluster = r.query.Name
 	}
 	selection := query.Exactly(parts).Between(own[0].Fact-1, through)
-	selection.States = failures
+	selection.States = query.Failures
 	var failed fold.Set[string]
 	for row, err := range r.past.History(ctx, selection) {
 		if err != nil {

@@ -7,19 +7,20 @@ import (
 
 	"github.com/fleetfold/fleetfold/events"
 	"github.com/fleetfold/fleetfold/internal/members"
+	"github.com/fleetfold/fleetfold/internal/query"
 	"github.com/fleetfold/fleetfold/projector"
 	"github.com/fleetfold/fleetfold/replay"
 )
 
 // readHistory gives a timeline its span, gaps, evictions and earlier rules, and returns the tracks to draw its rows from.
 func (t *timeline) readHistory(ctx context.Context, r *request) (all []track, _ error) {
-	read := []family{familyOf(r.of)}
+	read := []query.Family{query.FamilyOf(r.of)}
 	if r.of == ofCluster {
-		read = slices.DeleteFunc(slices.Clone(families), func(f family) bool { return !r.fine && f.projection().Optional() })
+		read = slices.DeleteFunc(slices.Clone(query.Families), func(f query.Family) bool { return !r.fine && f.Projection().Optional() })
 	}
 	windows := map[events.Projection]*replay.Window{}
 	for _, f := range read {
-		w, err := replay.OpenWindow(ctx, r.log, f.projection(), r.indexed(r.from), r.indexed(r.to))
+		w, err := replay.OpenWindow(ctx, r.log, f.Projection(), r.indexed(r.from), r.indexed(r.to))
 		if err != nil {
 			return nil, err
 		}
@@ -27,7 +28,7 @@ func (t *timeline) readHistory(ctx context.Context, r *request) (all []track, _ 
 		if err != nil {
 			return nil, err
 		}
-		all, windows[f.projection()] = append(all, tracks...), w
+		all, windows[f.Projection()] = append(all, tracks...), w
 	}
 	if r.of == ofCluster && r.fine {
 		health, err := t.readHealth(ctx, r, windows)
@@ -45,22 +46,22 @@ func (t *timeline) readHistory(ctx context.Context, r *request) (all []track, _ 
 }
 
 // extend adds what one family's projection has on the request's subject.
-func (t *timeline) extend(ctx context.Context, r *request, f family, w *replay.Window) ([]track, error) {
+func (t *timeline) extend(ctx context.Context, r *request, f query.Family, w *replay.Window) ([]track, error) {
 	selection := r.ownKeys()
-	selection.Projections = []events.Projection{f.projection()}
+	selection.Projections = []events.Projection{f.Projection()}
 	tracks, err := readTracks(ctx, r.past, w, selection)
-	if err != nil || len(tracks) == 0 && r.of == ofCluster && f.projection().Optional() {
+	if err != nil || len(tracks) == 0 && r.of == ofCluster && f.Projection().Optional() {
 		return nil, err
 	}
 	before, _ := w.Facts()
-	t.Span, t.EarlierRules = w.Span, append(t.EarlierRules, r.past.Earlier(f.projection(), before)...)
+	t.Span, t.EarlierRules = w.Span, append(t.EarlierRules, r.past.Earlier(f.Projection(), before)...)
 	gaps := w.Gaps
-	if f.projection().Optional() {
+	if f.Projection().Optional() {
 		// The first lasts until the hub had anything of its kinds, and no track begins before that.
 		gaps = gaps[1:]
 	}
-	t.addGaps(f.rollUp, gaps.Within(w.Span))
-	if f.rollUp != events.EntityPlacement || r.query.Namespace != "" {
+	t.addGaps(f.RollUp, gaps.Within(w.Span))
+	if f.RollUp != events.EntityPlacement || r.query.Namespace != "" {
 		return tracks, nil
 	}
 	verdicts, err := w.Verdicts(ctx)

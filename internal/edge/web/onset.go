@@ -46,7 +46,7 @@ func (d *dater) complete(ctx context.Context, c *concern, s *summary) (err error
 // failingEntries returns those on the clusters that a concern names. If it has more, the first is enough.
 func (d *dater) failingEntries(ctx context.Context, c *concern) (entries []query.Item, _ error) {
 	for _, cluster := range c.Clusters {
-		key := events.Key{Entity: familyOf(c.Of).part, Namespace: c.Namespace, Name: c.Name, Cluster: cluster}
+		key := events.Key{Entity: query.FamilyOf(c.Of).Part, Namespace: c.Namespace, Name: c.Name, Cluster: cluster}
 		entry, err := query.First(d.state.Items(ctx, query.Exactly(key)))
 		if err != nil {
 			return nil, err
@@ -79,7 +79,7 @@ func (d *dater) earliest(ctx context.Context, entries []query.Item) (first event
 // onsetOf returns no time unless the value or a stored decision says when a key took its state.
 func (d *dater) onsetOf(ctx context.Context, item query.Item) (onset events.Onset, err error) {
 	onset = fold.OnsetOf(item.Value)
-	projection := familyOf(item.Entity).projection()
+	projection := query.FamilyOf(item.Entity).Projection()
 	if !onset.Since.IsZero() || d.isDamaged(projection) || d.past.Decided(projection) < d.state.At.Sequence {
 		return onset, nil
 	}

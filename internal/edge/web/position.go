@@ -47,22 +47,22 @@ func (*Site) position(ctx context.Context, r *request) (p position, err error) {
 	if err != nil || listings.have(p.Moment) {
 		return p, err
 	}
-	for _, f := range families {
+	for _, f := range query.Families {
 		// One that is dormant vouches for no time, and has nothing to vouch for.
-		if f.projection().Optional() {
+		if f.Projection().Optional() {
 			continue
 		}
-		gaps, err := r.gaps(ctx, f.projection())
+		gaps, err := r.gaps(ctx, f.Projection())
 		if err != nil {
 			return p, err
 		}
 		if gaps == nil {
-			p.Unobserved = append(p.Unobserved, outage{Of: f.rollUp})
+			p.Unobserved = append(p.Unobserved, outage{Of: f.RollUp})
 		}
 		if gap, in := gaps.Around(p.Moment); in && gap.To.After(r.past.Head.Time) {
-			p.Unobserved = append(p.Unobserved, outage{Of: f.rollUp, From: gap.From})
+			p.Unobserved = append(p.Unobserved, outage{Of: f.RollUp, From: gap.From})
 		} else if in && gap.To.After(p.Moment) {
-			p.Unobserved = append(p.Unobserved, outage{f.rollUp, gap.From, gap.To})
+			p.Unobserved = append(p.Unobserved, outage{f.RollUp, gap.From, gap.To})
 		}
 	}
 	return p, nil

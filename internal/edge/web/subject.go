@@ -9,37 +9,9 @@ import (
 // ofCluster stands beside the entities that a request can be of, though a cluster has no key.
 const ofCluster = events.AboutCluster
 
-// A family is a roll-up's entity, and that of its entries on each cluster.
-type family struct{ rollUp, part events.Entity }
-
-var families = []family{
-	{events.EntityPlacement, events.EntityPlacementCluster},
-	{events.EntityPolicy, events.EntityPolicyCluster},
-	{events.EntityWork, events.EntityWorkCluster},
-}
-
-// familyOf takes either entity of a family. Any other is a roll-up without parts.
-func familyOf(entity events.Entity) family {
-	for _, f := range families {
-		if entity == f.rollUp || entity == f.part {
-			return f
-		}
-	}
-	return family{rollUp: entity}
-}
-
-func (f family) projection() events.Projection { return f.rollUp.Projections()[0] }
-
-func partEntities() (parts []events.Entity) {
-	for _, f := range families {
-		parts = append(parts, f.part)
-	}
-	return parts
-}
-
 // ownerOf returns the key of the roll-up that a key is, or is a part of.
 func ownerOf(key events.Key) events.Key {
-	return events.Key{Entity: familyOf(key.Entity).rollUp, Namespace: key.Namespace, Name: key.Name}
+	return events.Key{Entity: query.FamilyOf(key.Entity).RollUp, Namespace: key.Namespace, Name: key.Name}
 }
 
 // subject returns the key of what the request is of.
@@ -50,10 +22,10 @@ func (r *request) subject() events.Key {
 // ownKeys selects the subject's roll-up and its parts, or the parts that are on a cluster.
 func (r *request) ownKeys() query.Selection {
 	if r.of == ofCluster {
-		return query.Selection{Filter: events.Filter{Entities: partEntities(), Cluster: r.query.Name}}
+		return query.Selection{Filter: events.Filter{Entities: query.Parts(), Cluster: r.query.Name}}
 	}
 	selection := query.Exactly(r.subject())
-	if part := familyOf(r.of).part; part != "" {
+	if part := query.FamilyOf(r.of).Part; part != "" {
 		selection.Entities = append(selection.Entities, part)
 	}
 	return selection
@@ -81,6 +53,3 @@ func troubleOf(state string) trouble {
 	}
 	return unsettled
 }
-
-// failures are the states in which an entry on a cluster fails.
-var failures = []string{string(events.PhaseFailing), string(events.NonCompliant)}

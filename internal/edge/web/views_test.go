@@ -43,7 +43,7 @@ func TestTheIndexsShortCutsChangeNoAnswer(t *testing.T) {
 
 	span := "/diff?limit=1000&from=" + point(5) + "&to=" + point(60)
 	own := slices.DeleteFunc(ask[diff](f, span).Changes, func(d difference) bool {
-		return d.Namespace != "" || d.Name != "storefront" || d.Entity != events.EntityWarning && familyOf(d.Entity).part == ""
+		return d.Namespace != "" || d.Name != "storefront" || d.Entity != events.EntityWarning && query.FamilyOf(d.Entity).Part == ""
 	})
 	equal(t, len(own), 8)
 	equal(t, ask[diff](f, span+"&of=placement&name=storefront").Changes, own)
