@@ -35,3 +35,11 @@ func Parts() (parts []events.Entity) {
 
 // Failures are the states in which an entry on a cluster fails.
 var Failures = []string{string(events.PhaseFailing), string(events.NonCompliant)}
+
+// Phases returns the states of a placement or a work, on one cluster or on all.
+func Phases() []events.Phase {
+	return []events.Phase{
+		events.PhaseScheduling, events.PhaseUnscheduled, events.PhaseProgressing, events.PhaseFailing, events.PhaseAvailable,
+		events.PhaseDiffReported, events.PhaseDeleting, events.PhaseFaulty, events.PhaseInvalid, events.PhaseUnknown,
+	}
+}

@@ -7,6 +7,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/fleetfold/fleetfold/events"
+	"github.com/fleetfold/fleetfold/internal/query"
 )
 
 // other stands for every word outside a label's known ones, so that a hub cannot add series.
@@ -27,8 +28,7 @@ func labelOf[T ~string](name string, known ...T) label {
 }
 
 var (
-	phaseLabel = labelOf("state", events.PhaseScheduling, events.PhaseUnscheduled, events.PhaseProgressing, events.PhaseFailing,
-		events.PhaseAvailable, events.PhaseDiffReported, events.PhaseDeleting, events.PhaseFaulty, events.PhaseInvalid, events.PhaseUnknown, other)
+	phaseLabel      = labelOf("state", append(query.Phases(), other)...)
 	complianceLabel = labelOf("state", events.Compliant, events.NonCompliant, events.Pending, "Unknown", other)
 	warningLabel    = labelOf("type", append(events.WarningTypes(), other)...)
 	projectionLabel = labelOf("projection", events.Projections()...)

@@ -23,10 +23,8 @@ func words[T ~string](values ...T) (all []string) {
 const stateUnknown = string(events.PhaseUnknown)
 
 var (
-	phases = words(events.PhaseScheduling, events.PhaseUnscheduled, events.PhaseProgressing, events.PhaseFailing, events.PhaseAvailable,
-		events.PhaseDiffReported, events.PhaseDeleting, events.PhaseFaulty, events.PhaseInvalid, events.PhaseUnknown)
-
-	kinds = []*kind{
+	phases = words(query.Phases()...)
+	kinds  = []*kind{
 		{"placements", events.EntityPlacement, phases},
 		{"works", events.EntityWork, phases},
 		{"policies", events.EntityPolicy, append(words(events.Compliant, events.NonCompliant, events.Pending), "Excluded", stateUnknown)},
