@@ -61,7 +61,7 @@ func (r *Reader) standing(ref events.Ref, through uint64, exists bool) *version 
 	if products.Find(ref.Kind) == nil {
 		return nil
 	}
-	selection := factsOn(ref, through)
+	selection := query.FactsAbout(ref, through)
 	selection.Standing = !exists
 	for v := range r.versions(r.past.Facts(r.ctx, selection)) {
 		return v

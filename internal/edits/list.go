@@ -129,7 +129,7 @@ func (r *Reader) narrow(s *Selection, known *product.Descriptor, touched map[eve
 	}
 	slices.SortFunc(refs, events.Ref.Compare)
 	for _, ref := range slices.Compact(refs) {
-		selections = append(selections, factsOn(ref, 0))
+		selections = append(selections, query.FactsAbout(ref, 0))
 	}
 	return selections
 }

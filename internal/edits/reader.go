@@ -60,10 +60,6 @@ func (r *Reader) ok(err error) bool {
 	return r.err == nil
 }
 
-func factsOn(ref events.Ref, through uint64) query.FactSelection {
-	return query.FactSelection{Subject: events.FactSubject(events.ObjectChange{Ref: ref}), Through: through}
-}
-
 func (r *Reader) versions(facts iter.Seq2[events.Fact, error]) iter.Seq[*version] {
 	return func(yield func(*version) bool) {
 		for fact, err := range facts {
@@ -92,7 +88,7 @@ func (r *Reader) Last(ref events.Ref, through uint64, test func(*Edit) bool) *Ed
 		}
 	}
 	whole := true
-	for fact, err := range r.past.Facts(r.ctx, factsOn(ref, r.beyond(through, events.RequestReach))) {
+	for fact, err := range r.past.Facts(r.ctx, query.FactsAbout(ref, r.beyond(through, events.RequestReach))) {
 		if !r.ok(err) {
 			return nil
 		}

@@ -130,7 +130,7 @@ func (r *Reader) pieces(refs []events.Ref, of piece) (pieces []piece) {
 // piece finds, of the objects that have had a name, the last that was added up to a fact, or else the first after
 // it. A series, unless empty, is the only one that is wanted.
 func (r *Reader) piece(ref events.Ref, near uint64, series string) (found piece, ok bool) {
-	for v := range r.versions(r.past.Facts(r.ctx, factsOn(ref, r.past.Head.Sequence))) {
+	for v := range r.versions(r.past.Facts(r.ctx, query.FactsAbout(ref, r.past.Head.Sequence))) {
 		if v.Change != events.ObjectAdded && v.Fact > r.past.Pruning.Through.Sequence {
 			continue
 		}

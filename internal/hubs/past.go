@@ -100,8 +100,8 @@ func activeAt(
 		var freshness *events.Freshness
 		if past.Check(projection) == nil {
 			key := events.Key{Entity: events.EntityFreshness, Name: string(projection)}
-			selection := query.Exactly(key).Between(0, fact)
-			selection.Projections, selection.Reverse = []events.Projection{projection}, true
+			selection := query.Exactly(key).BackFrom(fact)
+			selection.Projections = []events.Projection{projection}
 			last, err := query.First(past.History(ctx, selection))
 			var change events.Change
 			if err == nil && last.Sequence > 0 {

@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/fleetfold/fleetfold/events"
+	"github.com/fleetfold/fleetfold/internal/core/flow"
 	"github.com/fleetfold/fleetfold/internal/core/fold"
 	"github.com/fleetfold/fleetfold/internal/core/product"
 	"github.com/fleetfold/fleetfold/internal/products"
@@ -28,11 +29,7 @@ func HealthOverTime(ctx context.Context, past *query.Past, name string, after, t
 		if err != nil {
 			return nil, nil, err
 		}
-		for fact, err := range past.FactsAfter(ctx, query.FactSelection{Subject: events.FactSubject(events.ObjectChange{Ref: ref}), Through: through}, after) {
-			var v fold.Version
-			if err == nil {
-				v, err = products.Rules.Version(fact)
-			}
+		for v, err := range flow.Map(past.FactsAfter(ctx, query.FactsAbout(ref, through), after), products.Rules.Version) {
 			if err != nil {
 				return nil, nil, err
 			}

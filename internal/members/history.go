@@ -9,9 +9,9 @@ import (
 	"strings"
 
 	"github.com/fleetfold/fleetfold/events"
+	"github.com/fleetfold/fleetfold/internal/core/flow"
 	"github.com/fleetfold/fleetfold/internal/core/fold"
 	"github.com/fleetfold/fleetfold/internal/core/product"
-	"github.com/fleetfold/fleetfold/internal/products"
 	"github.com/fleetfold/fleetfold/internal/query"
 	"github.com/fleetfold/fleetfold/replay"
 )
@@ -108,16 +108,10 @@ func From(history []Event, from replay.Point) []Event {
 // changesOf returns the events in the facts about one object.
 func changesOf(ctx context.Context, past *query.Past, sightings query.Sightings, ref events.Ref, through uint64) (history []Event, _ error) {
 	var before *Registration
-	facts := past.Facts(ctx, query.FactSelection{Subject: events.FactSubject(events.ObjectChange{Ref: ref}), Through: through})
-	for fact, err := range query.Sorted(facts, slices.Reverse) {
-		var v fold.Version
-		if err == nil {
-			v, err = products.Rules.Version(fact)
-		}
+	for v, err := range flow.Map(query.Sorted(past.Facts(ctx, query.FactsAbout(ref, through)), slices.Reverse), sightings.Version) {
 		if err != nil {
 			return nil, err
 		}
-		v.Seen = sightings.Of(&v.ObjectChange, v.Fact)
 		if v.Fact <= past.Pruning.Through.Sequence {
 			// A prune keeps the first fact and the last, and nothing of what happened between them.
 			history, before, v.Seen = nil, nil, ""

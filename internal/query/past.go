@@ -48,8 +48,7 @@ func (p *Past) isSealed(fact uint64) bool { return p.sealed != nil && !p.sealed.
 // Backwards yields one key's decisions up to a fact, the newest first. Unless that fact is sealed it reads no segment,
 // and so ends with the last decision that was.
 func (p *Past) Backwards(ctx context.Context, key events.Key, through uint64) iter.Seq2[Row, error] {
-	selection := Exactly(key).Between(0, through)
-	selection.Reverse = true
+	selection := Exactly(key).BackFrom(through)
 	if p.sealed != nil && !p.isSealed(through) {
 		return p.sealed.live.History(ctx, selection)
 	}

@@ -77,6 +77,12 @@ func (s Selection) Between(after, through uint64) Selection {
 	return s
 }
 
+// BackFrom returns the selection for all its decisions up to a fact, the newest first.
+func (s Selection) BackFrom(fact uint64) Selection {
+	s.Reverse = true
+	return s.Between(0, fact)
+}
+
 // Has reports whether a key is selected.
 func (s *Selection) Has(projection events.Projection, key events.Key) bool {
 	return s.Matches(projection, key) && (!s.ClusterScoped || key.Namespace == "")
@@ -115,4 +121,17 @@ type FactSelection struct {
 	Namespace, Owner string
 	// Standing says that only the last fact about an object that exists at Through is needed. Others may be left out.
 	Standing bool
+}
+
+// FactsAbout selects those about one object, up to a fact.
+func FactsAbout(ref events.Ref, through uint64) FactSelection {
+	return FactSelection{Subject: events.FactSubject(events.ObjectChange{Ref: ref}), Through: through}
+}
+
+// subjects returns the filter that the kind or else the subject stands for. It is empty for all facts.
+func (s FactSelection) subjects() string {
+	if s.Kind != "" {
+		return events.KindSubjects(s.Kind)
+	}
+	return s.Subject
 }

@@ -19,10 +19,7 @@ func (p *Past) FactsAfter(ctx context.Context, selection FactSelection, after ui
 		return live
 	}
 	wanted := segment.Selection{After: after, Through: min(selection.Through, seal), Reverse: true}
-	wanted.Subjects = []string{selection.Subject}
-	if selection.Kind != "" {
-		wanted.Subjects[0] = events.KindSubjects(selection.Kind)
-	}
+	wanted.Subjects = []string{selection.subjects()}
 	if after >= p.Pruning.Through.Sequence {
 		return Concat(live, p.sealed.sealed.Facts(ctx, wanted))
 	}

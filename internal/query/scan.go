@@ -259,10 +259,7 @@ func (s *scan) Tallies(ctx context.Context, at Selection) iter.Seq2[Tally, error
 
 func (s *scan) Facts(ctx context.Context, selection FactSelection) iter.Seq2[events.Fact, error] {
 	through := max(min(selection.Through, s.Head.Sequence), s.Pruning.Through.Sequence)
-	subject := selection.Subject
-	if selection.Kind != "" {
-		subject = events.KindSubjects(selection.Kind)
-	}
+	subject := selection.subjects()
 	return func(yield func(events.Fact, error) bool) {
 		if err := s.checkFacts(ctx, through); err != nil {
 			yield(events.Fact{}, err)

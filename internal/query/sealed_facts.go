@@ -44,10 +44,8 @@ func (u *unsealed) Facts(ctx context.Context, selection FactSelection) iter.Seq2
 
 func (u *unsealed) sealedFacts(ctx context.Context, selection FactSelection) iter.Seq2[events.Fact, error] {
 	wanted := segment.Selection{Through: selection.Through, Reverse: true}
-	if selection.Kind != "" {
-		wanted.Subjects = []string{events.KindSubjects(selection.Kind)}
-	} else if selection.Subject != "" {
-		wanted.Subjects = []string{selection.Subject}
+	if subjects := selection.subjects(); subjects != "" {
+		wanted.Subjects = []string{subjects}
 	}
 	if selection.Lifecycle {
 		wanted.Types = []string{events.FactObjectAdded, events.FactObjectDeleted}

@@ -9,6 +9,7 @@ import (
 	"github.com/fleetfold/fleetfold/events"
 	"github.com/fleetfold/fleetfold/internal/core/flow"
 	"github.com/fleetfold/fleetfold/internal/core/fold"
+	"github.com/fleetfold/fleetfold/internal/products"
 )
 
 // A CoverageChange is a fact about coverage, with the kinds that it names.
@@ -70,6 +71,13 @@ func (s Sightings) Of(change *events.ObjectChange, fact uint64) fold.Seen {
 		return ""
 	}
 	return fold.Watched
+}
+
+// Version decodes a fact about an object, and says how its change was seen.
+func (s Sightings) Version(fact events.Fact) (fold.Version, error) {
+	v, err := products.Rules.Version(fact)
+	v.Seen = s.Of(&v.ObjectChange, v.Fact)
+	return v, err
 }
 
 // InterruptedAfter reports whether any kind's coverage has changed since a fact.

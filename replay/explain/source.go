@@ -9,6 +9,7 @@ import (
 
 	"github.com/fleetfold/fleetfold/eventlog"
 	"github.com/fleetfold/fleetfold/events"
+	"github.com/fleetfold/fleetfold/internal/core/flow"
 	"github.com/fleetfold/fleetfold/internal/core/fold"
 	"github.com/fleetfold/fleetfold/internal/core/resume"
 	"github.com/fleetfold/fleetfold/internal/edits"
@@ -99,7 +100,7 @@ func (s *source) decisions(selection query.Selection, wanted func(events.Key) bo
 }
 
 func (s *source) Versions(ref events.Ref, through uint64) iter.Seq[fold.Version] {
-	return s.versions(query.FactSelection{Subject: events.FactSubject(events.ObjectChange{Ref: ref}), Through: through})
+	return s.versions(query.FactsAbout(ref, through))
 }
 
 func (s *source) Lifecycle(ref events.Ref, through uint64) iter.Seq[fold.Version] {
@@ -127,15 +128,7 @@ func (s *source) lastOwned(selection query.FactSelection) []fold.Version {
 
 func (s *source) versions(selection query.FactSelection) iter.Seq[fold.Version] {
 	selection.Through = min(selection.Through, s.at.Sequence)
-	return func(yield func(fold.Version) bool) {
-		for fact := range each(s, s.past.Facts(s.ctx, selection)) {
-			v, err := products.Rules.Version(fact)
-			v.Seen = s.sightings.Of(&v.ObjectChange, v.Fact)
-			if !s.ok(err) || !yield(v) {
-				return
-			}
-		}
-	}
+	return each(s, flow.Map(s.past.Facts(s.ctx, selection), s.sightings.Version))
 }
 
 // describeFact says in a few words what a fact recorded.

@@ -63,8 +63,7 @@ func (c *compliance) addDisabled(ctx context.Context, log *eventlog.Log) (withou
 // lastRemoved returns the entries of a policy that the last fact to remove any did, up to one. That may be
 // before the range. A pruning keeps the ones that matter, as each key's last decision.
 func lastRemoved(ctx context.Context, log *eventlog.Log, name events.NamespacedName, through uint64) (keys []events.Key, _ error) {
-	entries := query.Exactly(events.Key{Entity: events.EntityPolicyCluster, Namespace: name.Namespace, Name: name.Name}).Between(0, through)
-	entries.Reverse = true
+	entries := query.Exactly(events.Key{Entity: events.EntityPolicyCluster, Namespace: name.Namespace, Name: name.Name}).BackFrom(through)
 	var fact uint64
 	for row, err := range query.In(ctx, log.Hub()).History(ctx, entries) {
 		if err != nil || row.Fact < fact {

@@ -128,10 +128,8 @@ func (c *compliance) join(run pair) Episode {
 
 // traceBack finds the decisions before the range that opened an episode and gave its first message.
 func (c *compliance) traceBack(ctx context.Context, key events.Key, e *Episode) error {
-	backwards := query.Exactly(key).Between(0, e.Opened.Fact)
-	backwards.Reverse = true
 	message, same := &e.Messages[0], true
-	for row, err := range c.past.History(ctx, backwards) {
+	for row, err := range c.past.History(ctx, query.Exactly(key).BackFrom(e.Opened.Fact)) {
 		var change events.Change
 		if err == nil {
 			change, err = row.Change()

@@ -55,10 +55,8 @@ func isSettled(rollUp query.Row) bool {
 
 // lastSettled returns the last fact up to one that left a placement settled, or 0.
 func (r *rollouts) lastSettled(ctx context.Context, placement events.Key, through uint64) (uint64, error) {
-	backwards := query.Exactly(placement).Between(0, through)
-	backwards.Reverse = true
 	var later uint64
-	for row, err := range r.past.History(ctx, backwards) {
+	for row, err := range r.past.History(ctx, query.Exactly(placement).BackFrom(through)) {
 		// A correction may follow at the same fact.
 		if err != nil || isSettled(row) && row.Fact != later {
 			return row.Fact, err
