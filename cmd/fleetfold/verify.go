@@ -89,8 +89,13 @@ func (v verdict) failure(strict bool) error {
 	return answerIsNo{failure}
 }
 
-func (v verdict) print(w io.Writer) error {
-	return cmp.Or(printReport(w, v.Report), v.Index.print(w), v.Checkpoints.print(w, v.Report))
+func (v verdict) print(out io.Writer) error {
+	w := bufio.NewWriter(out)
+	say := func(format string, args ...any) { fmt.Fprintln(w, render.Text(fmt.Sprintf(format, args...))) }
+	describeReport(say, v.Report)
+	v.Index.describe(say)
+	v.Checkpoints.describe(say, v.Report)
+	return w.Flush()
 }
 
 // verify reads an archive itself, not a store restored from it, so that it can name a line.
@@ -162,15 +167,13 @@ func whyNot(report archive.Report) error {
 	}
 }
 
-func printReport(out io.Writer, r archive.Report) error {
-	w := bufio.NewWriter(out)
-	say := func(format string, args ...any) { fmt.Fprintln(w, render.Text(fmt.Sprintf(format, args...))) }
+func describeReport(say noter, r archive.Report) {
 	if r.Fault != nil {
 		say("Mismatch: %v.", r.Fault)
 		if r.Head.Sequence > 0 {
 			say("The chain is sound up to fact %d, %s.", r.Head.Sequence, render.Time(r.Head.Time))
 		}
-		return w.Flush()
+		return
 	}
 	say("Verified %d facts and %d decisions, up to fact %d, %s.", r.Facts, r.Derived, r.Head.Sequence, render.Time(r.Head.Time))
 	if p := r.Pruned; p != nil {
@@ -198,5 +201,4 @@ func printReport(out io.Writer, r archive.Report) error {
 	default:
 		say("The hash given is not in this chain.")
 	}
-	return w.Flush()
 }

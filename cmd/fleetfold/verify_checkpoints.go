@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -12,7 +11,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/fleetfold/fleetfold/internal/edge/render"
 	"github.com/fleetfold/fleetfold/internal/edge/signer"
 	"github.com/fleetfold/fleetfold/internal/signed"
 	"github.com/fleetfold/fleetfold/replay/archive"
@@ -159,11 +157,7 @@ func (c checkpointChecks) unsignedBase(report archive.Report) bool {
 	return proved > 0 && report.Pruned != nil && newest.Fact < report.Pruned.Fact
 }
 
-func (c checkpointChecks) print(w io.Writer, report archive.Report) error {
-	var lines []string
-	say := func(format string, args ...any) {
-		lines = append(lines, render.Text(fmt.Sprintf(format, args...))+"\n")
-	}
+func (c checkpointChecks) describe(say noter, report archive.Report) {
 	newest, proved := c.newest()
 	if proved > 0 {
 		say("The log extends the checkpoint %s, signed by %s: it is unchanged up to fact %d of %d.",
@@ -183,6 +177,4 @@ func (c checkpointChecks) print(w io.Writer, report archive.Report) error {
 			say("Not proved to extend %s: %s.", check.File, check.Problem)
 		}
 	}
-	_, err := io.WriteString(w, strings.Join(lines, ""))
-	return err
 }

@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 
@@ -11,7 +10,6 @@ import (
 
 	"github.com/fleetfold/fleetfold/eventlog"
 	"github.com/fleetfold/fleetfold/internal/edge/pasts"
-	"github.com/fleetfold/fleetfold/internal/edge/render"
 	"github.com/fleetfold/fleetfold/internal/query"
 )
 
@@ -68,15 +66,14 @@ func (c *indexCheck) fault() error {
 	return fmt.Errorf("the index differs from the streams in %s, so answers may have been wrong: if up or serve has it, stop that and verify again, which removes it", c.Difference)
 }
 
-func (c *indexCheck) print(w io.Writer) (err error) {
+func (c *indexCheck) describe(say noter) {
 	switch {
 	case c == nil:
 	case c.fault() != nil:
-		_, err = fmt.Fprintf(w, "Mismatch: the index differs from the streams in %s.\n", render.Text(c.Difference))
+		say("Mismatch: the index differs from the streams in %s.", c.Difference)
 	case c.Unchecked > 0:
-		_, err = fmt.Fprintf(w, "Not checked: the index from fact %d on, since the last %d facts may lack their decisions.\n", c.Through+1, c.Unchecked)
+		say("Not checked: the index from fact %d on, since the last %d facts may lack their decisions.", c.Through+1, c.Unchecked)
 	default:
-		_, err = fmt.Fprintf(w, "The index agrees with the streams up to fact %d.\n", c.Through)
+		say("The index agrees with the streams up to fact %d.", c.Through)
 	}
-	return err
 }
