@@ -130,7 +130,7 @@ func (v bundleVerdict) print(cmd *cobra.Command, output format, episodes bool) e
 	if err := v.Log.print(w); err != nil || !v.OK {
 		return err
 	}
-	sheet := complianceSheet(*v.Report, episodes)
+	sheet := render.ComplianceOrEpisodes(*v.Report, episodes)
 	sheet.Provenance = true
 	_, err := fmt.Fprintf(w, "The bundle's report is what these facts give. %s\n", render.Text(v.scope()))
 	if output == formatOSCAL {

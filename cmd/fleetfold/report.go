@@ -79,7 +79,7 @@ such, and never counts as compliant. A row's times add up to its span.`,
 			}
 			return report.Compliance(ctx, log, own)
 		},
-		layOut: func(r report.ComplianceReport) render.Sheet { return complianceSheet(r, options.Episodes) },
+		layOut: func(r report.ComplianceReport) render.Sheet { return render.ComplianceOrEpisodes(r, options.Episodes) },
 		oscal:  render.OSCAL,
 		reads:  events.ProjectionCompliance,
 	})
@@ -92,13 +92,6 @@ such, and never counts as compliant. A row's times add up to its span.`,
 	})
 	cmd.Flags().BoolVar(&options.Episodes, "episodes", false, "list each time that a policy was NonCompliant on a cluster")
 	return cmd
-}
-
-func complianceSheet(r report.ComplianceReport, episodes bool) render.Sheet {
-	if episodes {
-		return render.EpisodeSheet(r)
-	}
-	return render.ComplianceSheet(r)
 }
 
 func annotationFlags(cmd *cobra.Command, options *report.ComplianceOptions) {

@@ -87,8 +87,7 @@ func Gist(e *Edit) string {
 			by = "by " + part.Author.String()
 		}
 	case len(e.Fields) > 0 && !products.Find(e.Object.Kind).Edits.Status:
-		f := e.Fields[0]
-		what = fmt.Sprintf("%s: %s %s -> %s", e.Name(), f.Path, brief(f.Before), brief(f.After))
+		what = e.Name() + ": " + e.Fields[0].describe()
 	default:
 		return e.Name() + strings.TrimPrefix(e.Summary, e.Object.String()+" was")
 	}
@@ -111,9 +110,7 @@ func (e *edit) word() {
 	if len(e.Weakened) > 0 {
 		e.Details = append(e.Details, "weakened: "+fold.ListSome(e.Weakened, maxDetails))
 	}
-	e.Details = append(e.Details, some(e.Fields, "field", func(f FieldChange) string {
-		return fmt.Sprintf("%s: %s -> %s", f.Path, brief(f.Before), brief(f.After))
-	})...)
+	e.Details = append(e.Details, some(e.Fields, "field", FieldChange.describe)...)
 	wraps := e.known.Edits.Wraps
 	if wraps != nil {
 		e.Details = append(e.Details, some(e.Parts, wraps.Noun, Part.describe)...)
@@ -156,10 +153,15 @@ func (p Part) describe() string {
 	return text
 }
 
-func brief(value jsontext.Value) string {
-	const most = 160
-	if runes := []rune(string(value)); len(runes) > most {
-		return string(runes[:most]) + "…"
+// Brief writes the change with at most so many characters of each side.
+func (f FieldChange) Brief(most int) string {
+	side := func(value jsontext.Value) string {
+		if runes := []rune(string(value)); len(runes) > most {
+			return string(runes[:most]) + "…"
+		}
+		return cmp.Or(string(value), "none")
 	}
-	return cmp.Or(string(value), "none")
+	return f.Path + ": " + side(f.Before) + " -> " + side(f.After)
 }
+
+func (f FieldChange) describe() string { return f.Brief(160) }

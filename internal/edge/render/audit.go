@@ -8,9 +8,9 @@ import (
 	"strings"
 
 	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/fleetfold/fleetfold/events"
+	"github.com/fleetfold/fleetfold/internal/edits"
 	"github.com/fleetfold/fleetfold/replay"
 	"github.com/fleetfold/fleetfold/replay/explain"
 	"github.com/fleetfold/fleetfold/replay/whatif"
@@ -164,7 +164,7 @@ func fieldChange(field replay.FieldChange) string {
 			return field.Path + ": " + few(moved)
 		}
 	}
-	return field.Path + ": " + brief(field.Before) + " -> " + brief(field.After)
+	return edits.FieldChange(field).Brief(80)
 }
 
 func missing(mark string, names, from []string) (marked []string) {
@@ -174,12 +174,4 @@ func missing(mark string, names, from []string) (marked []string) {
 		}
 	}
 	return marked
-}
-
-func brief(value jsontext.Value) string {
-	const most = 80
-	if runes := []rune(string(value)); len(runes) > most {
-		return string(runes[:most]) + "…"
-	}
-	return cmp.Or(string(value), "none")
 }

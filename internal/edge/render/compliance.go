@@ -10,6 +10,14 @@ import (
 	"github.com/fleetfold/fleetfold/replay/report"
 )
 
+// ComplianceOrEpisodes is [EpisodeSheet] if episodes are wanted, and otherwise [ComplianceSheet].
+func ComplianceOrEpisodes(r report.ComplianceReport, episodes bool) Sheet {
+	if episodes {
+		return EpisodeSheet(r)
+	}
+	return ComplianceSheet(r)
+}
+
 // ComplianceSheet lays a compliance report out.
 func ComplianceSheet(r report.ComplianceReport) Sheet {
 	s := Sheet{

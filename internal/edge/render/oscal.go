@@ -171,10 +171,10 @@ func (a assessment) finding(id string, rows []report.ComplianceRow) oscal.Findin
 	if unobserved > 0 {
 		status.Remarks = "This says nothing about the time in which the hub was not observed."
 	}
-	names = slices.Compact(slices.Sorted(slices.Values(names)))
+	names = distinct(names)
 	var p properties
 	p.add("control", names...)
-	p.add("standard", slices.Compact(slices.Sorted(slices.Values(standards)))...)
+	p.add("standard", distinct(standards)...)
 	p.addSeconds("unobserved", slices.MaxFunc(rows, func(a, b report.ComplianceRow) int { return cmp.Compare(a.Unobserved, b.Unobserved) }).Unobserved)
 	return oscal.Finding{
 		UUID: a.uuidOf("finding", id), Props: optional(p), Target: oscal.FindingTarget{Type: "objective-id", TargetId: id, Status: status},

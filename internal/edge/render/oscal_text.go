@@ -3,7 +3,6 @@ package render
 import (
 	"fmt"
 	"regexp"
-	"slices"
 	"strings"
 	"unicode"
 
@@ -49,7 +48,7 @@ func targetsOf(row report.ComplianceRow) []string {
 	if len(row.Controls) == 0 {
 		return []string{fmt.Sprint(policyTarget, slug(row.Namespace), "_", slug(row.Policy))}
 	}
-	return slices.Compact(slices.Sorted(slices.Values(each(row.Controls, controlID))))
+	return distinct(each(row.Controls, controlID))
 }
 
 var (

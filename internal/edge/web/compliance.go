@@ -111,11 +111,7 @@ func (*Site) report(ctx context.Context, r *request) (file, error) {
 		return file{}, err
 	}
 	sheet := func() render.Sheet {
-		layOut := render.ComplianceSheet
-		if r.episodes {
-			layOut = render.EpisodeSheet
-		}
-		sheet := layOut(result)
+		sheet := render.ComplianceOrEpisodes(result, r.episodes)
 		sheet.Provenance = true
 		return sheet
 	}
