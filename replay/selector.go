@@ -3,7 +3,6 @@ package replay
 import (
 	"context"
 	"slices"
-	"strings"
 
 	"github.com/fleetfold/fleetfold/events"
 	"github.com/fleetfold/fleetfold/internal/core/flow"
@@ -45,8 +44,7 @@ func (s *selector) selects(ctx context.Context, entry Entry) (bool, error) {
 			return false, nil
 		}
 	}
-	inState := slices.ContainsFunc(q.States, func(state string) bool { return strings.EqualFold(state, change.State) })
-	return (len(q.States) == 0 || inState) && (len(q.Events) == 0 || slices.Contains(q.Events, change.Event)), nil
+	return (&query.Selection{States: q.States}).HasState(change.State) && (len(q.Events) == 0 || slices.Contains(q.Events, change.Event)), nil
 }
 
 // previous returns the mark of the value that a decision replaces.

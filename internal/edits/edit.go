@@ -3,6 +3,7 @@
 package edits
 
 import (
+	"slices"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -99,21 +100,9 @@ type Request struct {
 
 // Names reports whether a user is, or may be, the author of the edit or of a part.
 func (e *Edit) Names(user string) bool {
-	for _, part := range e.Parts {
-		if part.Author.names(user) {
-			return true
-		}
-	}
-	return e.Author.names(user)
+	return e.Author.names(user) || slices.ContainsFunc(e.Parts, func(part Part) bool { return part.Author.names(user) })
 }
 
 func (a *Author) names(user string) bool {
-	if a != nil {
-		for _, r := range a.Requests {
-			if r.User == user || r.Impersonated == user {
-				return true
-			}
-		}
-	}
-	return false
+	return a != nil && slices.ContainsFunc(a.Requests, func(r Request) bool { return r.User == user || r.Impersonated == user })
 }

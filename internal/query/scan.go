@@ -260,16 +260,14 @@ func (s *scan) Tallies(ctx context.Context, at Selection) iter.Seq2[Tally, error
 func (s *scan) Facts(ctx context.Context, selection FactSelection) iter.Seq2[events.Fact, error] {
 	through := max(min(selection.Through, s.Head.Sequence), s.Pruning.Through.Sequence)
 	subject := selection.subjects()
-	return func(yield func(events.Fact, error) bool) {
+	return flow.Fallible(func(yield func(events.Fact, error) bool) error {
 		if err := s.checkFacts(ctx, through); err != nil {
-			yield(events.Fact{}, err)
-			return
+			return err
 		}
 		// Most who ask want only the newest, which the server finds at once.
 		newest, err := s.newest(ctx, subject, through)
 		if err != nil {
-			yield(events.Fact{}, err)
-			return
+			return err
 		}
 		seen := map[string]bool{}
 		take := func(fact events.Fact) bool {
@@ -281,18 +279,15 @@ func (s *scan) Facts(ctx context.Context, selection FactSelection) iter.Seq2[eve
 			return !wanted || yield(fact, nil)
 		}
 		if newest != nil && !take(*newest) {
-			return
+			return nil
 		}
 		for fact, err := range Sorted(s.log.FactsOn(ctx, 0, through, cmp.Or(subject, ">")), slices.Reverse) {
-			if err != nil {
-				yield(events.Fact{}, err)
-				return
-			}
-			if (newest == nil || fact.Sequence < newest.Sequence) && !take(fact) {
-				return
+			if err != nil || (newest == nil || fact.Sequence < newest.Sequence) && !take(fact) {
+				return err
 			}
 		}
-	}
+		return nil
+	})
 }
 
 // checkFacts follows the chain up to a fact, so that a search by subject cannot pass off an older fact as the last.

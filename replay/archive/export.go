@@ -15,11 +15,7 @@ import (
 // Decisions that do not follow from the facts are evidence, so they are written too, and the report
 // names the first. A store that cannot be read whole gives an error.
 func Export(ctx context.Context, log *eventlog.Log, w io.Writer, progress Progress) (Report, error) {
-	c, err := cutAtHead(ctx, log)
-	if err != nil {
-		return Report{}, err
-	}
-	return c.export(ctx, w, progress)
+	return ExportThrough(ctx, log, eventlog.Follow, w, progress)
 }
 
 // ExportThrough is [Export] up to an earlier fact. It goes on to the one that commits a pruned log to its base.

@@ -87,14 +87,11 @@ func (e *Exporter) Collect(out chan<- prometheus.Metric) {
 	e.mu.Unlock()
 
 	_, err := e.store.Hubs(ctx)
-	up := 1.0
-	if err != nil {
-		up = 0
-	}
-	out <- prometheus.MustNewConstMetric(storeUp.desc, storeUp.valueType, up)
+	up := err == nil
+	out <- prometheus.MustNewConstMetric(storeUp.desc, storeUp.valueType, oneIf(up))
 	for hub, t := range tallies {
 		t.collect(out)
-		if up == 0 {
+		if !up {
 			continue
 		}
 		if err := e.collectLog(ctx, hub, out); err != nil && !errors.Is(err, eventlog.ErrNoLog) {

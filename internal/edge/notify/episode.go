@@ -3,6 +3,7 @@ package notify
 import (
 	"cmp"
 	"container/heap"
+	"maps"
 	"slices"
 
 	"github.com/fleetfold/fleetfold/events"
@@ -39,12 +40,7 @@ func (k episodeKey) compare(other episodeKey) int {
 }
 
 func inOrder(episodes map[episodeKey]*episode) []*episode {
-	all := make([]*episode, 0, len(episodes))
-	for _, e := range episodes {
-		all = append(all, e)
-	}
-	slices.SortFunc(all, func(a, b *episode) int { return a.compare(b.episodeKey) })
-	return all
+	return slices.SortedFunc(maps.Values(episodes), func(a, b *episode) int { return a.compare(b.episodeKey) })
 }
 
 // A queue holds the episodes that wait to fire, the first due on top.
