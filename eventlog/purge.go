@@ -10,7 +10,7 @@ import (
 )
 
 // purgeWindow is how many bytes of a stream, before compression, one pass of a purge keeps the server going back to.
-const purgeWindow = 64 << 20
+const purgeWindow = 32 << 20
 
 // Purge removes the decisions up to the stream's floor that a later one up to there supersedes. It
 // reports whether any were left.
@@ -55,12 +55,12 @@ func (d *Decisions) Purge(ctx context.Context) (bool, error) {
 // A purgePlan orders the requests that leave only the last message on each subject.
 //
 // For each, the server inflates the blocks with the messages to remove and with the next one, and it soon forgets them.
-// After a kill it removes them all again, in the same order. So a plan goes in passes. Each takes what a window of
-// messages supersedes, oldest first, and needs only that window and one other block at a time.
+// After a kill it removes them all again, in the same order. So a plan goes in passes. Each removes from one
+// window of sequences, and sweeps through the messages that come next. A recovery then inflates each block once.
 type purgePlan struct {
-	window, messages uint64
-	subjects         map[string]*plannedSubject
-	steps            []purgeStep
+	window   uint64
+	subjects map[string]*plannedSubject
+	steps    []purgeStep
 }
 
 type plannedSubject struct {
@@ -74,25 +74,24 @@ type plannedSubject struct {
 type purgeStep struct {
 	subject string
 	before  uint64
-	// oldest and newest are the sequences of what it removes.
-	pass, oldest, newest uint64
+	// newest is the last that it removes, and pass the window of all.
+	newest, pass uint64
 }
 
-// newPurgePlan takes the number of messages in a window.
+// newPurgePlan takes the number of sequences in a window.
 func newPurgePlan(window uint64) *purgePlan {
 	return &purgePlan{window: max(window, 1), subjects: map[string]*plannedSubject{}}
 }
 
 // add takes the stream's next message.
 func (p *purgePlan) add(subject string, sequence uint64) {
-	s, pass := p.subjects[subject], p.messages/p.window
-	p.messages++
+	s := p.subjects[subject]
 	if s == nil {
 		p.subjects[subject] = &plannedSubject{name: subject, last: sequence}
 		return
 	}
-	if s.step == 0 || p.steps[s.step-1].pass != pass {
-		p.steps = append(p.steps, purgeStep{subject: s.name, pass: pass, oldest: s.last})
+	if pass := s.last / p.window; s.step == 0 || p.steps[s.step-1].pass != pass {
+		p.steps = append(p.steps, purgeStep{subject: s.name, pass: pass})
 		s.step = len(p.steps)
 	}
 	step := &p.steps[s.step-1]
@@ -108,9 +107,9 @@ func (p *purgePlan) finish() []purgeStep {
 	for _, s := range p.subjects {
 		firstKept = min(firstKept, s.last)
 	}
-	p.steps = append(slices.DeleteFunc(p.steps, func(step purgeStep) bool { return step.newest < firstKept }), purgeStep{before: firstKept})
-	slices.SortFunc(p.steps, func(a, b purgeStep) int { return cmp.Or(cmp.Compare(a.pass, b.pass), cmp.Compare(a.oldest, b.oldest)) })
-	return p.steps
+	steps := slices.DeleteFunc(p.steps, func(step purgeStep) bool { return step.newest < firstKept })
+	slices.SortFunc(steps, func(a, b purgeStep) int { return cmp.Or(cmp.Compare(a.pass, b.pass), cmp.Compare(a.before, b.before)) })
+	return slices.Insert(steps, 0, purgeStep{before: firstKept})
 }
 
 // purgeBefore removes the messages before a sequence. In an empty stream, it makes that the next one.

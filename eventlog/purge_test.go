@@ -49,8 +49,8 @@ func TestAPurgeLeavesTheLastOnEachSubjectAndWastesNoRequest(t *testing.T) {
 	})
 }
 
-// In any other order a large fleet's store took minutes to return after a kill.
-func TestAPurgeSweepsTheStreamOnceForEachWindow(t *testing.T) {
+// In the order of its subjects, a large fleet's store took minutes to return after a kill.
+func TestAPurgeRemovesFromOneWindowAtATime(t *testing.T) {
 	const messages, window, subjects = 2000, 100, 97
 	stored := map[uint64]string{1: "never changes"}
 	for sequence := uint64(2); sequence <= messages; sequence++ {
@@ -58,21 +58,15 @@ func TestAPurgeSweepsTheStreamOnceForEachWindow(t *testing.T) {
 	}
 	steps, removed := purgeAll(stored, window)
 	var pass, swept uint64
-	for i, step := range steps {
-		if now := (step.before - 1) / window; now < pass {
-			t.Fatalf("step %d goes back to window %d", i, now)
-		} else if now > pass {
-			pass, swept = now, 0
+	for i := 1; i < len(steps); i++ {
+		first, last := removed[i][0]/window, slices.Max(removed[i])/window
+		if first != last || first < pass {
+			t.Fatalf("step %d removes %v, after window %d", i, removed[i], pass)
 		}
-		for _, sequence := range removed[i] {
-			if sequence > pass*window {
-				continue
-			}
-			if sequence < swept {
-				t.Fatalf("step %d goes back from %d to %d", i, swept, sequence)
-			}
-			swept = sequence
+		if first == pass && steps[i].before < swept {
+			t.Fatalf("step %d goes back from %d to %d", i, swept, steps[i].before)
 		}
+		pass, swept = first, steps[i].before
 	}
 	if pass != messages/window-1 {
 		t.Errorf("the last window is %d", pass)
