@@ -39,7 +39,6 @@ with the name of a KubeFleet binding. "cluster NAME" explains that cluster, unle
   fleetfold explain eviction drain-west-1
   fleetfold explain policy security/audit-logging -o json`,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			defer allowGarbage()()
 			return flags.withPast(cmd, pastQuestion{about: options.At, answer: func(ctx context.Context, past *query.Past) error {
 				var done func()
 				options.Options, done = foldOptions(cmd)

@@ -38,7 +38,6 @@ func newGet() *cobra.Command {
   fleetfold get warnings --all-hubs
   fleetfold get policies security/audit-logging -o json`,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			defer allowGarbage()()
 			if flags.all {
 				return flags.withAllHubs(cmd, func(a allHubs) error { return what.getOfAllHubs(a, at, flags.output) })
 			}

@@ -57,7 +57,6 @@ func newHistory() *cobra.Command {
 			if err := made.check(cmd, what); err != nil {
 				return err
 			}
-			defer allowGarbage()()
 			question := historyQuestion{query: q, edits: &made, output: flags.output}
 			if flags.all {
 				return flags.withAllHubs(cmd, func(a allHubs) error { return (&allHubsHistory{allHubs: a, historyQuestion: question}).printAll() })

@@ -60,7 +60,6 @@ With --audit, each FILE holds Kubernetes audit events as JSON. Import the hub's 
 				defer archive.Close()
 				return importArchive(cmd, &destination, archive, files[0], output)
 			}
-			defer allowGarbage()()
 			input, err := readFiles(cmd, files, false)
 			if err != nil {
 				return err

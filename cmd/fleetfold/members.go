@@ -46,7 +46,6 @@ func alsoForMembers(cmd *cobra.Command, needsName bool, answer func(cmd *cobra.C
 		if !namesMembers(args) {
 			return run(cmd, args)
 		}
-		defer allowGarbage()()
 		return answer(cmd, strings.Join(args[1:], ""))
 	}
 }

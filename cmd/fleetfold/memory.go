@@ -7,75 +7,58 @@ import (
 	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
-	"sync"
+	"sync/atomic"
 	"time"
 )
 
 const (
-	// The heap of a process that keeps running may grow between collections by the garbage of collectionPace, but
-	// by restingRoom at least and busyRoom at most. By default it would double.
+	// Between collections the heap may grow by the garbage of collectionPace, but by restingRoom at least and busyRoom at most.
 	collectionPace        = 3 * time.Second
 	restingRoom, busyRoom = 40 << 20, 160 << 20
-	// replayRoom is more, since a replay has no index and no bridge to hold.
-	replayRoom = 208 << 20
-	// A heap may always grow by one part in garbageShare, so that collecting stays a bounded share of the work.
-	garbageShare = 8
+	// A large heap may also grow by one part in so many, so that collecting stays a bounded share of the work. It must not
+	// double, as by default: the blocks that the embedded server has dropped count as live for a collection or two.
+	commandShare, serviceShare = 2, 8
+	// A small heap may double and grow by smallRoom besides.
+	smallRoom = 64 << 20
+	// minHeap is the runtime's least goal, which it scales by GOGC too.
+	minHeap = 4 << 20
 	// limitStep is the least change of the memory limit, since setting it stops the world.
 	limitStep = 8 << 20
 	// After a busy spell, the embedded server lets go of its buffers and indexes over minutes and several
 	// collections. So many are then at most settleTime apart.
 	settleTime, settleCount = 25 * time.Second, 6
-	readRoom                = 64 << 20
-	// minHeap is the runtime's least goal, which it scales by GOGC too.
-	minHeap = 4 << 20
 )
 
-// allowGarbage spares a command that reads much and keeps little from collecting every few megabytes:
-// until it calls done, the heap may double and grow by readRoom besides.
-func allowGarbage() (done func()) {
-	return tuneCollector(func(ctx context.Context) {
-		for awaitCollection(ctx, nil) {
-			debug.SetGCPercent(int(100 + 100*readRoom/max(readHeap().live, minHeap)))
-		}
-	})
-}
+// keepsRunning is set in a service, whose memory counts for more than a command's.
+var keepsRunning atomic.Bool
 
-// boundGarbage trades some processor time for memory, until done is called. It moves the soft limit
-// along with what the process needs: unlike a lower GOGC, that also has free pages given back at once.
-func boundGarbage(most int64) (done func()) {
-	return tuneCollector(func(ctx context.Context) {
-		var settle <-chan time.Time
-		for last, calm := readHeap(), settleCount; awaitCollection(ctx, settle); {
-			now := readHeap()
-			room := now.roomAfter(last, most)
-			limit := (now.live + now.overhead + max(room, now.live/garbageShare)) / limitStep * limitStep
-			if limit != debug.SetMemoryLimit(-1) {
-				debug.SetMemoryLimit(limit)
-			}
-			last, calm, settle = now, calm+1, nil
-			if room > restingRoom {
-				calm = 0
-			}
-			if calm < settleCount {
-				settle = time.After(settleTime)
-			}
-		}
-	})
-}
-
-// tuneCollector runs tune until done is called, unless the user has tuned the collector.
-func tuneCollector(tune func(context.Context)) (done func()) {
+// tuneCollector moves the soft memory limit along with what the process needs, until the context ends. Unlike
+// a lower GOGC, that also has free pages given back at once. It leaves a collector alone that the user has tuned.
+func tuneCollector(ctx context.Context) {
 	if os.Getenv("GOGC") != "" || os.Getenv("GOMEMLIMIT") != "" {
-		return func() {}
+		return
 	}
-	ctx, stop := context.WithCancel(context.Background())
-	var tuning sync.WaitGroup
-	tuning.Go(func() {
-		defer debug.SetGCPercent(100)
-		defer debug.SetMemoryLimit(math.MaxInt64)
-		tune(ctx)
-	})
-	return func() { stop(); tuning.Wait() }
+	defer debug.SetGCPercent(100)
+	defer debug.SetMemoryLimit(math.MaxInt64)
+	var settle <-chan time.Time
+	for last, calm := readHeap(), settleCount; awaitCollection(ctx, settle); {
+		now, share := readHeap(), int64(commandShare)
+		if keepsRunning.Load() {
+			share = serviceShare
+		}
+		room := now.roomAfter(last)
+		if limit := (now.live + now.overhead + max(room, now.live/share)) / limitStep * limitStep; limit != debug.SetMemoryLimit(-1) {
+			debug.SetMemoryLimit(limit)
+			debug.SetGCPercent(int(100 + 100*smallRoom/max(now.live, minHeap)))
+		}
+		last, calm, settle = now, calm+1, nil
+		if room > restingRoom {
+			calm = 0
+		}
+		if calm < settleCount {
+			settle = time.After(settleTime)
+		}
+	}
 }
 
 // awaitCollection starts one itself when that is due. It reports false if the context ends first.
@@ -117,7 +100,7 @@ func readHeap() heap {
 }
 
 // roomAfter returns the room for garbage that comes as fast as it has since an earlier account.
-func (h heap) roomAfter(earlier heap, most int64) int64 {
+func (h heap) roomAfter(earlier heap) int64 {
 	share := float64(collectionPace) / float64(max(h.at.Sub(earlier.at), time.Millisecond))
-	return min(max(int64(float64(h.allocated-earlier.allocated)*share), restingRoom), most)
+	return min(max(int64(float64(h.allocated-earlier.allocated)*share), restingRoom), busyRoom)
 }

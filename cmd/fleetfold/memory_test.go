@@ -1,21 +1,24 @@
 package main
 
 import (
+	"context"
 	"math"
 	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
+	"sync"
 	"testing"
 	"time"
 
 	"github.com/fleetfold/fleetfold/internal/dev/logtest"
 )
 
-func TestTheMemoryLimitFollowsTheLiveHeap(t *testing.T) {
+func TestTheCollectorFollowsTheLiveHeap(t *testing.T) {
 	t.Setenv("GOGC", "")
 	t.Setenv("GOMEMLIMIT", "")
-	stop := boundGarbage(busyRoom)
-	defer stop()
+	ctx, stop := context.WithCancel(t.Context())
+	var tuning sync.WaitGroup
+	tuning.Go(func() { tuneCollector(ctx) })
 	const held = 1 << 30
 	expect := func(what string, above, below int64) {
 		logtest.Eventually(t, what, func() bool {
@@ -26,11 +29,20 @@ func TestTheMemoryLimitFollowsTheLiveHeap(t *testing.T) {
 	}
 
 	bytes := make([]byte, held)
-	expect("the limit leaves a large heap room, but not to double", held+held/garbageShare-limitStep, 2*held)
+	keepsRunning.Store(true)
+	expect("a service's large heap has a little room", held+held/serviceShare-limitStep, held+held/commandShare-limitStep)
+	keepsRunning.Store(false)
+	expect("a command's has more, but not to double", held+held/commandShare-limitStep, 2*held)
 	runtime.KeepAlive(bytes)
 	expect("the limit falls with the heap", restingRoom-limitStep, held)
+	percent := []metrics.Sample{{Name: "/gc/gogc:percent"}}
+	logtest.Eventually(t, "a small heap may more than double", func() bool {
+		metrics.Read(percent)
+		return percent[0].Value.Uint64() > 110
+	})
 
 	stop()
+	tuning.Wait()
 	if debug.SetMemoryLimit(-1) != math.MaxInt64 {
 		t.Error("the limit outlived its keeper")
 	}
@@ -40,24 +52,8 @@ func TestTheRoomForGarbageFollowsItsPace(t *testing.T) {
 	earlier := heap{at: time.Now(), allocated: 1 << 30}
 	for passed, want := range map[time.Duration]int64{0: busyRoom, time.Second: busyRoom, collectionPace: 100 << 20, time.Minute: restingRoom} {
 		now := heap{at: earlier.at.Add(passed), allocated: earlier.allocated + 100<<20}
-		if got := now.roomAfter(earlier, busyRoom); got != want {
+		if got := now.roomAfter(earlier); got != want {
 			t.Errorf("100 MiB in %s leave a room of %d, not %d", passed, got, want)
 		}
 	}
-}
-
-func TestAReadCommandGivesASmallHeapRoom(t *testing.T) {
-	t.Setenv("GOGC", "")
-	t.Setenv("GOMEMLIMIT", "")
-	percent := func() uint64 {
-		runtime.GC()
-		sample := []metrics.Sample{{Name: "/gc/gogc:percent"}}
-		metrics.Read(sample)
-		return sample[0].Value.Uint64()
-	}
-	done := allowGarbage()
-	defer done()
-	logtest.Eventually(t, "the heap may more than double", func() bool { return percent() > 100 })
-	done()
-	logtest.Eventually(t, "the default is back", func() bool { return percent() == 100 })
 }

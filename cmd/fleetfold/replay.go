@@ -21,7 +21,6 @@ It uses no snapshot and no stored decision, and writes nothing.`,
   fleetfold replay --at 2030-01-31T12:00:00Z -o json`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			defer boundGarbage(replayRoom)()
 			return flags.withLog(cmd, func(log *eventlog.Log) error {
 				options, done := foldOptions(cmd)
 				options.FromStart = true
