@@ -50,7 +50,7 @@ func TestTheCollectorFollowsTheLiveHeap(t *testing.T) {
 
 func TestTheRoomForGarbageFollowsItsPace(t *testing.T) {
 	earlier := heap{at: time.Now(), allocated: 1 << 30}
-	for passed, want := range map[time.Duration]int64{0: busyRoom, time.Second: busyRoom, collectionPace: 100 << 20, time.Minute: restingRoom} {
+	for passed, want := range map[time.Duration]int64{0: busyRoom, time.Second: busyRoom, collectionPace: 100 << 20, time.Hour: restingRoom} {
 		now := heap{at: earlier.at.Add(passed), allocated: earlier.allocated + 100<<20}
 		if got := now.roomAfter(earlier); got != want {
 			t.Errorf("100 MiB in %s leave a room of %d, not %d", passed, got, want)
