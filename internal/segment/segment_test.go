@@ -94,6 +94,10 @@ func (s sample) expect(t *testing.T, r *segment.Reader) {
 			expectEqual(t, fmt.Sprintf("the decisions of %+v", wanted), Collect(t, r.Decisions(t.Context(), projection, wanted)), decisions)
 		}
 	}
+	for _, span := range [][2]int{{1, 60}, {24, 26}, {3, 50}} {
+		after := s.facts[span[0]-1].Position
+		expectEqual(t, "the converted facts", Collect(t, segment.Convert(t.Context(), r, after, uint64(span[1]), detach)), s.facts[span[0]:span[1]])
+	}
 	expectEqual(t, "the stream", Collect(t, r.Stream(t.Context(), projection, 20)), s.decisions[20:])
 	for i, fact := range s.facts {
 		last := i
@@ -103,6 +107,11 @@ func (s sample) expect(t *testing.T, r *segment.Reader) {
 		found := []events.Position{Must(r.Locate(t.Context(), fact.Sequence, time.Time{}))(t), Must(r.Locate(t.Context(), query.End, fact.Time))(t)}
 		expectEqual(t, "the positions", found, []events.Position{fact.Position, s.facts[last].Position})
 	}
+}
+
+func detach(fact events.Fact) (events.Fact, error) {
+	fact.Data = bytes.Clone(fact.Data)
+	return fact, nil
 }
 
 func expectEqual[T any](t *testing.T, what string, got, want []T) {
@@ -181,6 +190,36 @@ func TestASearchReadsOnlyTheBlocksThatMayMatch(t *testing.T) {
 	expectEqual(t, "a later object's facts", Must(search(s.facts[22]))(t), s.facts[22:23])
 	if _, err := search(s.facts[1]); !errors.Is(err, segment.ErrDamaged) {
 		t.Errorf("a search in the spoilt block gave %v", err)
+	}
+}
+
+func TestAConversionYieldsAllBeforeItsFirstFault(t *testing.T) {
+	s, folder := newSample(), segment.Folder(t.TempDir())
+	r := segment.NewReader(s.write(t, folder), folder)
+	refused := errors.New("refused")
+	var (
+		converted []events.Fact
+		last      error
+	)
+	for fact, err := range segment.Convert(t.Context(), r, s.facts[0].Position, query.End, func(fact events.Fact) (events.Fact, error) {
+		if fact.Sequence >= 40 {
+			return fact, fmt.Errorf("fact %d: %w", fact.Sequence, refused)
+		}
+		return detach(fact)
+	}) {
+		if last = err; err == nil {
+			converted = append(converted, fact)
+		}
+	}
+	expectEqual(t, "the facts", converted, s.facts[1:39])
+	if !errors.Is(last, refused) || !strings.HasPrefix(last.Error(), "fact 40:") {
+		t.Errorf("it ends with %v", last)
+	}
+
+	forked := s.facts[9].Position
+	forked.Hash = s.facts[8].Hash
+	if facts, err := query.Collect(segment.Convert(t.Context(), r, forked, query.End, detach)); err == nil {
+		t.Errorf("%d facts follow a position of another chain", len(facts))
 	}
 }
 

@@ -108,3 +108,13 @@ func TestOnlyAListIsReadAsOne(t *testing.T) {
 		t.Errorf("a refusal gives %v", err)
 	}
 }
+
+func TestPagesOfSmallObjectsGrow(t *testing.T) {
+	for size, want := range map[int]int64{1 << 10: maxLimit, 4 << 10: 1024, 64 << 10: firstLimit} {
+		list := `{"kind":"ThingList","metadata":{"resourceVersion":"7","continue":"more"},"items":[{"metadata":{"name":"a"}}]}`
+		page, err := answering(t, http.StatusOK, fmt.Sprintf("%-*s", size, list), "").List(t.Context(), things, metav1.ListOptions{})
+		if err != nil || page.Limit != want {
+			t.Errorf("after objects of %d bytes, the limit is %d, not %d: %v", size, page.Limit, want, err)
+		}
+	}
+}
