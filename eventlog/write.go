@@ -18,8 +18,8 @@ import (
 const (
 	// An atomic batch costs about six syncs and a lone message one, so short runs go one by one.
 	minBatch = 8
-	// maxBatch is half the server's limit by default. Its check of a capped stream takes the square of a batch's length.
-	maxBatch      = 500
+	// maxBatch is the server's limit by default.
+	maxBatch      = 1000
 	maxBatchBytes = 8 << 20
 	writeTimeout  = 10 * time.Second
 	// Nobody deletes a stream, creates it again and fills it to longStream messages within regrowthTime.

@@ -14,12 +14,10 @@ import (
 const (
 	// Between collections the heap may grow by the garbage of collectionPace, but by restingRoom at least and busyRoom at most.
 	collectionPace        = 30 * time.Second
-	restingRoom, busyRoom = 24 << 20, 176 << 20
+	restingRoom, busyRoom = 24 << 20, 160 << 20
 	// A large heap may also grow by one part in so many, so that collecting stays a bounded share of the work. It must not
 	// double, as by default: the blocks that the embedded server has dropped count as live for a collection or two.
 	commandShare, serviceShare = 2, 16
-	// For the same reason the room is counted from a base that follows the live heap up by only one part in baseLag at a time.
-	baseLag = 4
 	// A small heap may double and grow by smallRoom besides.
 	smallRoom = 64 << 20
 	// minHeap is the runtime's least goal, which it scales by GOGC too.
@@ -42,19 +40,14 @@ func tuneCollector(ctx context.Context) {
 	}
 	defer debug.SetGCPercent(100)
 	defer debug.SetMemoryLimit(math.MaxInt64)
-	var (
-		settle <-chan time.Time
-		base   int64
-	)
+	var settle <-chan time.Time
 	for last, calm := readHeap(), settleCount; awaitCollection(ctx, settle); {
 		now, share := readHeap(), int64(commandShare)
 		if keepsRunning.Load() {
 			share = serviceShare
 		}
 		room := now.roomAfter(last)
-		base = min(now.live, base+(now.live-base)/baseLag)
-		goal := max(base+room, now.live+max(restingRoom, now.live/share))
-		if limit := (goal + now.overhead) / limitStep * limitStep; limit != debug.SetMemoryLimit(-1) {
+		if limit := (now.live + now.overhead + max(room, now.live/share)) / limitStep * limitStep; limit != debug.SetMemoryLimit(-1) {
 			debug.SetMemoryLimit(limit)
 			debug.SetGCPercent(int(100 + 100*smallRoom/max(now.live, minHeap)))
 		}

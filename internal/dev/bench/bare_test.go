@@ -63,7 +63,7 @@ func bareListing(b *testing.B, hub *testhub.Hub) float64 {
 		kinds.Go(func() error {
 			for token := []byte{}; token != nil; {
 				request := client.Get().AbsPath("apis", known.Kind.Group(), version, known.Plural)
-				page, err := request.Param("limit", "500").Param("continue", string(token)).DoRaw(b.Context())
+				page, err := request.Param("limit", "2000").Param("continue", string(token)).DoRaw(b.Context())
 				if err != nil {
 					return err
 				}

@@ -10,9 +10,11 @@ import (
 	"golang.org/x/text/transform"
 )
 
+const bufferSize = 64 << 10
+
 // NewReader undoes gzip and UTF-16.
 func NewReader(raw io.Reader) (*bufio.Reader, error) {
-	buffered := bufio.NewReader(raw)
+	buffered := bufio.NewReaderSize(raw, bufferSize)
 	content := io.Reader(buffered)
 	if magic, _ := buffered.Peek(2); string(magic) == "\x1f\x8b" {
 		var err error
@@ -21,5 +23,5 @@ func NewReader(raw io.Reader) (*bufio.Reader, error) {
 			return nil, err
 		}
 	}
-	return bufio.NewReaderSize(transform.NewReader(content, unicode.BOMOverride(transform.Nop)), 64<<10), nil
+	return bufio.NewReaderSize(transform.NewReader(content, unicode.BOMOverride(transform.Nop)), bufferSize), nil
 }
