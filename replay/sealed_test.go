@@ -3,6 +3,7 @@ package replay_test
 import (
 	"context"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -11,6 +12,7 @@ import (
 	"github.com/fleetfold/fleetfold/eventlog"
 	"github.com/fleetfold/fleetfold/events"
 	"github.com/fleetfold/fleetfold/internal/dev/logtest"
+	"github.com/fleetfold/fleetfold/internal/index"
 	"github.com/fleetfold/fleetfold/internal/query"
 	"github.com/fleetfold/fleetfold/internal/segment"
 	"github.com/fleetfold/fleetfold/replay"
@@ -34,6 +36,10 @@ func TestSealingChangesNoAnswer(t *testing.T) {
 				q.prune(t)
 			}
 			before := q.record(t, q.store.Hub)
+			// This index is never renewed, so it keeps all that is sealed.
+			lasting := index.NewFollower(logtest.Must(index.Open(q.store.Hub, index.Options{Dir: filepath.Join(t.TempDir(), "index")}))(t))
+			defer lasting.Close()
+			logtest.Must(lasting.Update(t.Context()))(t)
 			q.seal(t)
 			// The twin has all facts in its stream, the seals' too.
 			twin := logtest.StartUnsynced(t).Hub
@@ -46,6 +52,15 @@ func TestSealingChangesNoAnswer(t *testing.T) {
 			q.dropCaches(t)
 			q.compareWithTwin(t)
 			q.buildCaches(t)
+			q.compareWithTwin(t)
+			q.compareStates(t)
+			q.compareHistories(t)
+
+			queries := logtest.Must(lasting.Update(t.Context()))(t)
+			if !queries.Reach().HasSealed {
+				t.Fatal("the index was rebuilt")
+			}
+			q.past = logtest.Must(query.NewPast(t.Context(), q.log(t), queries))(t)
 			q.compareWithTwin(t)
 			q.compareStates(t)
 			q.compareHistories(t)

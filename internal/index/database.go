@@ -25,9 +25,11 @@ type contents struct {
 	Format string
 	// Facts is the last fact taken in. Its hash stands for all before it.
 	Facts events.Position
-	// Pruned is the fact of the log's pruning when the database was begun, and Confirmed is from its base.
+	// Pruned is the fact of the log's last pruning, and Confirmed is from its base.
 	Pruned    uint64
 	Confirmed map[events.Kind]time.Time
+	// HasSealed is set if that is a seal which came after the database was begun.
+	HasSealed bool
 	Streams   map[events.Projection]indexedStream
 	Shards    []shard
 	Tallies   map[events.Entity]generation

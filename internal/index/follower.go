@@ -8,6 +8,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/fleetfold/fleetfold/eventlog"
 	"github.com/fleetfold/fleetfold/internal/query"
 )
@@ -49,7 +51,7 @@ type update struct {
 
 // NewFollower returns one that answers from the streams until it runs.
 func NewFollower(x *Index) *Follower {
-	x.refoldLimit = refoldStep
+	x.refoldLimit, x.passesSeals = refoldStep, true
 	f := &Follower{Index: x, asked: make(chan struct{}, 1), next: &update{done: make(chan struct{})}, timeout: updateTimeout, worthWaiting: worthWaiting}
 	f.left.Store(math.MaxUint64)
 	progress := x.options.Progress
@@ -65,6 +67,9 @@ func NewFollower(x *Index) *Follower {
 // Run updates the index until the context ends. All who ask during one update share the next.
 func (f *Follower) Run(ctx context.Context) {
 	defer f.left.Store(math.MaxUint64)
+	var renewal errgroup.Group
+	renewal.SetLimit(1)
+	defer renewal.Wait() //nolint:errcheck // A renewal deals with its own failure.
 	for failure := ""; ctx.Err() == nil; {
 		f.left.Store(0)
 		f.mu.Lock()
@@ -83,8 +88,12 @@ func (f *Follower) Run(ctx context.Context) {
 		close(u.done)
 
 		pause := followInterval
-		if v, ok := u.queries.(*view); ok && v.unfinished {
+		v, _ := u.queries.(*view)
+		if v != nil && v.unfinished {
 			pause = 0
+		}
+		if v != nil && v.reach.HasSealed {
+			renewal.TryGo(func() error { f.renew(ctx); return nil })
 		}
 		select {
 		case <-f.asked:

@@ -14,7 +14,6 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"sync"
 	"time"
@@ -46,6 +45,8 @@ type Index struct {
 	lock    *flock.Flock
 	// refoldLimit, unless 0, is how many facts one update refolds.
 	refoldLimit uint64
+	// passesSeals is set if a database goes on after a seal, until it is renewed.
+	passesSeals bool
 
 	// turn guards the rest. writer is nil while there is no database.
 	turn   sync.Mutex
@@ -70,7 +71,8 @@ func Open(hub *eventlog.Hub, options Options) (*Index, error) {
 		return nil, cmp.Or(err, ErrInUse)
 	}
 	builds, err := os.ReadDir(options.Dir)
-	for _, build := range slices.Backward(builds) {
+	// A later build is a renewal that was cut short.
+	for _, build := range builds {
 		path := filepath.Join(options.Dir, build.Name())
 		if x.writer == nil {
 			if x.writer, err = openWriter(path, options.Logger); err == nil {
@@ -151,7 +153,7 @@ func (x *Index) update(ctx context.Context) (query.Queries, error) {
 	if err := r.advance(ctx, log, &survey.Reach, x.refoldLimit, x.options); err != nil {
 		return nil, err
 	}
-	survey.Indexed, survey.Confirmed, survey.Refolded = true, w.held.Confirmed, r.held.Facts.Sequence
+	survey.Indexed, survey.Confirmed, survey.Refolded, survey.HasSealed = true, w.held.Confirmed, r.held.Facts.Sequence, w.held.HasSealed
 	v := w.view(survey.Reach)
 	v.refolded, v.unfinished = r.view(survey.Reach), r.pending(&survey.Reach) > 0
 	return v, nil
@@ -159,6 +161,11 @@ func (x *Index) update(ctx context.Context) (query.Queries, error) {
 
 // prepare leaves the index with a database that holds a beginning of the surveyed streams.
 func (x *Index) prepare(ctx context.Context, log *eventlog.Log, survey *query.Survey) (err error) {
+	if x.writer != nil && x.passesSeals {
+		if err := x.writer.passSeal(ctx, log, survey.Pruning); err != nil {
+			return err
+		}
+	}
 	if x.writer != nil {
 		cause, err := x.writer.mismatch(ctx, log, survey)
 		if cause == "" {
@@ -177,13 +184,16 @@ func (x *Index) prepare(ctx context.Context, log *eventlog.Log, survey *query.Su
 	if time.Now().Before(x.resting) {
 		return fmt.Errorf("%w: it could not be written", ErrUnusable)
 	}
-	// Queries may still be reading the last build.
-	x.writer, err = openWriter(filepath.Join(x.options.Dir, strconv.FormatInt(time.Now().UnixNano(), 10)), x.options.Logger)
-	if err != nil {
+	if x.writer, err = x.newBuild(); err != nil {
 		x.resting = time.Now().Add(restAfterFailure)
 		return fmt.Errorf("%w: %w", ErrUnusable, err)
 	}
 	return nil
+}
+
+// newBuild takes a folder of its own, since queries may still be reading the last.
+func (x *Index) newBuild() (*writer, error) {
+	return openWriter(filepath.Join(x.options.Dir, strconv.FormatInt(time.Now().UnixNano(), 10)), x.options.Logger)
 }
 
 const causePruned = "the log has been pruned"

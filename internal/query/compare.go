@@ -17,6 +17,9 @@ import (
 // it compares the tallies too.
 func Compare(ctx context.Context, got, want Queries, through uint64, projections ...events.Projection) (string, error) {
 	all := Selection{Filter: events.Filter{Projections: projections}, Through: through}
+	if got.Reach().HasSealed {
+		all.After = want.Reach().Pruning.Through.Sequence
+	}
 	describeRow := func(row Row) string { return fmt.Sprintf("%s decision %d", row.Projection, row.Sequence) }
 	sameRow := func(a, b Row) bool { return a.Sequence == b.Sequence && a.Stored().Equal(b.Stored().Decision) }
 	differences := []func() (string, error){

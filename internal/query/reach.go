@@ -25,6 +25,8 @@ type Reach struct {
 	Working bool
 	// Indexed is set if a state costs less than a fold.
 	Indexed bool
+	// HasSealed is set while an index also holds what a seal has taken out of the streams.
+	HasSealed bool
 	// Refolded is the last fact up to which an index has this release's states, whichever rules decided at the time.
 	Refolded uint64
 	Streams  map[events.Projection]Stream

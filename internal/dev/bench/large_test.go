@@ -36,6 +36,8 @@ type history struct {
 	facts int
 	// omitsCandidates is its setting.
 	omitsCandidates bool
+	// segments is its archive, if it is sealed.
+	segments string
 }
 
 // BenchmarkLarge measures a long log of the largest fleet, beside a tenth of that log.

@@ -43,8 +43,9 @@ func (h *history) holdAndRestart(b *testing.B) {
 		}
 		return nil
 	})()
-	start := func(b *testing.B, data string) (_ *service, began time.Time) {
-		return serve(b, data, "up", "--kubeconfig", hub.Kubeconfig(b, ""), fmt.Sprint("--omit-candidates=", h.omitsCandidates)), time.Now()
+	start := func(b *testing.B, data string, flags ...string) (_ *service, began time.Time) {
+		args := []string{"up", "--kubeconfig", hub.Kubeconfig(b, ""), fmt.Sprint("--omit-candidates=", h.omitsCandidates)}
+		return serve(b, data, append(args, flags...)...), time.Now()
 	}
 	settle := func(b *testing.B, up *service, began time.Time) {
 		up.awaitDecided(b)
@@ -60,6 +61,7 @@ func (h *history) holdAndRestart(b *testing.B) {
 		atMost(b, "after kill -9, the page's overview", time.Since(began).Seconds(), 15, "s")
 		up.awaitFactAfter(b, began)
 		atMost(b, "after kill -9, recording again", time.Since(began).Seconds(), 15, "s")
+		up.Interrupt(b)
 	}
 	b.Run("bare", func(b *testing.B) { note(b, "a bare listing", bareListing(b, hub), "s") })
 	b.Run("restart", func(b *testing.B) {
@@ -75,6 +77,10 @@ func (h *history) holdAndRestart(b *testing.B) {
 		atMost(b, "after a clean stop, the page's overview", time.Since(began).Seconds(), 10, "s")
 		settle(b, up, began)
 		killAndRestart(b, up, data)
+		if h.segments != "" {
+			up, began = start(b, data, "--archive-to", h.segments, "--keep", "1h")
+			h.sealWhileUp(b, up, began)
+		}
 	})
 	b.Run("new", func(b *testing.B) {
 		data := b.TempDir()

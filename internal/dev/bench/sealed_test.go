@@ -13,6 +13,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/fleetfold/fleetfold/eventlog"
 	"github.com/fleetfold/fleetfold/internal/dev/bench/load"
 	"github.com/fleetfold/fleetfold/internal/dev/logtest"
 	"github.com/fleetfold/fleetfold/internal/dev/testhub"
@@ -27,12 +28,12 @@ func BenchmarkSealed(b *testing.B) {
 	shape.Placements, shape.Managed = scaled(shape.Placements), scaled(shape.Managed)
 	whole := newHistory(b, folder, shape, scaled(*logLength/10), !*candidates)
 	sealed := &history{fleet: whole.fleet, data: whole.data + "-sealed", facts: whole.facts, omitsCandidates: whole.omitsCandidates}
-	segments := whole.data + "-segments"
-	logtest.Check(b, cmp.Or(os.RemoveAll(sealed.data), os.RemoveAll(segments), os.CopyFS(sealed.data, os.DirFS(whole.data))))
+	sealed.segments = whole.data + "-segments"
+	logtest.Check(b, cmp.Or(os.RemoveAll(sealed.data), os.RemoveAll(sealed.segments), os.CopyFS(sealed.data, os.DirFS(whole.data))))
 	span := whole.fleet.Now.Sub(recordingStart)
 
-	listing, _ := sealed.seal(b, segments, span*3/4)
-	changes, took := sealed.seal(b, segments, span/8)
+	listing, _ := sealed.seal(b, span*3/4)
+	changes, took := sealed.seal(b, span/8)
 	facts := float64(changes.Sealed.Through.Sequence - listing.Sealed.Through.Sequence)
 	note(b, fmt.Sprintf("sealing %.0f changes", facts), took.seconds, "s")
 	note(b, "its peak memory", took.peakMiB, "MiB")
@@ -58,8 +59,8 @@ func BenchmarkSealed(b *testing.B) {
 	b.Run("up", sealed.holdAndRestart)
 }
 
-func (h *history) seal(b *testing.B, segments string, keep time.Duration) (status replay.HubStatus, took cost) {
-	took = measure(b, fleetfold(b, "seal", "--data", h.data, "--archive-to", segments, "--keep", keep.String()))
+func (h *history) seal(b *testing.B, keep time.Duration) (status replay.HubStatus, took cost) {
+	took = measure(b, fleetfold(b, "seal", "--data", h.data, "--archive-to", h.segments, "--keep", keep.String()))
 	var store struct {
 		Hubs []replay.HubStatus `json:"hubs"`
 	}
@@ -83,4 +84,23 @@ func (h *history) askSealed(b *testing.B, fact string) {
 	} {
 		note(b, fmt.Sprint(question), measure(b, fleetfold(b, append(question, "--data", h.data)...)).seconds, "s")
 	}
+}
+
+// sealWhileUp has up seal all that is older than its start, and asks for the overview meanwhile.
+func (h *history) sealWhileUp(b *testing.B, up *service, began time.Time) {
+	h.awaitOverview(b, up)
+	hub, disconnect := up.hub(b)
+	defer disconnect()
+	log := logtest.Must(hub.Log(b.Context()))(b)
+	var slowest time.Duration
+	for done := false; !done; time.Sleep(time.Second) {
+		asked := time.Now()
+		h.awaitOverview(b, up)
+		slowest = max(slowest, time.Since(asked))
+		done = logtest.Must(log.Sealed(b.Context()))(b).Through.Sequence >= uint64(h.facts) && //nolint:gosec // A count is not negative.
+			logtest.Must(hub.Holder(b.Context(), eventlog.RolePrune))(b) == nil
+	}
+	note(b, "the rest of the log sealed, and the hub listed again", time.Since(began).Seconds(), "s")
+	note(b, "the overview meanwhile, at its slowest", slowest.Seconds(), "s")
+	note(b, "peak memory by then", float64(up.PeakMemory(b))/mebibyte, "MiB")
 }
