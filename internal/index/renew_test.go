@@ -115,3 +115,26 @@ func TestAnIndexIsRebuiltAfterASealThatItCannotPass(t *testing.T) {
 		})
 	}
 }
+
+func TestProgressCountsTheEventsSinceTheSeal(t *testing.T) {
+	t.Parallel()
+	s := played(t)
+	seal(t, s, 10*time.Minute)
+	survey := logtest.Must(query.TakeSurvey(t.Context(), logOf(t, s), s.Hub.ProgressNote))(t)
+	want := survey.Head.Sequence - survey.Pruning.Through.Sequence
+	for projection, end := range survey.Ends {
+		want += end.Last.Sequence - survey.Pruning.Streams.Of(projection).Sequence
+	}
+	var calls uint64
+	x := logtest.Must(index.Open(s.Hub, index.Options{Dir: filepath.Join(t.TempDir(), "index"), Progress: func(done, total uint64) {
+		if done != calls || total != want {
+			t.Fatalf("call %d says %d of %d, and there are %d", calls, done, total, want)
+		}
+		calls++
+	}}))(t)
+	defer x.Close()
+	logtest.Must(x.Update(t.Context()))(t)
+	if calls != want+1 {
+		t.Errorf("it ends after %d of %d", calls-1, want)
+	}
+}

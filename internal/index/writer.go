@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"iter"
 	"log/slog"
 	"math"
 	"slices"
@@ -13,20 +12,14 @@ import (
 
 	"github.com/cockroachdb/pebble/v2"
 
-	"github.com/fleetfold/fleetfold/eventlog"
 	"github.com/fleetfold/fleetfold/events"
-	"github.com/fleetfold/fleetfold/internal/core/bases"
 	"github.com/fleetfold/fleetfold/internal/core/codec"
-	"github.com/fleetfold/fleetfold/internal/core/flow"
 	"github.com/fleetfold/fleetfold/internal/products"
 	"github.com/fleetfold/fleetfold/internal/query"
 )
 
-const (
-	// batchSize is well below a memory table's, which would otherwise take the batch as one of its own.
-	batchSize = 1 << 20
-	readAhead = 1024
-)
+// batchSize is well below a memory table's, which would otherwise take the batch as one of its own.
+const batchSize = 1 << 20
 
 // A writer adds to one space of a database.
 type writer struct {
@@ -38,7 +31,7 @@ type writer struct {
 	refold *refold
 	// tallies is nil until a decision needs them.
 	tallies *tallies
-	// kept is the last of the present stream's decisions that a pruning has kept, or 0.
+	// kept is [lastKept] of the present stream.
 	kept uint64
 	// scratch is the memory of the last key and value written.
 	scratch, value key
@@ -78,33 +71,6 @@ func newWriter(db *database, s space) (*writer, error) {
 func (w *writer) view(reach query.Reach) *view {
 	largestFirst := slices.SortedStableFunc(slices.Values(w.held.Shards), func(a, b shard) int { return b.Keys - a.Keys })
 	return &view{db: w.db, space: w.space, reach: reach, shards: largestFirst}
-}
-
-// feed takes in the surveyed streams, and completes their part of the survey.
-func (w *writer) feed(ctx context.Context, log *eventlog.Log, survey *query.Survey, progress func(done, total uint64)) error {
-	total := survey.Head.Sequence - max(w.held.Facts.Sequence, survey.Pruning.Through.Sequence)
-	for projection, end := range survey.Ends {
-		total += end.Last.Sequence - min(w.held.Streams[projection].Last.Sequence, end.Last.Sequence)
-	}
-	w.expect(total, progress)
-	err := w.feedFacts(ctx, log, survey)
-	for _, projection := range events.Projections() {
-		stream := survey.Streams[projection]
-		if err == nil && stream.Damage == nil {
-			err = w.feedDecisions(ctx, survey.Ends[projection], survey.Pruning)
-		}
-		if last := w.held.Streams[projection].Last.Sequence; err != nil && 0 < last && last < w.kept {
-			w.db.broken.Store(true)
-		}
-		if errors.As(err, &stream.Damage) {
-			stream.Decided, err = max(w.held.Streams[projection].Last.Fact, 1)-1, nil
-		}
-		if versions := w.held.Streams[projection].Versions; versions != nil {
-			stream.Versions = versions
-		}
-		survey.Streams[projection] = stream
-	}
-	return cmp.Or(w.commit(), err)
 }
 
 // expect has the next steps reported as part of a total, unless progress is nil.
@@ -160,52 +126,6 @@ func (w *writer) commit() error {
 	return w.db.fail(err)
 }
 
-func (w *writer) feedFacts(ctx context.Context, log *eventlog.Log, survey *query.Survey) error {
-	if w.held.Facts.Sequence == 0 && survey.Pruning.Fact > 0 {
-		if err := w.feedBase(ctx, log, survey.Pruning); err != nil {
-			return err
-		}
-	}
-	after := w.held.Facts
-	if after.Sequence == survey.Head.Sequence {
-		return nil
-	}
-	queue := flow.Ahead(ctx, readAhead, func(ctx context.Context) iter.Seq2[events.Fact, error] {
-		return log.Facts(ctx, after, survey.Head.Sequence)
-	})
-	defer queue.Stop()
-	for fact, err := range queue.All {
-		if err == nil {
-			w.addFact(fact)
-			w.held.Facts = fact.Position
-			err = w.took()
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return context.Cause(ctx)
-}
-
-// feedBase may be cut short and done again, since held says nothing of it until it is whole.
-func (w *writer) feedBase(ctx context.Context, log *eventlog.Log, pruning eventlog.Pruning) error {
-	base, err := log.PackedBase(ctx, pruning)
-	if err != nil {
-		return err
-	}
-	for fact, err := range bases.Facts(base.All()) {
-		if err == nil {
-			w.addFact(fact)
-			err = w.took()
-		}
-		if err != nil {
-			return err
-		}
-	}
-	w.held.Facts, w.held.Pruned, w.held.Confirmed = base.Through, pruning.Fact, base.Confirmed
-	return nil
-}
-
 // A place is a row of tablePositions.
 type place struct {
 	Subject string
@@ -236,54 +156,6 @@ func (w *writer) addFact(fact events.Fact) {
 // kindSubject cuts the namespace off a [query.NamespaceSubject].
 func kindSubject(namespace string) string {
 	return namespace[:strings.LastIndexByte(strings.TrimSuffix(namespace, "."), '.')+1]
-}
-
-func (w *writer) feedDecisions(ctx context.Context, end query.StreamEnd, pruning eventlog.Pruning) error {
-	projection := end.Last.Projection
-	indexed := w.held.Streams[projection]
-	if end.Last.Sequence <= indexed.Last.Sequence {
-		return nil
-	}
-	type decided struct {
-		eventlog.StoredDecision
-		row query.Row
-	}
-	after := indexed.Last.Sequence
-	queue := flow.Ahead(ctx, readAhead, func(ctx context.Context) iter.Seq2[decided, error] {
-		return flow.Map(query.ReadStream(ctx, end, pruning, after), func(decision eventlog.StoredDecision) (decided, error) {
-			row, err := query.NewRow(decision)
-			return decided{decision, row}, err
-		})
-	})
-	defer queue.Stop()
-	stream := query.Stream{Versions: indexed.Versions}
-	w.kept = 0
-	if pruned := pruning.Streams.Of(projection); pruned.Epoch == end.Last.Epoch {
-		w.kept = pruned.Sequence
-	}
-	for d, err := range queue.All {
-		if err == nil {
-			err = stream.Take(d.StoredDecision, w.held.Facts.Log)
-		}
-		if err == nil && d.Fact < w.held.Streams[projection].Last.Fact {
-			err = d.row.Damaged(errors.New("it follows a later fact's"))
-		}
-		if err == nil {
-			err = w.addDecision(ctx, &d.row)
-		}
-		if err != nil {
-			return err
-		}
-		w.held.Streams[projection] = indexedStream{digested(d.StoredDecision), stream.Versions}
-		// What a pruning kept has holes, so it is taken in whole or not at all.
-		if d.Sequence < w.kept {
-			continue
-		}
-		if err := w.took(); err != nil {
-			return err
-		}
-	}
-	return context.Cause(ctx)
 }
 
 // addState writes what a state is read from.
