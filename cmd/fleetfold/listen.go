@@ -134,7 +134,6 @@ func (s *service) httpURL() string { return "http://" + s.listener.Addr().String
 
 // serveDuring runs the work of a process that keeps running, and answers HTTP until that returns.
 func (s *service) serveDuring(ctx context.Context, work func(context.Context) error) error {
-	keepsRunning.Store(true)
 	if s.listener == nil {
 		return work(ctx)
 	}

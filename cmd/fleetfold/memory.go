@@ -7,7 +7,6 @@ import (
 	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
-	"sync/atomic"
 	"time"
 )
 
@@ -15,9 +14,9 @@ const (
 	// Between collections the heap may grow by the garbage of collectionPace, but by restingRoom at least and busyRoom at most.
 	collectionPace        = 30 * time.Second
 	restingRoom, busyRoom = 24 << 20, 160 << 20
-	// A large heap may also grow by one part in so many, so that collecting stays a bounded share of the work. It must not
+	// For a large heap those bounds are one part in so many, so that collecting stays a bounded share of the work. It must not
 	// double, as by default: the blocks that the embedded server has dropped count as live for a collection or two.
-	commandShare, serviceShare = 2, 16
+	restingShare, busyShare = 16, 3
 	// A small heap may double and grow by smallRoom besides.
 	smallRoom = 64 << 20
 	// minHeap is the runtime's least goal, which it scales by GOGC too.
@@ -29,9 +28,6 @@ const (
 	settleTime, settleCount = 25 * time.Second, 6
 )
 
-// keepsRunning is set in a service, whose memory counts for more than a command's.
-var keepsRunning atomic.Bool
-
 // tuneCollector moves the soft memory limit along with what the process needs, until the context ends. Unlike
 // a lower GOGC, that also has free pages given back at once. It leaves a collector alone that the user has tuned.
 func tuneCollector(ctx context.Context) {
@@ -42,17 +38,14 @@ func tuneCollector(ctx context.Context) {
 	defer debug.SetMemoryLimit(math.MaxInt64)
 	var settle <-chan time.Time
 	for last, calm := readHeap(), settleCount; awaitCollection(ctx, settle); {
-		now, share := readHeap(), int64(commandShare)
-		if keepsRunning.Load() {
-			share = serviceShare
-		}
+		now := readHeap()
 		room := now.roomAfter(last)
-		if limit := (now.live + now.overhead + max(room, now.live/share)) / limitStep * limitStep; limit != debug.SetMemoryLimit(-1) {
+		if limit := (now.live + now.overhead + room) / limitStep * limitStep; limit != debug.SetMemoryLimit(-1) {
 			debug.SetMemoryLimit(limit)
 			debug.SetGCPercent(int(100 + 100*smallRoom/max(now.live, minHeap)))
 		}
 		last, calm, settle = now, calm+1, nil
-		if room == busyRoom {
+		if room >= busyRoom {
 			calm = 0
 		}
 		if calm < settleCount {
@@ -102,5 +95,6 @@ func readHeap() heap {
 // roomAfter returns the room for garbage that comes as fast as it has since an earlier account.
 func (h heap) roomAfter(earlier heap) int64 {
 	share := float64(collectionPace) / float64(max(h.at.Sub(earlier.at), time.Millisecond))
-	return min(max(int64(float64(h.allocated-earlier.allocated)*share), restingRoom), busyRoom)
+	paced := int64(float64(h.allocated-earlier.allocated) * share)
+	return min(max(paced, restingRoom, h.live/restingShare), max(busyRoom, h.live/busyShare))
 }

@@ -29,10 +29,7 @@ func TestTheCollectorFollowsTheLiveHeap(t *testing.T) {
 	}
 
 	bytes := make([]byte, held)
-	keepsRunning.Store(true)
-	expect("a service's large heap has a little room", held+held/serviceShare-limitStep, held+held/commandShare-limitStep)
-	keepsRunning.Store(false)
-	expect("a command's has more, but not to double", held+held/commandShare-limitStep, 2*held)
+	expect("a large heap has room, but not to double", held+held/restingShare-limitStep, 2*held)
 	runtime.KeepAlive(bytes)
 	expect("the limit falls with the heap", restingRoom-limitStep, held)
 	percent := []metrics.Sample{{Name: "/gc/gogc:percent"}}
@@ -49,11 +46,23 @@ func TestTheCollectorFollowsTheLiveHeap(t *testing.T) {
 }
 
 func TestTheRoomForGarbageFollowsItsPace(t *testing.T) {
+	const garbage, large = 100 << 20, 3 << 30
 	earlier := heap{at: time.Now(), allocated: 1 << 30}
-	for passed, want := range map[time.Duration]int64{0: busyRoom, time.Second: busyRoom, collectionPace: 100 << 20, time.Hour: restingRoom} {
-		now := heap{at: earlier.at.Add(passed), allocated: earlier.allocated + 100<<20}
-		if got := now.roomAfter(earlier); got != want {
-			t.Errorf("100 MiB in %s leave a room of %d, not %d", passed, got, want)
+	for _, c := range []struct {
+		live   int64
+		passed time.Duration
+		want   int64
+	}{
+		{0, 0, busyRoom},
+		{0, time.Second, busyRoom},
+		{0, collectionPace, garbage},
+		{0, time.Hour, restingRoom},
+		{large, time.Second, large / busyShare},
+		{large, time.Hour, large / restingShare},
+	} {
+		now := heap{at: earlier.at.Add(c.passed), live: c.live, allocated: earlier.allocated + garbage}
+		if got := now.roomAfter(earlier); got != c.want {
+			t.Errorf("beside %d live bytes, 100 MiB in %s leave a room of %d, not %d", c.live, c.passed, got, c.want)
 		}
 	}
 }
