@@ -94,9 +94,9 @@ func (s sample) expect(t *testing.T, r *segment.Reader) {
 			expectEqual(t, fmt.Sprintf("the decisions of %+v", wanted), Collect(t, r.Decisions(t.Context(), projection, wanted)), decisions)
 		}
 	}
-	for _, span := range [][2]int{{1, 60}, {24, 26}, {3, 50}} {
+	for _, span := range [][2]uint64{{1, 60}, {24, 26}, {3, 50}} {
 		after := s.facts[span[0]-1].Position
-		expectEqual(t, "the converted facts", Collect(t, segment.Convert(t.Context(), r, after, uint64(span[1]), detach)), s.facts[span[0]:span[1]])
+		expectEqual(t, "the converted facts", Collect(t, segment.Convert(t.Context(), r, after, span[1], detach)), s.facts[span[0]:span[1]])
 	}
 	expectEqual(t, "the stream", Collect(t, r.Stream(t.Context(), projection, 20)), s.decisions[20:])
 	for i, fact := range s.facts {
