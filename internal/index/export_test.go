@@ -1,6 +1,9 @@
 package index
 
-import "time"
+import (
+	"context"
+	"time"
+)
 
 // RefoldInStepsOf lets a short log take as many updates as a long one does.
 func (f *Follower) RefoldInStepsOf(facts uint64) { f.refoldLimit = facts }
@@ -9,3 +12,6 @@ func (f *Follower) RefoldInStepsOf(facts uint64) { f.refoldLimit = facts }
 func (f *Follower) WaitFor(timeout time.Duration, events uint64) {
 	f.timeout, f.worthWaiting = timeout, events
 }
+
+// Renew is what a running follower does after a seal.
+func (f *Follower) Renew(ctx context.Context) { f.renew(ctx) }

@@ -174,11 +174,10 @@ func (x *Index) prepare(ctx context.Context, log *eventlog.Log, survey *query.Su
 		if cause != causePruned {
 			x.options.Logger.Warn("the index is rebuilt, since " + cause)
 		}
-		x.writer.db.broken.Store(true)
 		if x.writer.db.unwritable.Load() {
 			x.resting = time.Now().Add(restAfterFailure)
 		}
-		x.writer.db.release()
+		x.writer.discard()
 		x.writer = nil
 	}
 	if time.Now().Before(x.resting) {

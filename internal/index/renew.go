@@ -39,22 +39,26 @@ func (x *Index) renew(ctx context.Context) {
 	if err == nil {
 		err = x.fill(ctx, next)
 	}
-	retired := next
 	switch {
 	case err == nil:
-		x.turn.Lock()
-		retired, x.writer = x.writer, next
-		x.turn.Unlock()
+		defer x.swap(next).discard()
 		// The questions that have begun may end.
 		_ = wait.For(ctx, followInterval)
-	case ctx.Err() == nil:
+	case ctx.Err() != nil:
+		next.discard()
+	default:
 		// The disk may have no room for two, and seals that keep overtaking this must not let the old one grow.
-		x.Discard()
+		x.options.Logger.Info("the index is rebuilt, since no new one could be built beside it", "cause", err)
+		next.discard()
+		x.swap(nil).discard()
 	}
-	if retired != nil {
-		retired.db.broken.Store(true)
-		retired.db.release()
-	}
+}
+
+func (x *Index) swap(next *writer) (last *writer) {
+	x.turn.Lock()
+	defer x.turn.Unlock()
+	last, x.writer = x.writer, next
+	return last
 }
 
 // fill goes over the streams twice, so that it leaves the next update little of what they have gained meanwhile.

@@ -1,9 +1,13 @@
 package index_test
 
 import (
+	"cmp"
 	"context"
+	"errors"
+	"log/slog"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -79,6 +83,36 @@ func TestAnIndexAnswersAfterASealUntilItIsRenewed(t *testing.T) {
 	}
 	if reach, logged := check(t, s, dir); reach.HasSealed || logged != "" {
 		t.Errorf("the old build was kept: %t, and it logged %q", reach.HasSealed, logged)
+	}
+}
+
+func TestAnIndexThatCannotBeRenewedIsRebuilt(t *testing.T) {
+	t.Parallel()
+	s, dir := played(t), filepath.Join(t.TempDir(), "index")
+	var (
+		logged strings.Builder
+		fault  error
+	)
+	follower := index.NewFollower(logtest.Must(index.Open(s.Hub, index.Options{
+		Dir: dir, Logger: slog.New(slog.NewTextHandler(&logged, nil)),
+		Note: func(ctx context.Context) (eventlog.ProgressNote, error) {
+			note, err := s.Hub.ProgressNote(ctx)
+			return note, cmp.Or(fault, err)
+		},
+	}))(t))
+	defer follower.Close()
+	logtest.Must(follower.Update(t.Context()))(t)
+	seal(t, s, 10*time.Minute)
+	logtest.Must(follower.Update(t.Context()))(t)
+
+	fault = errors.New("the note is away")
+	follower.Renew(t.Context())
+	if builds := logtest.Must(os.ReadDir(dir))(t); len(builds) > 0 || !strings.Contains(logged.String(), fault.Error()) {
+		t.Errorf("the folder has %v, and it logged %q", builds, logged.String())
+	}
+	fault = nil
+	if hasSealed(t, s, logtest.Must(follower.Update(t.Context()))(t)) || strings.Contains(logged.String(), "damaged") {
+		t.Errorf("the old build was kept, or it logged %q", logged.String())
 	}
 }
 

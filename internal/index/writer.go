@@ -67,6 +67,14 @@ func newWriter(db *database, s space) (*writer, error) {
 	return &writer{db: db, space: s, held: held, batch: db.NewBatch(pebble.WithMaxRetainedSizeBytes(2 * batchSize))}, err
 }
 
+// discard has the database, if there is one, removed once no query reads it.
+func (w *writer) discard() {
+	if w != nil {
+		w.db.broken.Store(true)
+		w.db.release()
+	}
+}
+
 // view returns the space as it is now. Merging costs least for the shard that comes first.
 func (w *writer) view(reach query.Reach) *view {
 	largestFirst := slices.SortedStableFunc(slices.Values(w.held.Shards), func(a, b shard) int { return b.Keys - a.Keys })

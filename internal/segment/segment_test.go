@@ -207,7 +207,8 @@ func TestAConversionYieldsAllBeforeItsFirstFault(t *testing.T) {
 		}
 		return detach(fact)
 	}) {
-		if last = err; err == nil {
+		last = err
+		if err == nil {
 			converted = append(converted, fact)
 		}
 	}
