@@ -27,9 +27,9 @@ func logOf(t *testing.T, s *logtest.Server) *eventlog.Log {
 	return logtest.Must(s.Hub.Log(t.Context()))(t)
 }
 
-func seal(t *testing.T, s *logtest.Server, keep time.Duration) {
+func seal(t *testing.T, s *logtest.Server) {
 	t.Helper()
-	result := logtest.Must(archive.Seal(t.Context(), logOf(t, s), archive.SealOptions{Keep: archive.Keep{Age: keep}, Archive: segment.Folder(t.TempDir())}))(t)
+	result := logtest.Must(archive.Seal(t.Context(), logOf(t, s), archive.SealOptions{Keep: archive.Keep{Age: 10 * time.Minute}, Archive: segment.Folder(t.TempDir())}))(t)
 	if result.Facts == 0 {
 		t.Fatalf("nothing was sealed: %+v", result)
 	}
@@ -54,7 +54,7 @@ func TestAnIndexAnswersAfterASealUntilItIsRenewed(t *testing.T) {
 	s, dir := played(t), filepath.Join(t.TempDir(), "index")
 	follower := follow(t, s, dir)
 	logtest.Must(follower.Update(t.Context()))(t)
-	seal(t, s, 10*time.Minute)
+	seal(t, s)
 	if !hasSealed(t, s, logtest.Must(follower.Update(t.Context()))(t)) {
 		t.Fatal("the index was rebuilt before it answered")
 	}
@@ -102,7 +102,7 @@ func TestAnIndexThatCannotBeRenewedIsRebuilt(t *testing.T) {
 	}))(t))
 	defer follower.Close()
 	logtest.Must(follower.Update(t.Context()))(t)
-	seal(t, s, 10*time.Minute)
+	seal(t, s)
 	logtest.Must(follower.Update(t.Context()))(t)
 
 	fault = errors.New("the note is away")
@@ -142,7 +142,7 @@ func TestAnIndexIsRebuiltAfterASealThatItCannotPass(t *testing.T) {
 			logtest.Must(follower.Update(t.Context()))(t)
 			meanwhile(t, s)
 			decide(t, s)
-			seal(t, s, 10*time.Minute)
+			seal(t, s)
 			if hasSealed(t, s, logtest.Must(follower.Update(t.Context()))(t)) {
 				t.Error("the index went on")
 			}
@@ -153,7 +153,7 @@ func TestAnIndexIsRebuiltAfterASealThatItCannotPass(t *testing.T) {
 func TestProgressCountsTheEventsSinceTheSeal(t *testing.T) {
 	t.Parallel()
 	s := played(t)
-	seal(t, s, 10*time.Minute)
+	seal(t, s)
 	survey := logtest.Must(query.TakeSurvey(t.Context(), logOf(t, s), s.Hub.ProgressNote))(t)
 	want := survey.Head.Sequence - survey.Pruning.Through.Sequence
 	for projection, end := range survey.Ends {
