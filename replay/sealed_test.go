@@ -60,6 +60,10 @@ func TestSealingChangesNoAnswer(t *testing.T) {
 			if !queries.Reach().HasSealed {
 				t.Fatal("the index was rebuilt")
 			}
+			scan := logtest.Must(query.Scan(t.Context(), q.log(t)))(t)
+			if difference := logtest.Must(query.Compare(t.Context(), queries, scan, scan.Reach().Head.Sequence))(t); difference != "" {
+				t.Errorf("it differs from the streams in %s", difference)
+			}
 			q.past = logtest.Must(query.NewPast(t.Context(), q.log(t), queries))(t)
 			q.compareWithTwin(t)
 			q.compareStates(t)

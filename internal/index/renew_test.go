@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"iter"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -83,6 +84,30 @@ func TestAnIndexAnswersAfterASealUntilItIsRenewed(t *testing.T) {
 	}
 	if reach, logged := check(t, s, dir); reach.HasSealed || logged != "" {
 		t.Errorf("the old build was kept: %t, and it logged %q", reach.HasSealed, logged)
+	}
+}
+
+// wrongAtSeal is an index that has lost a key's last decision before a seal.
+type wrongAtSeal struct{ query.Queries }
+
+func (w wrongAtSeal) Tracks(ctx context.Context, selection query.Selection) iter.Seq2[query.Row, error] {
+	return query.Sorted(w.Queries.Tracks(ctx, selection), func(rows []query.Row) {
+		if selection.Through == w.Reach().Pruning.Through.Sequence {
+			rows[3] = rows[4]
+		}
+	})
+}
+
+func TestAComparisonChecksTheStateAtASealThatWasPassed(t *testing.T) {
+	t.Parallel()
+	s := played(t)
+	follower := follow(t, s, filepath.Join(t.TempDir(), "index"))
+	defer follower.Close()
+	logtest.Must(follower.Update(t.Context()))(t)
+	seal(t, s)
+	wrong, scan := wrongAtSeal{logtest.Must(follower.Update(t.Context()))(t)}, logtest.Must(query.Scan(t.Context(), logOf(t, s)))(t)
+	if got := logtest.Must(query.Compare(t.Context(), wrong, scan, scan.Reach().Head.Sequence))(t); !strings.Contains(got, " decision ") {
+		t.Errorf("it found %q", got)
 	}
 }
 

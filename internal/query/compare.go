@@ -27,6 +27,15 @@ func Compare(ctx context.Context, got, want Queries, through uint64, projections
 			return firstDifference(got.History(ctx, all), want.History(ctx, all), sameRow, describeRow)
 		},
 		func() (string, error) {
+			if all.After == 0 {
+				return "", nil
+			}
+			// These stand in for the part of the history that only one of the two has whole.
+			kept := all.At(all.After)
+			kept.Removed = true
+			return firstDifference(got.Tracks(ctx, kept), want.Tracks(ctx, kept), sameRow, describeRow)
+		},
+		func() (string, error) {
 			return firstDifference(got.Tracks(ctx, all.At(through)), want.Tracks(ctx, all.At(through)), sameRow, describeRow)
 		},
 		func() (string, error) {
