@@ -48,8 +48,7 @@ func openWriter(dir string, logger *slog.Logger) (*writer, error) {
 	w, err := newWriter(db, stored)
 	other, otherErr := newWriter(db, refolded)
 	if err := cmp.Or(err, otherErr); err != nil {
-		db.broken.Store(true)
-		db.release()
+		w.discard()
 		return nil, err
 	}
 	w.refold = &refold{writer: other}
